@@ -1,0 +1,159 @@
+"""The `tailgauge` command. Heavy imports wait until the environment is set."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+from pydantic import ValidationError
+
+from app.infra.database import UNAVAILABLE, Database
+from app.infra.logs import configure_logs
+from app.infra.settings import CORES, NICENESS, Settings
+
+cli = typer.Typer(
+    help="How bad can it get, and how sure are we?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+keys = typer.Typer(help="Manage API keys.", no_args_is_help=True)
+cli.add_typer(keys, name="keys")
+
+DataDir = Annotated[Path | None, typer.Option(help="Where the embedded database is kept.")]
+
+
+def _refuse(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(1)
+
+
+def _settings(**options: Any) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        _refuse(f"TAILGAUGE_{str(first['loc'][0]).upper()}: {first['msg']}")
+
+
+def _open(settings: Settings, *, upgrade: bool = False) -> Database:
+    """The database, at this version's schema. A shared one is only upgraded on request."""
+    from app.infra import migrations
+
+    try:
+        database = Database(settings)
+        if not migrations.is_current(database):
+            if not (upgrade or database.is_sqlite):
+                _refuse("The database's schema is not this version's. Run `tailgauge migrate`.")
+            migrations.migrate(database)
+    except (*UNAVAILABLE, OSError) as error:
+        _refuse(f"Cannot open the database: {getattr(error, 'orig', error)}")
+    return database
+
+
+def _prepare_process(settings: Settings) -> None:
+    """Set what libraries read as they load, here and in the processes that this one starts."""
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, str(max(1, CORES // settings.concurrency)))
+    cache = settings.data_dir.absolute() / "cache"
+    if not os.access(Path(__file__).parent, os.W_OK):
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(cache / "numba"))
+    if not os.access(Path("~").expanduser(), os.W_OK):
+        os.environ.setdefault("MPLCONFIGDIR", str(cache / "matplotlib"))
+    configure_logs(settings.log_level)
+
+
+@cli.command()
+def serve(host: str = "127.0.0.1", port: int = 8000, data_dir: DataDir = None) -> None:
+    """Serve the API; with no Redis URL set, run the workers too."""
+    settings = _settings(data_dir=data_dir)
+    _prepare_process(settings)
+    import uvicorn
+
+    from app.keys import guard, store
+    from app.main import create_app
+
+    database = _open(settings)
+    if not guard.is_loopback(host) and not store.look_up(database).keys_exist:
+        _refuse(f"Refusing to listen on {host} without an API key. {guard.HOW_TO_MAKE_A_KEY}")
+    database.engine.dispose()
+    typer.echo(f"Tailgauge is starting at http://{host}:{port}; try it at /docs", err=True)
+    uvicorn.run(
+        create_app(settings),
+        host=host,
+        port=port,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+    )
+
+
+@cli.command()
+def worker(concurrency: Annotated[int | None, typer.Option(min=1)] = None) -> None:
+    """Run a Celery worker."""
+    settings = _settings(concurrency=concurrency)
+    if not settings.redis_url:
+        _refuse("Set TAILGAUGE_REDIS_URL; without it, `tailgauge serve` runs its own workers.")
+    _prepare_process(settings)
+    _open(settings)
+    # On SIGTERM, hand running jobs back at once instead of waiting hours for them.
+    os.environ["REMAP_SIGTERM"] = "SIGQUIT"
+    os.nice(NICENESS)
+    command = [sys.executable, "-m", "celery", "--quiet", "--app=workers.celery_app", "worker"]
+    options = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    os.execv(sys.executable, [*command, f"--concurrency={settings.concurrency}", *options])
+
+
+@cli.command()
+def migrate(data_dir: DataDir = None) -> None:
+    """Bring the database to this version's schema."""
+    _open(_settings(data_dir=data_dir), upgrade=True)
+
+
+@keys.command("create")
+def create_key(
+    name: str = "",
+    scope: Annotated[
+        list[str] | None, typer.Option(help="read, write or ingest; repeat for several.")
+    ] = None,
+    if_none: Annotated[bool, typer.Option("--if-none", help="Only make a first key.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Print a new key, once. From then on every request needs a key."""
+    from app.keys import store
+
+    try:
+        scopes = [store.Scope(part) for part in ",".join(scope or ["read", "write"]).split(",")]
+    except ValueError:
+        _refuse("A scope is read, write or ingest.")
+    database = _open(_settings(data_dir=data_dir))
+    if not (if_none and store.look_up(database).keys_exist):
+        key_id, key = store.create(database, name, scopes)
+        typer.echo(f"API key {key_id} ({', '.join(scopes)}), shown only this once:", err=True)
+        typer.echo(key)
+
+
+@keys.command("list")
+def list_keys(data_dir: DataDir = None) -> None:
+    """List the keys by id."""
+    from app.keys import store
+
+    for key in store.list_all(_open(_settings(data_dir=data_dir))):
+        state = "revoked" if key.revoked_at else "active"
+        typer.echo(f"{key.id}  {state:7}  {key.created_at:%Y-%m-%d}  {key.scopes:17}  {key.name}")
+
+
+@keys.command("revoke")
+def revoke_key(key_id: str, data_dir: DataDir = None) -> None:
+    """Revoke a key at once. Authentication stays on, even if it was the last one."""
+    from app.keys import store
+
+    if not store.revoke(_open(_settings(data_dir=data_dir)), key_id):
+        _refuse("There is no key with that id; see `tailgauge keys list`.")
+
+
+if __name__ == "__main__":
+    cli()

@@ -1,0 +1,1 @@
+"""Uploaded tables: immutable, content-hashed Parquet, in chunks in the database."""

@@ -1,0 +1,3 @@
+from app.jobs.analysis import Feature
+
+FEATURE = Feature()

@@ -1,0 +1,1 @@
+"""Settings, the database and the HTTP conventions that every route shares."""

@@ -1,0 +1,110 @@
+"""One way to read and one way to write, on SQLite and Postgres alike."""
+
+import secrets
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from app.infra.settings import Settings
+
+metadata = sa.MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+# What an unreachable, restarting, overloaded or full database raises.
+UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+
+
+class Timestamp(sa.TypeDecorator[datetime]):
+    """An instant in UTC. SQLite would otherwise drop the offset."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    """An id that sorts by creation time, so that it doubles as a paging cursor."""
+    return f"{time.time_ns():016x}{secrets.token_hex(6)}"
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes an ON CONFLICT clause."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+    for pragma in (
+        "auto_vacuum=INCREMENTAL",
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+        "secure_delete=ON",
+    ):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.is_sqlite = settings.database_url is None
+        if settings.database_url is None:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            url = sa.URL.create("sqlite", database=str(settings.data_dir / "tailgauge.db"))
+            connect_args = {"timeout": 30}
+        else:
+            url = sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
+            connect_args = {"connect_timeout": 3, "tcp_user_timeout": 20_000}
+        # Transactions are begun by hand in `write`, so a read costs one round trip.
+        self.engine = sa.create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            connect_args=connect_args,
+            hide_parameters=True,
+            pool_size=10,
+            max_overflow=10,
+            pool_use_lifo=True,
+        )
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        # SQLite's own wait for the write lock sleeps in steps; threads queue here instead.
+        self._writers = threading.Semaphore(1 if self.is_sqlite else 10)
+
+    def read(self) -> sa.Connection:
+        """A connection on which each statement sees the latest commit."""
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction, durable once the block ends. Never nest one inside another."""
+        with self._writers, self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            yield connection
+
+    def scrub(self) -> None:
+        """After a deletion, drop the copies that SQLite keeps in free pages and in its log."""
+        if self.is_sqlite:
+            with self._writers, self.read() as connection:
+                connection.connection.cursor().executescript(
+                    "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)"
+                )

@@ -1,0 +1,93 @@
+"""All outbound HTTP: allowed hosts only, no redirects, bounded in time and size."""
+
+import asyncio
+import functools
+import ssl
+from collections.abc import Mapping
+from typing import Self
+
+import httpx
+
+from app.infra.settings import Settings
+from app.risk.types import InputError
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class OutboundError(Exception):
+    """A call failed; the text is fit to show to the caller."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def check_url(settings: Settings, url: str) -> None:
+    """Refuse a URL unless the operator has allowed its host, or its host and port."""
+    try:
+        parsed = httpx.URL(url)
+        host = f"[{parsed.host}]" if ":" in parsed.host else parsed.host
+    except (httpx.InvalidURL, UnicodeError):
+        raise InputError("invalid_url", "url: this is not a valid URL.") from None
+    if parsed.scheme not in _DEFAULT_PORTS or not host or parsed.userinfo:
+        raise InputError("invalid_url", "url: give an http or https URL with no password in it.")
+    address = f"{host}:{parsed.port or _DEFAULT_PORTS[parsed.scheme]}"
+    if not {host, address} & set(settings.allowed_hosts):
+        raise InputError(
+            "host_not_allowed",
+            f"url: the operator has not allowed calls to {address}; "
+            "add it to TAILGAUGE_ALLOWED_HOSTS.",
+        )
+
+
+@functools.cache
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+class Outbound:
+    """A pool of guarded connections. It is async because only then is a deadline total."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._client = httpx.AsyncClient(
+            verify=_tls(), trust_env=False, timeout=None, headers={"Accept-Encoding": "identity"}
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_error: object) -> None:
+        await self._client.aclose()
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        content: bytes | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        seconds: float,
+        max_bytes: int,
+    ) -> bytes:
+        """Send JSON `content`, and return the body of a 2xx answer."""
+        check_url(self._settings, url)
+        headers = {"Content-Type": "application/json", **(headers or {})}
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self._client.stream(method, url, content=content, headers=headers) as response,
+            ):
+                if not response.is_success:
+                    status = response.status_code
+                    raise OutboundError(f"the host answered with status {status}", status)
+                body = bytearray()
+                async for chunk in response.aiter_raw():
+                    body += chunk
+                    if len(body) > max_bytes:
+                        raise OutboundError(f"the answer is longer than {max_bytes} bytes")
+                return bytes(body)
+        except TimeoutError:
+            raise OutboundError(f"there was no full answer within {seconds:g} s") from None
+        except httpx.HTTPError as error:
+            raise OutboundError(f"the connection failed ({type(error).__name__})") from None

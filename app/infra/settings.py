@@ -1,0 +1,33 @@
+"""Everything an operator can set, as `TAILGAUGE_*` environment variables."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+CORES = os.cpu_count() or 1
+# Workers yield to requests where the two share a machine.
+NICENESS = 15
+
+
+def _split(hosts: str | list[str]) -> list[str]:
+    return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TAILGAUGE_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Path(".tailgauge")
+    database_url: str | None = None
+    redis_url: str | None = None
+    concurrency: PositiveInt = min(CORES, 8)
+    allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
+    lease_seconds: PositiveFloat = 30
+    max_job_seconds: PositiveFloat = 6 * 3600
+    max_job_memory_mb: PositiveInt = 8192
+    max_queued_jobs: PositiveInt = 10_000
+    max_requests_per_second: PositiveFloat = 5000
+    retention_days: PositiveFloat | None = None
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

@@ -1,0 +1,1 @@
+"""Jobs: the database decides, a message only wakes a worker."""

@@ -1,0 +1,109 @@
+"""What a running analysis can do besides compute."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import sqlalchemy as sa
+
+from app.datasets import store as datasets
+from app.infra.services import Services
+from app.jobs import blobs, ledger
+
+
+class Stopped(BaseException):
+    """The job was cancelled, deleted or handed to another worker."""
+
+
+@dataclass
+class Suspended(BaseException):
+    """The run gives up its worker until `parts` have finished or, with none, input arrives."""
+
+    parts: Mapping[str, int]
+
+
+class JobContext:
+    """One run of a job.
+
+    A run may start again from the top: after a crash, after its parts have finished and after
+    input has arrived. It finds what earlier runs saved with `load`. Writes are held back and then
+    committed together with the run's outcome, and only if this run still holds the job.
+    """
+
+    def __init__(self, services: Services, job_id: str, row: ledger.Row | None = None) -> None:
+        self.services = services
+        self.database = services.database
+        self.id = job_id
+        self.done: int = row.done if row else 0
+        self.total: int = row.total if row else 1
+        self.stopped = False
+        self.run_part_here: Callable[[str], bytes] | None = None
+        self._row = row
+        self._unsaved: dict[str, tuple[bytes, bool]] = {}
+        self._writes: list[Callable[[sa.Connection], Any]] = []
+
+    def progress(self, done: int, total: int) -> None:
+        """Report progress, which is cheap. A cancelled job stops here."""
+        self.done, self.total = done, total
+        if self.stopped:
+            raise Stopped
+
+    def save(self, name: str, content: bytes, *, keep: bool = False) -> None:
+        """Store bytes until the job ends or, with `keep`, until it is deleted."""
+        self._unsaved[name] = (content, keep)
+
+    def load(self, name: str) -> bytes | None:
+        if name in self._unsaved:
+            return self._unsaved[name][0]
+        with self.database.read() as connection:
+            return blobs.load(connection, self.id, name)
+
+    def on_commit(self, write: Callable[[sa.Connection], Any]) -> None:
+        """Add a write of the feature's own to the transaction that stores the outcome."""
+        self._writes.append(write)
+
+    def add_dataset(self, packed: datasets.Packed) -> str:
+        """Store a table that lives as long as this job, and return its id."""
+        self.on_commit(lambda connection: datasets.insert(connection, packed, self.id))
+        return packed.description.id
+
+    def checkpoint(self) -> None:
+        """Make what was saved so far survive a crash."""
+        if self._row is not None:
+            with self.database.write() as connection:
+                if not ledger.update_held(connection, self._row, **self.reported()):
+                    raise Stopped
+                self.flush(connection)
+            self.restart()
+
+    def fan_out(self, parts: Mapping[str, int]) -> None:
+        """Return once `run_part` has run for each name, whose output `load` then gives.
+
+        Each name maps to the units of progress that finishing it adds.
+        """
+        with self.database.read() as connection:
+            finished = blobs.names(connection, self.id) | self._unsaved.keys()
+        missing = {name: units for name, units in parts.items() if name not in finished}
+        if self.run_part_here:
+            for name in missing:
+                self.save(name, self.run_part_here(name))
+        elif missing:
+            raise Suspended(missing)
+
+    def await_input(self) -> NoReturn:
+        """Free the worker until a route calls `ledger.resume`."""
+        raise Suspended({})
+
+    def reported(self) -> dict[str, int]:
+        return {"done": self.done, "total": self.total}
+
+    def restart(self) -> None:
+        self._unsaved.clear()
+        self._writes.clear()
+
+    def flush(self, connection: sa.Connection, *, ending: bool = False) -> None:
+        for name, (content, keep) in self._unsaved.items():
+            if keep or not ending:
+                blobs.save(connection, self.id, name, content, keep=keep)
+        for write in self._writes:
+            write(connection)

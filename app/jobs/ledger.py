@@ -1,0 +1,152 @@
+"""Every change of a job's state, each one conditional, so that racing processes cannot clash."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from app.datasets import store as datasets
+from app.infra.database import new_id, now
+from app.infra.problems import Problem
+from app.jobs import blobs
+from app.jobs.tables import Status, jobs
+from app.jobs.tables import blobs as blob_table
+from app.risk.types import Findings
+from app.webhooks.outbox import announce
+
+Row = Any
+
+_oldest_ready = (
+    sa.select(jobs.c.id).where(jobs.c.ready_at.is_not(None)).order_by(jobs.c.ready_at).limit(1)
+)
+
+
+def path(job: Row) -> str:
+    return f"/v1/{job.kind}/{job.id}"
+
+
+def any_ready(connection: sa.Connection) -> bool:
+    return connection.scalar(_oldest_ready) is not None
+
+
+def claim(connection: sa.Connection, lease_seconds: float) -> Row | None:
+    """Take the job that has been ready for longest."""
+    moment = now()
+    job_id = connection.scalar(_oldest_ready.with_for_update(skip_locked=True))
+    return connection.execute(
+        jobs.update()
+        .where(jobs.c.id == job_id)
+        .values(
+            status=Status.RUNNING,
+            ready_at=None,
+            attempt=jobs.c.attempt + 1,
+            lease_until=moment + timedelta(seconds=lease_seconds),
+            started_at=sa.func.coalesce(
+                jobs.c.started_at, sa.literal(moment, jobs.c.started_at.type)
+            ),
+        )
+        .returning(jobs)
+    ).first()
+
+
+def update_held(connection: sa.Connection, job: Row, **values: Any) -> bool:
+    """Change a job only while this attempt still holds it."""
+    if job.parent_id:
+        # Always the parent before its parts, or a cancel and a finishing part could deadlock.
+        connection.execute(sa.select(jobs.c.id).where(jobs.c.id == job.parent_id).with_for_update())
+    held = (jobs.c.id == job.id) & (jobs.c.attempt == job.attempt) & jobs.c.lease_until.is_not(None)
+    return connection.execute(jobs.update().where(held).values(values)).rowcount > 0
+
+
+def requeue(connection: sa.Connection, job: Row, *, failures: int) -> bool:
+    """Give a held job back, in its old place at the front of the queue."""
+    return update_held(
+        connection,
+        job,
+        status=Status.QUEUED,
+        lease_until=None,
+        ready_at=job.created_at,
+        failures=failures,
+    )
+
+
+def add_parts(connection: sa.Connection, job: Row, parts: Mapping[str, int]) -> None:
+    moment = now()
+    common = {"kind": job.kind, "status": Status.QUEUED, "parent_id": job.id, "created_at": moment}
+    rows = [
+        {**common, "id": new_id(), "part": part, "total": units, "ready_at": moment}
+        for part, units in parts.items()
+    ]
+    connection.execute(jobs.insert(), rows)
+    connection.execute(jobs.update().where(jobs.c.id == job.id).values(pending_parts=len(rows)))
+
+
+def finish_part(connection: sa.Connection, part: Row, output: bytes) -> None:
+    """Hand a part's output to its parent, which the last part makes ready again."""
+    blobs.save(connection, part.parent_id, part.part, output)
+    connection.execute(jobs.delete().where(jobs.c.id == part.id))
+    connection.execute(
+        jobs.update()
+        .where(jobs.c.id == part.parent_id)
+        .values(
+            done=jobs.c.done + part.total,
+            pending_parts=jobs.c.pending_parts - 1,
+            ready_at=sa.case((jobs.c.pending_parts == 1, jobs.c.created_at)),
+        )
+    )
+
+
+def await_input(connection: sa.Connection, job_id: str) -> None:
+    connection.execute(
+        jobs.update().where(jobs.c.id == job_id).values(status=Status.AWAITING_INPUT)
+    )
+
+
+def resume(connection: sa.Connection, job_id: str) -> bool:
+    """Queue a job that awaits input. Save the input in the same transaction, then wake a worker."""
+    awaiting = (jobs.c.id == job_id) & (jobs.c.status == Status.AWAITING_INPUT)
+    update = jobs.update().where(awaiting).values(status=Status.QUEUED, ready_at=now())
+    return connection.execute(update).rowcount > 0
+
+
+def ending(outcome: Findings | Problem | None) -> dict[str, Any]:
+    """The columns of a job that has a result, has failed, or (with None) was cancelled."""
+    values: dict[str, Any] = {"finished_at": now(), "ready_at": None, "lease_until": None}
+    if outcome is None:
+        return {**values, "status": Status.CANCELLED}
+    if isinstance(outcome, Problem):
+        return {**values, "status": Status.FAILED, "error": outcome.model_dump_json()}
+    values |= {"result": outcome.model_dump_json(), "warnings": to_json(outcome.warnings).decode()}
+    return {**values, "status": Status.SUCCEEDED}
+
+
+def end(connection: sa.Connection, job_id: str, outcome: Findings | Problem | None) -> None:
+    """End a job, unless it has ended already, and drop what only a live job needs."""
+    values = ending(outcome)
+    if isinstance(outcome, Findings):
+        values["done"] = jobs.c.total
+    unfinished = (jobs.c.id == job_id) & jobs.c.finished_at.is_(None)
+    update = jobs.update().where(unfinished).values(values)
+    job = connection.execute(
+        update.returning(jobs.c.id, jobs.c.kind, jobs.c.status, jobs.c.webhook_url)
+    ).first()
+    if job is None:
+        return
+    connection.execute(jobs.delete().where(jobs.c.parent_id == job_id))
+    connection.execute(blob_table.delete().where(blob_table.c.job_id == job_id, ~blob_table.c.keep))
+    datasets.release(connection, job_id)
+    announce_end(connection, job)
+
+
+def fail(connection: sa.Connection, job: Row, error: Problem) -> None:
+    """Fail a held job; a part takes its parent with it."""
+    if update_held(connection, job, lease_until=None):
+        end(connection, job.parent_id or job.id, error)
+
+
+def announce_end(connection: sa.Connection, job: Row) -> None:
+    if job.webhook_url:
+        data = {"id": job.id, "kind": job.kind, "status": job.status, "links": {"self": path(job)}}
+        announce(connection, job.webhook_url, f"job.{job.status}", path(job), data)

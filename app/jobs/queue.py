@@ -1,0 +1,66 @@
+"""Wake Celery workers through Redis. A lost message costs only a moment, until the next sweep."""
+
+import logging
+import queue
+import threading
+import time
+from typing import Any
+
+from app.infra.settings import Settings
+
+TASK_NAME = "tailgauge.drain"
+_MOST_WAKE_UPS = 16
+_EXPIRES_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+def celery_app(settings: Settings) -> Any:
+    from celery import Celery
+
+    app = Celery("tailgauge", broker=settings.redis_url)
+    app.conf.update(
+        task_default_queue="tailgauge",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        broker_transport_options={
+            "max_retries": 0,
+            "socket_timeout": 2,
+            "socket_connect_timeout": 2,
+        },
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        worker_disable_prefetch=True,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        # Polars, OpenMP and Numba hang or crash after a fork.
+        worker_pool_start_method="spawn",
+        worker_proc_alive_timeout=120,
+    )
+    return app
+
+
+class CeleryQueue:
+    """Publishes from a thread of its own, so that a frozen Redis never delays an answer."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._wanted: queue.Queue[None] = queue.Queue(_MOST_WAKE_UPS)
+        threading.Thread(target=self._publish, args=(settings,), daemon=True).start()
+
+    def wake(self, count: int) -> None:
+        try:
+            for _ in range(count):
+                self._wanted.put_nowait(None)
+        except queue.Full:
+            pass
+
+    def _publish(self, settings: Settings) -> None:
+        app = celery_app(settings)
+        while True:
+            self._wanted.get()
+            try:
+                app.send_task(TASK_NAME, expires=_EXPIRES_SECONDS)
+            except Exception:
+                log.warning("Redis is unavailable", exc_info=True)
+                time.sleep(0.5)

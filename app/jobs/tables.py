@@ -1,0 +1,62 @@
+"""The one table of jobs, and the blobs that belong to them."""
+
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from app.infra.database import Timestamp, metadata
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    AWAITING_INPUT = "awaiting_input"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ACTIVE = (Status.QUEUED, Status.RUNNING)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("kind", sa.String, nullable=False),
+    sa.Column("status", sa.String, nullable=False),
+    sa.Column("done", sa.BigInteger, nullable=False, default=0),
+    sa.Column("total", sa.BigInteger, nullable=False, default=1),
+    # A part of a fanned-out job is a row of its own until it has finished.
+    sa.Column("parent_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), index=True),
+    sa.Column("part", sa.String),
+    sa.Column("pending_parts", sa.Integer, nullable=False, default=0),
+    # Set while any worker may claim the job.
+    sa.Column("ready_at", Timestamp, index=True),
+    # Set while a worker holds it; `attempt` is that worker's fencing token.
+    sa.Column("lease_until", Timestamp, index=True),
+    sa.Column("attempt", sa.Integer, nullable=False, default=0),
+    sa.Column("failures", sa.Integer, nullable=False, default=0),
+    sa.Column("webhook_url", sa.String),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("started_at", Timestamp),
+    sa.Column("finished_at", Timestamp, index=True),
+    # JSON text, which is spliced into answers without being parsed.
+    sa.Column("spec", sa.Text, nullable=False, default="{}"),
+    sa.Column("provenance", sa.Text, nullable=False, default="{}"),
+    sa.Column("warnings", sa.Text, nullable=False, default="[]"),
+    sa.Column("error", sa.Text),
+    sa.Column("result", sa.Text),
+    sa.Index(None, "kind", "id"),
+)
+
+blobs = sa.Table(
+    "job_blobs",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.String, primary_key=True),
+    # Whether it outlives the job's end.
+    sa.Column("keep", sa.Boolean, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+REQUEST_BLOB = "request"

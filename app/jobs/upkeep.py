@@ -1,0 +1,109 @@
+"""Recover what crashed, delete what is unwanted, and count the rest."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import timedelta
+
+import sqlalchemy as sa
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily
+
+from app.datasets import store as datasets
+from app.datasets.tables import datasets as dataset_table
+from app.infra.database import now
+from app.infra.problems import ApiError, problem
+from app.infra.services import Services
+from app.jobs import ledger
+from app.jobs.tables import jobs
+from app.webhooks import outbox
+
+MOST_FAILURES = 3
+_WORKER_LOST = problem(
+    500,
+    "worker_lost",
+    f"The job's worker died or could not store the result {MOST_FAILURES} times. "
+    "The machine may be short of memory or disk space.",
+)
+_STALE = timedelta(seconds=2)
+_RECENT = timedelta(minutes=5)
+
+
+def sweep(services: Services) -> None:
+    """Requeue jobs whose lease has run out, and repeat wake-ups that may have been lost."""
+    with services.database.read() as connection:
+        expired = connection.execute(jobs.select().where(jobs.c.lease_until < now())).all()
+    for job in expired:
+        with services.database.write() as connection:
+            if job.failures + 1 >= MOST_FAILURES:
+                ledger.fail(connection, job, _WORKER_LOST)
+            else:
+                ledger.requeue(connection, job, failures=job.failures + 1)
+    with services.database.read() as connection:
+        stale = sa.select(sa.func.count()).where(jobs.c.ready_at < now() - _STALE)
+        count = connection.execute(stale).scalar_one()
+    services.wake(count)
+
+
+def delete(connection: sa.Connection, job: ledger.Row) -> None:
+    """Delete a job with all that it made. A worker that is running it notices and stops."""
+    datasets.require_unheld(connection, dataset_table.c.job_id == job.id)
+    connection.execute(jobs.delete().where(jobs.c.id == job.id))
+    outbox.forget(connection, ledger.path(job))
+
+
+def expire(analyses: Collection[str], services: Services) -> None:
+    """Forget the service's own finished tasks, and apply the operator's retention."""
+    database, days = services.database, services.settings.retention_days
+    with database.write() as connection:
+        own = jobs.c.kind.not_in(analyses) & (jobs.c.finished_at < now() - _RECENT)
+        connection.execute(jobs.delete().where(own))
+    if days is None:
+        return
+    cutoff = now() - timedelta(days=days)
+    uploads = dataset_table.c.job_id.is_(None) & (dataset_table.c.created_at < cutoff)
+    with database.read() as connection:
+        old_jobs = connection.execute(
+            sa.select(jobs.c.id, jobs.c.kind).where(jobs.c.finished_at < cutoff)
+        ).all()
+        old_datasets = connection.scalars(sa.select(dataset_table.c.id).where(uploads)).all()
+    # Whatever a live job still holds is refused now and goes in a later round.
+    for job in old_jobs:
+        with contextlib.suppress(ApiError), database.write() as connection:
+            delete(connection, job)
+    for dataset_id in old_datasets:
+        with contextlib.suppress(ApiError), database.write() as connection:
+            datasets.delete(connection, dataset_id)
+    if old_jobs or old_datasets:
+        database.scrub()
+
+
+def metrics(connection: sa.Connection) -> Iterator[Metric]:
+    moment = now()
+    depth, oldest = connection.execute(
+        sa.select(sa.func.count(), sa.func.min(jobs.c.ready_at)).where(jobs.c.ready_at.is_not(None))
+    ).one()
+    running = sa.select(sa.func.count()).where(jobs.c.lease_until.is_not(None))
+    yield GaugeMetricFamily("tailgauge_queue_depth", "Jobs and parts that await a worker.", depth)
+    yield GaugeMetricFamily(
+        "tailgauge_queue_age_seconds",
+        "How long the oldest of them has waited.",
+        (moment - (oldest or moment)).total_seconds(),
+    )
+    yield GaugeMetricFamily(
+        "tailgauge_jobs_running", "Jobs and parts that a worker holds.", connection.scalar(running)
+    )
+    durations = defaultdict(list)
+    columns = (jobs.c.kind, jobs.c.status, jobs.c.started_at, jobs.c.finished_at)
+    for job in connection.execute(sa.select(*columns).where(jobs.c.finished_at > moment - _RECENT)):
+        seconds = (job.finished_at - (job.started_at or job.finished_at)).total_seconds()
+        durations[job.kind, job.status].append(seconds)
+    for name, summary in (("count", len), ("sum", sum), ("max", max)):
+        family = GaugeMetricFamily(
+            f"tailgauge_recent_job_seconds_{name}",
+            f"The {name} of the run times of jobs that ended in the last five minutes.",
+            labels=["kind", "status"],
+        )
+        for labels, times in durations.items():
+            family.add_metric(labels, summary(times))
+        yield family

@@ -1,0 +1,1 @@
+"""API keys, and the router that demands them."""

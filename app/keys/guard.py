@@ -1,0 +1,97 @@
+"""Decide whether a request may go on, before its body is read."""
+
+import base64
+import binascii
+import ipaddress
+import time
+from urllib.parse import urlsplit
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from app.infra.problems import ApiError
+from app.keys import store
+from app.keys.store import Scope
+
+HOW_TO_MAKE_A_KEY = "Create one with `tailgauge keys create`."
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class RateLimit:
+    """A token bucket per key, holding one second's worth of requests."""
+
+    def __init__(self, per_second: float) -> None:
+        self._rate = per_second
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def spend(self, key: str) -> None:
+        moment, capacity = time.monotonic(), max(self._rate, 1)
+        tokens, since = self._buckets.get(key, (capacity, moment))
+        tokens = min(capacity, tokens + (moment - since) * self._rate)
+        if tokens < 1:
+            detail = f"A key may make {self._rate:g} requests a second. Slow down or batch."
+            raise ApiError(429, "rate_limited", detail, {"Retry-After": "1"})
+        self._buckets[key] = (tokens - 1, moment)
+
+
+async def admit(request: Request, scope: Scope) -> None:
+    key = _presented_key(request)
+    access = await run_in_threadpool(store.look_up, request.app.state.services.database, key)
+    if not access.keys_exist:
+        _require_local(request)
+    elif not access.scopes:
+        # A browser answers the Basic challenge with a prompt, which keeps keys out of URLs.
+        browser = "text/html" in request.headers.get("accept", "")
+        raise ApiError(
+            401,
+            "unauthorized",
+            "Send a valid API key as `Authorization: Bearer <key>`, or in a browser as the "
+            f"password. {HOW_TO_MAKE_A_KEY}",
+            {"WWW-Authenticate": 'Basic realm="Tailgauge"' if browser else "Bearer"},
+        )
+    elif scope not in access.scopes and not (
+        scope is Scope.INGEST and Scope.WRITE in access.scopes
+    ):
+        raise ApiError(403, "insufficient_scope", f"This needs a key with the {scope} scope.")
+    request.app.state.rate_limit.spend(key if access.keys_exist else "")
+
+
+def _presented_key(request: Request) -> str:
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip()
+    # Browsers attach Basic credentials to requests from any site, so these may only read.
+    if scheme.lower() == "basic" and request.method in ("GET", "HEAD"):
+        try:
+            user, _, password = base64.b64decode(credentials).decode().partition(":")
+        except (binascii.Error, ValueError):
+            return ""
+        return password or user
+    return ""
+
+
+def _require_local(request: Request) -> None:
+    """Without keys, shut out other machines, DNS rebinding and other sites' pages."""
+    host = request.headers.get("host", "")
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        name = ""
+    own_origin = f"{request.scope['scheme']}://{host}"
+    if not (
+        is_loopback(name)
+        and is_loopback(request.client.host if request.client else "")
+        and request.headers.get("origin", own_origin) == own_origin
+    ):
+        raise ApiError(
+            403,
+            "local_only",
+            "With no API key, only requests from this machine to a loopback host name, with no "
+            f"foreign Origin, are served. {HOW_TO_MAKE_A_KEY}",
+        )

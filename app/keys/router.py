@@ -1,0 +1,58 @@
+"""The router that every protected route is declared on."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
+from starlette.datastructures import MutableHeaders
+
+from app.infra.middleware import MAX_JSON_BYTES
+from app.keys.guard import admit
+from app.keys.store import Scope
+
+
+def needs(scope: Scope) -> dict[str, Any]:
+    """`openapi_extra` for a route whose scope is not `read` for GET and `write` otherwise."""
+    return {"x-scope": scope}
+
+
+class _ParsedRequest(Request):
+    """Hands FastAPI a body validated straight from its bytes, which is several times faster."""
+
+    def __init__(self, request: Request, body: bytes, model: type[BaseModel]) -> None:
+        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+        super().__init__(request.scope, request.receive)
+        self._body = body
+        try:
+            self._json = model.model_validate_json(body) if body else None
+        except ValidationError as error:
+            raise RequestValidationError(error.errors(include_input=False)) from None
+
+
+class GuardedRoute(APIRoute):
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        scope = Scope.READ if "GET" in options["methods"] else Scope.WRITE
+        extra = {**needs(scope), "security": [{"key": []}], **(options["openapi_extra"] or {})}
+        self.needed_scope: Scope = extra["x-scope"]
+        super().__init__(path, endpoint, **{**options, "openapi_extra": extra})
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        model = self.body_field.field_info.annotation if self.body_field else None
+
+        async def guarded(request: Request) -> Response:
+            await admit(request, self.needed_scope)
+            if isinstance(model, type) and issubclass(model, BaseModel):
+                request = _ParsedRequest(request, await request.body(), model)
+            return await handle(request)
+
+        return guarded
+
+
+def guarded_router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=prefix, tags=[tag], route_class=GuardedRoute, max_body_size=MAX_JSON_BYTES
+    )

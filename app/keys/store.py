@@ -1,0 +1,69 @@
+"""API keys. Only a hash is stored; a key is random enough that a fast hash suffices."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from app.infra.database import Database, Timestamp, metadata, now
+from app.infra.idempotency import sha256
+
+
+class Scope(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    INGEST = "ingest"
+
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("name", sa.String, nullable=False),
+    sa.Column("digest", sa.String, nullable=False, unique=True),
+    sa.Column("scopes", sa.String, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("revoked_at", Timestamp),
+)
+
+# Revoked keys stay as rows, so that revoking the last one leaves authentication on.
+_LOOK_UP = sa.select(
+    sa.exists(api_keys.select()),
+    sa.select(api_keys.c.scopes)
+    .where(api_keys.c.digest == sa.bindparam("digest"), api_keys.c.revoked_at.is_(None))
+    .scalar_subquery(),
+)
+
+
+class Access(NamedTuple):
+    keys_exist: bool
+    scopes: list[str]
+
+
+def look_up(database: Database, key: str = "") -> Access:
+    with database.read() as connection:
+        keys_exist, scopes = connection.execute(_LOOK_UP, {"digest": sha256(key.encode())}).one()
+    return Access(keys_exist, (scopes or "").split())
+
+
+def create(database: Database, name: str, scopes: Collection[Scope]) -> tuple[str, str]:
+    """The new key's id, and the key itself, which cannot be shown again."""
+    key_id = secrets.token_hex(4)
+    key = f"tg_{key_id}_{secrets.token_urlsafe(32)}"
+    row = {"id": key_id, "name": name, "scopes": " ".join(scopes), "created_at": now()}
+    with database.write() as connection:
+        connection.execute(api_keys.insert(), {**row, "digest": sha256(key.encode())})
+    return key_id, key
+
+
+def list_all(database: Database) -> Sequence[Any]:
+    with database.read() as connection:
+        return connection.execute(api_keys.select().order_by(api_keys.c.created_at)).all()
+
+
+def revoke(database: Database, key_id: str) -> bool:
+    with database.write() as connection:
+        update = api_keys.update().where(api_keys.c.id == key_id).values(revoked_at=now())
+        return connection.execute(update).rowcount > 0

@@ -1,0 +1,115 @@
+"""The only place that wires things together."""
+
+import contextlib
+import functools
+import gc
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app import __version__, catalog
+from app.datasets import routes as datasets
+from app.features.service import health, service_router
+from app.infra import openapi
+from app.infra.chores import Chore, doing_chores
+from app.infra.database import Database
+from app.infra.idempotency import forget_old_keys
+from app.infra.logs import configure_logs
+from app.infra.middleware import RequestMiddleware
+from app.infra.problems import answer_errors_as_problems
+from app.infra.services import Services
+from app.infra.settings import Settings
+from app.jobs import upkeep
+from app.jobs.local import LocalWorkers
+from app.jobs.queue import CeleryQueue
+from app.jobs.routes import analysis_router, jobs_router
+from app.jobs.runner import Runner
+from app.jobs.views import Job
+from app.jobs.waiting import Watcher
+from app.keys.guard import RateLimit
+from app.webhooks import delivery
+from app.webhooks import routes as webhooks
+
+log = logging.getLogger(__name__)
+
+
+def create_app(settings: Settings) -> FastAPI:
+    local = None if settings.redis_url else LocalWorkers(settings, create_runner)
+    services = Services(settings, Database(settings), (local or CeleryQueue(settings)).wake)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        threading.Thread(target=_warm, args=(app.state.warm,), daemon=True).start()
+        with (
+            local.running() if local else contextlib.nullcontext(),
+            doing_chores(_chores(settings), services),
+        ):
+            yield
+
+    app = FastAPIOffline(
+        title="Tailgauge",
+        summary="How bad can it get, and how sure are we?",
+        version=__version__,
+        redoc_url=None,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"defaultModelsExpandDepth": 0, "validatorUrl": None},
+    )
+    app.state.services = services
+    app.state.watcher = Watcher(services.database)
+    app.state.rate_limit = RateLimit(settings.max_requests_per_second)
+    app.state.warm = threading.Event()
+    app.add_middleware(RequestMiddleware)
+    answer_errors_as_problems(app)
+    for router in _routers():
+        app.include_router(router)
+    generate = app.openapi
+    app.openapi = functools.cache(lambda: openapi.complete(generate()))  # type: ignore[method-assign]
+    return app
+
+
+def create_runner(settings: Settings, wake: Callable[[int], None]) -> Runner:
+    """What a worker process runs."""
+    configure_logs(settings.log_level)
+    return Runner(Services(settings, Database(settings), wake), catalog.TASKS)
+
+
+def _routers() -> list[APIRouter]:
+    routers = []
+    for feature in catalog.FEATURES:
+        analyses = [
+            catalog.ANALYSES[task.name] for task in feature.tasks if task.name in catalog.ANALYSES
+        ]
+        routers += [*map(analysis_router, analyses), *feature.routers]
+    return [
+        *routers,
+        datasets.router,
+        jobs_router("jobs", list(catalog.ANALYSES), Job[dict[str, Any]]),
+        webhooks.router,
+        service_router(catalog.FEATURES, list(catalog.ANALYSES)),
+        health,
+    ]
+
+
+def _chores(settings: Settings) -> list[Chore]:
+    return [
+        Chore(upkeep.sweep, min(2, settings.lease_seconds / 4)),
+        Chore(delivery.deliver_due, 0.25),
+        Chore(functools.partial(upkeep.expire, list(catalog.ANALYSES)), 300),
+        Chore(delivery.forget_old_deliveries, 3600),
+        Chore(forget_old_keys, 300),
+        *(chore for feature in catalog.FEATURES for chore in feature.chores),
+    ]
+
+
+def _warm(warm: threading.Event) -> None:
+    for feature in catalog.FEATURES:
+        feature.warm()
+    # What is loaded by now lives for ever, and walking it would stall requests.
+    gc.freeze()
+    warm.set()
+    log.info("ready")

@@ -1,0 +1,1 @@
+"""The shared page, figure style and rendering."""

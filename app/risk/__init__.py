@@ -1,0 +1,1 @@
+"""Pure maths: arrays and a Generator in, frozen results out."""

@@ -1,0 +1,1 @@
+"""Signed delivery of events from an outbox."""

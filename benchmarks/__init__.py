@@ -1,0 +1,1 @@
+"""Measurements beside the peers. Run one as `python -m benchmarks.<name>`."""

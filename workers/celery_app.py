@@ -1,0 +1,31 @@
+"""A message carries nothing: it wakes a worker, which asks the database what to do."""
+
+import functools
+
+from celery import signals
+
+from app.infra.logs import configure_logs
+from app.infra.settings import Settings
+from app.jobs.queue import TASK_NAME, CeleryQueue, celery_app
+from app.jobs.runner import Runner
+from app.main import create_runner
+
+settings = Settings()
+app = celery_app(settings)
+
+
+@functools.cache
+def _runner() -> Runner:
+    return create_runner(settings, CeleryQueue(settings).wake)
+
+
+def drain() -> None:
+    _runner().drain()
+
+
+def _set_up_logs(**_details: object) -> None:
+    configure_logs(settings.log_level)
+
+
+app.task(name=TASK_NAME)(drain)
+signals.setup_logging.connect(_set_up_logs)
