@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from app.infra.database import UNAVAILABLE, Database
 from app.infra.logs import configure_logs
-from app.infra.settings import CORES, NICENESS, Settings
+from app.infra.settings import CORES, Settings
 
 cli = typer.Typer(
     help="How bad can it get, and how sure are we?",
@@ -101,7 +101,7 @@ def worker(concurrency: Annotated[int | None, typer.Option(min=1)] = None) -> No
     _open(settings)
     # On SIGTERM, hand running jobs back at once instead of waiting hours for them.
     os.environ["REMAP_SIGTERM"] = "SIGQUIT"
-    os.nice(NICENESS)
+    os.nice(settings.worker_niceness)
     command = [sys.executable, "-m", "celery", "--quiet", "--app=workers.celery_app", "worker"]
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     os.execv(sys.executable, [*command, f"--concurrency={settings.concurrency}", *options])

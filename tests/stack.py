@@ -81,7 +81,9 @@ class Stack:
         self.folder.chmod(0o755)
         self.port, self.postgres_port, self.redis_port = free_port(), free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.settings = {"data_dir": self.folder / "data", "concurrency": 2, **settings}
+        # Workers at their usual low priority would starve beside other tests.
+        defaults = {"data_dir": self.folder / "data", "concurrency": 2, "worker_niceness": 0}
+        self.settings = {**defaults, **settings}
         if backend == "celery":
             self.settings = {
                 "database_url": f"postgresql://tailgauge@127.0.0.1:{self.postgres_port}/postgres",

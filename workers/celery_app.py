@@ -1,6 +1,7 @@
 """A message carries nothing: it wakes a worker, which asks the database what to do."""
 
 import functools
+from typing import Any
 
 from celery import signals
 
@@ -9,6 +10,8 @@ from app.infra.settings import Settings
 from app.jobs.queue import TASK_NAME, CeleryQueue, celery_app
 from app.jobs.runner import Runner
 from app.main import create_runner
+
+_ALIVE_EVERY_SECONDS = 2
 
 settings = Settings()
 app = celery_app(settings)
@@ -23,9 +26,16 @@ def drain() -> None:
     _runner().drain()
 
 
+def _report_alive(sender: Any, **_details: object) -> None:
+    """Touch a file for as long as the consumer's loop turns, for a container's health check."""
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    sender.timer.call_repeatedly(_ALIVE_EVERY_SECONDS, (settings.data_dir / "worker.alive").touch)
+
+
 def _set_up_logs(**_details: object) -> None:
     configure_logs(settings.log_level)
 
 
 app.task(name=TASK_NAME)(drain)
 signals.setup_logging.connect(_set_up_logs)
+signals.worker_ready.connect(_report_alive)

@@ -4,12 +4,10 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 CORES = os.cpu_count() or 1
-# Workers yield to requests where the two share a machine.
-NICENESS = 15
 
 
 def _split(hosts: str | list[str]) -> list[str]:
@@ -23,6 +21,8 @@ class Settings(BaseSettings):
     database_url: str | None = None
     redis_url: str | None = None
     concurrency: PositiveInt = min(CORES, 8)
+    # Workers yield to requests where the two share a machine.
+    worker_niceness: NonNegativeInt = 15
     allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
     lease_seconds: PositiveFloat = 30
     max_job_seconds: PositiveFloat = 6 * 3600

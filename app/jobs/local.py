@@ -13,7 +13,7 @@ from multiprocessing.synchronize import Semaphore
 
 import psutil
 
-from app.infra.settings import NICENESS, Settings
+from app.infra.settings import Settings
 from app.jobs.runner import Runner
 
 MakeRunner = Callable[[Settings, Callable[[int], None]], Runner]
@@ -82,5 +82,5 @@ class LocalWorkers:
         child.start()
         # Set from here, so that it holds while the worker is still importing.
         with contextlib.suppress(psutil.Error):
-            psutil.Process(child.pid).nice(psutil.Process().nice() + NICENESS)
+            psutil.Process(child.pid).nice(psutil.Process().nice() + self._settings.worker_niceness)
         return child

@@ -31,10 +31,14 @@ _RECENT = timedelta(minutes=5)
 
 def sweep(services: Services) -> None:
     """Requeue jobs whose lease has run out, and repeat wake-ups that may have been lost."""
+    expired = jobs.select().where(jobs.c.lease_until < now())
     with services.database.read() as connection:
-        expired = connection.execute(jobs.select().where(jobs.c.lease_until < now())).all()
-    for job in expired:
+        candidates = connection.execute(expired).all()
+    for job in candidates:
         with services.database.write() as connection:
+            # A heartbeat may have come in since.
+            if not connection.execute(expired.where(jobs.c.id == job.id)).first():
+                continue
             if job.failures + 1 >= MOST_FAILURES:
                 ledger.fail(connection, job, _WORKER_LOST)
             else:
