@@ -29,9 +29,10 @@ def check_url(settings: Settings, url: str) -> None:
         host = f"[{parsed.host}]" if ":" in parsed.host else parsed.host
     except (httpx.InvalidURL, UnicodeError):
         raise InputError("invalid_url", "url: this is not a valid URL.") from None
-    if parsed.scheme not in _DEFAULT_PORTS or not host or parsed.userinfo:
+    port = parsed.port or _DEFAULT_PORTS.get(parsed.scheme, 0)
+    if parsed.scheme not in _DEFAULT_PORTS or not host or parsed.userinfo or not 0 < port < 2**16:
         raise InputError("invalid_url", "url: give an http or https URL with no password in it.")
-    address = f"{host}:{parsed.port or _DEFAULT_PORTS[parsed.scheme]}"
+    address = f"{host}:{port}"
     if not {host, address} & set(settings.allowed_hosts):
         raise InputError(
             "host_not_allowed",

@@ -1,0 +1,16 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/tailgauge \
+    && /opt/tailgauge/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11-slim
+RUN useradd --system --uid 10001 --home-dir /data tailgauge \
+    && install --directory --owner tailgauge /data
+COPY --from=build /opt/tailgauge /opt/tailgauge
+ENV PATH=/opt/tailgauge/bin:$PATH TAILGAUGE_DATA_DIR=/data
+USER 10001
+WORKDIR /data
+EXPOSE 8000
+ENTRYPOINT ["tailgauge"]
+CMD ["serve", "--host", "0.0.0.0"]

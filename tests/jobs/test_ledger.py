@@ -1,0 +1,88 @@
+"""Fencing, sweeping and retention, on the database alone."""
+
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+from app.datasets import store as datasets
+from app.infra.database import Database, now
+from app.infra.migrations import migrate
+from app.infra.services import Services
+from app.infra.settings import Settings
+from app.jobs import ledger, queries, upkeep
+from app.jobs.analysis import JobSpec, Task
+from app.jobs.submit import enqueue
+from app.jobs.tables import jobs
+from app.jobs.waiting import seconds_to_wait
+from app.risk.types import Findings, Notice
+
+TASK = Task(name="nothing", spec=JobSpec, run=lambda _spec, _job: Findings())
+
+
+@pytest.fixture
+def services(tmp_path):
+    settings = Settings(data_dir=tmp_path, retention_days=1)
+    database = Database(settings)
+    migrate(database)
+    return Services(settings, database, lambda _count: None)
+
+
+def test_a_worker_that_lost_its_lease_can_change_nothing(services):
+    with services.database.write() as connection:
+        enqueue(connection, TASK, JobSpec())
+        stale = ledger.claim(connection, lease_seconds=-1)
+        assert ledger.claim(connection, lease_seconds=30) is None
+    upkeep.sweep(services)
+    with services.database.write() as connection:
+        assert not ledger.update_held(connection, stale, done=1)
+        fresh = ledger.claim(connection, lease_seconds=30)
+        assert (fresh.attempt, fresh.failures) == (2, 1)
+        assert not ledger.update_held(connection, stale, done=1)
+        assert ledger.update_held(connection, fresh, done=1)
+
+
+def test_a_failed_transaction_stores_nothing(services):
+    with pytest.raises(ZeroDivisionError), services.database.write() as connection:
+        enqueue(connection, TASK, JobSpec())
+        raise ZeroDivisionError
+    with services.database.read() as connection:
+        assert not ledger.any_ready(connection)
+
+
+def test_retention_removes_old_things_from_the_disk_and_spares_live_ones(services, tmp_path):
+    database, long_ago = services.database, now() - timedelta(days=2)
+    held, unheld = (datasets.pack(pl.DataFrame({"x": [1.0]})) for _ in range(2))
+    with database.write() as connection:
+        old, live = (enqueue(connection, TASK, JobSpec()) for _ in range(2))
+        ledger.end(connection, old, Findings(warnings=[Notice(code="", message="private-words")]))
+        connection.execute(jobs.update().where(jobs.c.id == old).values(finished_at=long_ago))
+        datasets.insert(connection, held)
+        datasets.insert(connection, unheld)
+        datasets.hold(connection, live, [held.description.id])
+        connection.execute(datasets.datasets.update().values(created_at=long_ago))
+
+    def on_disk():
+        return any(b"private-words" in path.read_bytes() for path in tmp_path.iterdir())
+
+    assert on_disk()
+    upkeep.expire([TASK.name], services)
+    assert not on_disk()
+    assert datasets.find(database, held.description.id)
+    assert not datasets.find(database, unheld.description.id)
+    with database.read() as connection:
+        assert queries.get(connection, live).status == "queued"
+
+
+@pytest.mark.parametrize(
+    ("prefer", "seconds"),
+    [
+        (None, 5),
+        ("respond-async", 0),
+        ("wait=7", 7),
+        ("respond-async, wait=900", 60),
+        ("wait=x", 5),
+    ],
+)
+def test_prefer(prefer, seconds):
+    assert seconds_to_wait(prefer, 5) == seconds

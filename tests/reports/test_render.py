@@ -1,0 +1,51 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from app.reports import render
+from app.reports.document import Plot, Report, Section, Table, show
+from app.risk.types import Estimate
+
+AWKWARD = '<script>"a" & $x^2$ | =1+1 [b](c) 风险\x07'
+
+
+def draw(axes):
+    axes.loglog([1, 10, 1000], [1, 2, 3])
+    axes.set_xlabel(AWKWARD)
+
+
+REPORT = Report(
+    AWKWARD,
+    [AWKWARD],
+    [Section(AWKWARD, [Table([AWKWARD, "n"], [[AWKWARD, 3]]), Plot("line", AWKWARD, draw)])],
+    [AWKWARD],
+)
+
+
+def test_text_stays_text_in_a_page():
+    page = render.html_page(REPORT).body.decode()
+    assert "<script" not in page
+    assert page.count("&lt;script&gt;") >= 8
+
+
+def test_text_stays_text_in_a_plot():
+    image = ElementTree.fromstring(render.plot_image(REPORT, "line").body)
+    assert AWKWARD.removesuffix("\x07") in image.itertext()
+
+
+def test_text_stays_text_in_markdown():
+    page = render.markdown_page(REPORT).body.decode()
+    assert r'| \<script\>"a" \& \$x^2\$ \| =1+1 \[b\](c) 风险' in page
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (None, "–"),
+        (12345.6, "12,346"),
+        (0.000123456, "0.0001235"),
+        (Estimate(estimate=2, lower=1, upper=float("inf")), "2 (1 to ∞)"),
+    ],
+)
+def test_show(value, text):
+    assert show(value) == text

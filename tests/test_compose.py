@@ -1,0 +1,85 @@
+"""The Compose deployment, without a Docker engine: its file, and the commands that it runs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.conftest import require_programs
+from tests.stack import COMMAND, ROOT, Stack, missing_programs, wait_until
+
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    for name in ("Makefile", "docker-compose.yml", "Dockerfile"):
+        shutil.copy(ROOT / name, tmp_path)
+    return tmp_path
+
+
+def test_compose_accepts_the_file_only_with_the_password_that_make_writes(checkout):
+    plugin = (
+        shutil.which("docker")
+        and not subprocess.run(["docker", "compose"], capture_output=True).returncode
+    )
+    require_programs([] if plugin or shutil.which("docker-compose") else ["docker-compose"])
+    command = [*(["docker", "compose"] if plugin else ["docker-compose"]), "config"]
+    environment = {"PATH": os.environ["PATH"]}
+    assert subprocess.run(command, cwd=checkout, env=environment, capture_output=True).returncode
+
+    subprocess.run(["make", ".env"], cwd=checkout, check=True, capture_output=True)
+    assert (checkout / ".env").stat().st_mode & 0o077 == 0
+    password = re.fullmatch(r"POSTGRES_PASSWORD=([0-9a-f]{48})\n", (checkout / ".env").read_text())[
+        1
+    ]
+    services = yaml.safe_load(subprocess.check_output(command, cwd=checkout, env=environment))[
+        "services"
+    ]
+    assert f":{password}@postgres" in services["worker"]["environment"]["TAILGAUGE_DATABASE_URL"]
+    assert [name for name, service in services.items() if "ports" in service] == ["api"]
+    assert [name for name, service in services.items() if "healthcheck" not in service] == [
+        "migrate"
+    ]
+    assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+
+
+def test_the_commands_of_the_deployment_serve_a_job(checkout):
+    require_programs(missing_programs())
+    stack = Stack("celery", concurrency=1)
+    ports = {"8000": stack.port, "5432": stack.postgres_port, "6379": stack.redis_port}
+
+    def local(words):
+        words = [re.sub("|".join(ports), lambda port: str(ports[port[0]]), word) for word in words]
+        return [
+            {"python": sys.executable, "0.0.0.0": "127.0.0.1"}.get(word, word) for word in words
+        ]
+
+    def is_healthy(name):
+        form, *words = SERVICES[name]["healthcheck"]["test"]
+        command = ["sh", "-c", words[0].replace("$$", "$")] if form == "CMD-SHELL" else local(words)
+        return subprocess.run(command, env=stack.env, capture_output=True).returncode == 0
+
+    recipe = subprocess.check_output(["make", "--dry-run", "up"], cwd=checkout, text=True)
+    first_key = re.search(r"compose run --rm api (.*)", recipe)[1].split()
+    try:
+        stack.start_postgres()
+        stack.start_redis()
+        assert "tailgauge migrate" in stack.cli(*first_key, check=False).stderr
+        stack.cli(*SERVICES["migrate"]["command"])
+        key = stack.cli(*first_key).stdout.strip()
+        assert stack.cli(*first_key).stdout == ""
+        for name in ("api", "worker"):
+            stack.start(name, [*COMMAND, *local(SERVICES[name]["command"])])
+        for name in ("postgres", "redis", "api", "worker"):
+            wait_until(lambda name=name: is_healthy(name), seconds=600, pause=0.5)
+        spec = {"dataset": "sample:diabetes", "target": "target", "model": {"type": "ridge"}}
+        assert stack.client.post("/v1/assessments", json=spec).status_code == 401
+        stack.client.headers["Authorization"] = f"Bearer {key}"
+        assert stack.client.run("assessments", spec)["result"]["tail"]["n"] > 0
+    finally:
+        stack.__exit__()

@@ -1,0 +1,40 @@
+"""Every `sh` block of the manual runs as it stands."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.stack import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def script(page):
+    return "\n".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
+
+
+@pytest.mark.parametrize("page", filter(script, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(embedded, page, tmp_path):
+    url = str(embedded.base_url).rstrip("/")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    run = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script(page).replace("http://127.0.0.1:8000", url)],
+        cwd=tmp_path,
+        env={**os.environ, "URL": url, "PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout[-1000:] + run.stderr[-1000:]
+    assert not re.search(r'"status": ?"failed"|^null$', run.stdout, re.MULTILINE), run.stdout[
+        -2000:
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
