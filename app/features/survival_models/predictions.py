@@ -1,0 +1,103 @@
+"""Event probabilities for new rows, from a stored model."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import Response
+from pydantic import FailFast, Field, StrictBool
+from pydantic_core import to_json
+
+from app.features.survival_models.analysis import PREDICTOR_BLOB, SURVIVAL_MODELS
+from app.infra.problems import not_found
+from app.infra.services import ServicesDep
+from app.jobs import blobs, queries
+from app.keys.router import guarded_router, needs
+from app.keys.store import Scope
+from app.risk.survival.design import SurvivalFeature, expand
+from app.risk.survival.prediction import Predictor
+from app.risk.types import Estimate, Floats, InputError, Number, Result, Spec, Text
+
+_MAX_PROBABILITIES = 500_000
+
+Row = dict[str, Number | StrictBool | str | None]
+
+router = guarded_router(f"/v1/{SURVIVAL_MODELS.name}", SURVIVAL_MODELS.name)
+
+
+class SurvivalQuery(Spec):
+    rows: Annotated[list[Row], FailFast()] = Field(
+        min_length=1,
+        max_length=100_000,
+        description="Each holds the model's features; anything else in it is ignored.",
+        examples=[[{"load": 0.9, "temperature": 70, "maker": "Corvus", "serviced": False}]],
+    )
+    horizons: list[Annotated[Number, Field(gt=0)]] = Field(
+        min_length=1, max_length=1000, description="In the duration's unit.", examples=[[12, 24]]
+    )
+    elapsed: Number = Field(
+        0, ge=0, description="How long the rows have lasted so far.", examples=[0]
+    )
+
+
+class EventProbability(Result):
+    horizon: float
+    probability: Estimate
+
+
+class SurvivalPrediction(Result):
+    relative_hazard: Estimate = Field(description="Against a row with the mean of each feature.")
+    event_probabilities: list[EventProbability]
+
+
+class SurvivalPredictions(Result):
+    predictions: list[SurvivalPrediction]
+
+
+def _column(feature: SurvivalFeature, rows: list[Row]) -> Floats:
+    cells = [row.get(feature.name) for row in rows]
+    if feature.levels is None:
+        values = [None if isinstance(cell, str) else cell for cell in cells]
+        wanted = "a number"
+    else:
+        codes: dict[object, float] = {level: code for code, level in enumerate(feature.levels)}
+        values = [codes.get(cell) for cell in cells]
+        wanted = f"one of {', '.join(map(repr, feature.levels[:30]))}"
+    if None in values:
+        detail = f"rows[{values.index(None)}]: give {feature.name!r} as {wanted}."
+        raise InputError("invalid_row", detail)
+    return np.array(values, dtype=np.float64)
+
+
+def _estimate(values: list[float]) -> dict[str, float]:
+    return {"estimate": values[0], "lower": values[1], "upper": values[2]}
+
+
+@router.post(
+    "/{id}/predictions", response_model=SurvivalPredictions, openapi_extra=needs(Scope.READ)
+)
+def predict_survival(services: ServicesDep, id: Text, query: SurvivalQuery) -> Response:
+    """The probability that each row has its event within each horizon."""
+    if len(query.rows) * len(query.horizons) > _MAX_PROBABILITIES:
+        detail = f"Rows times horizons may be {_MAX_PROBABILITIES:,} at most; split the request."
+        raise InputError("too_many_predictions", detail)
+    model = queries.result_of(services.database, SURVIVAL_MODELS, id)
+    with services.database.read() as connection:
+        stored = blobs.load(connection, id, PREDICTOR_BLOB)
+    if stored is None:
+        raise not_found("survival model", id)
+    terms = expand(model.features, [_column(feature, query.rows) for feature in model.features])
+    relative, probabilities = Predictor(**blobs.to_arrays(stored)).predict(
+        terms, np.array(query.horizons), query.elapsed, model.confidence
+    )
+    # Plain dicts, since a model per number would take most of a large request's time.
+    predictions = [
+        {
+            "relative_hazard": _estimate(hazard),
+            "event_probabilities": [
+                {"horizon": horizon, "probability": _estimate(values)}
+                for horizon, values in zip(query.horizons, by_horizon, strict=True)
+            ],
+        }
+        for hazard, by_horizon in zip(relative.tolist(), probabilities.tolist(), strict=True)
+    ]
+    return Response(to_json({"predictions": predictions}), media_type="application/json")

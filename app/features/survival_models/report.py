@@ -1,0 +1,144 @@
+"""The report of a survival model."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from app.reports import style
+from app.reports.document import Plot, Report, Section, Table, show
+from app.risk.survival.curves import SurvivalCurve
+from app.risk.survival.model import CoxCoefficient, SurvivalModel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_PLOTTED = 25
+_COLOURS = {"Lower risk": style.GREEN, "Middle risk": style.ORANGE, "Higher risk": style.RED}
+
+
+def report(model: SurvivalModel) -> Report:
+    terms = sorted(model.coefficients, key=_strength, reverse=True)
+    everyone, *groups = model.curves
+    plotted = terms[:_MOST_PLOTTED]
+    references = [f"{f.name}={f.levels[0]}" for f in model.features if f.levels]
+    effects = Section(
+        "What changes the hazard",
+        [
+            Plot(
+                "hazard-ratios",
+                "Hazard ratios, clearest first",
+                partial(_draw_ratios, plotted),
+                "Right of 1 the event comes sooner. Numbers are shown per standard deviation, so "
+                "that they can be compared; grey intervals include no effect.",
+                wide=True,
+                height=1 + 0.26 * len(plotted),
+            ),
+            Table(
+                ["Term", "Hazard ratio per unit", "Coefficient", "p", "p of a constant effect"],
+                [
+                    [
+                        t.name,
+                        t.hazard_ratio,
+                        t.coefficient,
+                        _p(t.p_value),
+                        _p(t.proportionality_p_value),
+                    ]
+                    for t in model.coefficients
+                ],
+            ),
+            *([f"Levels are compared with {', '.join(references)}."] if references else []),
+        ],
+    )
+    caption = "Steps and bands are the data (Kaplan–Meier); dashes are the model."
+    survival = Section(
+        "How long rows last",
+        [
+            Plot("survival", "All rows", partial(_draw_curves, [everyone]), caption),
+            Plot("risk-groups", "By fitted risk", partial(_draw_curves, groups or [everyone])),
+            Table(
+                ["Group", "Rows", "Events", "Median time to the event"],
+                [[c.name, c.n, c.n_events, c.median or "not reached"] for c in model.curves],
+            ),
+        ],
+    )
+    return Report(
+        "Survival model", list(_answer(model, terms[0])), [effects, survival], list(_advice(model))
+    )
+
+
+def _strength(term: CoxCoefficient) -> float:
+    return abs(term.coefficient.estimate) / term.standard_error
+
+
+def _p(value: float | None) -> float | None:
+    return value and float(f"{value:.2g}")
+
+
+def _answer(model: SurvivalModel, clearest: CoxCoefficient) -> Iterator[str]:
+    if model.p_value < 1 - model.confidence:
+        subject = clearest.name if clearest.sd is None else f"each unit of {clearest.name}"
+        ratio = clearest.hazard_ratio
+        yield (
+            f"The clearest effect: {subject} multiplies the hazard by {show(ratio.estimate)} "
+            f"({model.confidence * 100:g}% interval {show(ratio.lower)} to {show(ratio.upper)})."
+        )
+    else:
+        yield f"These features show no clear effect on the hazard (p = {model.p_value:.2g})."
+    everyone = model.curves[0]
+    outcome = (
+        f"Half have it by time {show(everyone.median)}."
+        if everyone.median
+        else f"By time {show(everyone.times[-1])} it reaches {1 - everyone.survival[-1]:.1%} "
+        f"({1 - everyone.upper[-1]:.1%} to {1 - everyone.lower[-1]:.1%})."
+    )
+    yield f"The event was seen in {model.n_events:,} of {model.n:,} rows. {outcome}"
+    yield (
+        f"Of two rows in these data, the model picks the one with the earlier event "
+        f"{model.concordance:.0%} of the time; a coin would manage 50%."
+    )
+
+
+def _advice(model: SurvivalModel) -> Iterator[str]:
+    if any(warning.code == "hazards_not_proportional" for warning in model.warnings):
+        yield (
+            "Trust probabilities only at times where the dashes follow the steps, or fit each "
+            "level of the feature whose effect drifts on its own."
+        )
+    yield (
+        "Send new rows to this model's /predictions for the probability of the event within a "
+        f"horizon of up to {show(model.curves[0].times[-1])}."
+    )
+    yield (
+        "Check why rows left the study. If those about to fail tend to leave early, the model "
+        "understates the risk."
+    )
+    yield "A hazard ratio is an association: changing the feature need not change the hazard."
+
+
+def _draw_ratios(terms: Sequence[CoxCoefficient], axes: "Axes") -> None:
+    for position, term in enumerate(terms):
+        beta = term.coefficient
+        logs = np.array([beta.lower, beta.estimate, beta.upper]) * (term.sd or 1)
+        lower, ratio, upper = np.exp(logs.clip(-20, 20))
+        colour = style.RED if lower > 1 else style.GREEN if upper < 1 else style.MUTED
+        axes.plot([lower, ratio, upper], [position] * 3, "o-", color=colour, markevery=[1], ms=6)
+    labels = [t.name[:40] + (f" (+{t.sd:.3g})" if t.sd else "") for t in terms]
+    axes.axvline(1, color=style.INK, linewidth=0.8)
+    axes.set_yticks(range(len(terms)), labels)
+    axes.set(xscale="log", xlabel="Hazard ratio", ylim=(len(terms) - 0.5, -0.5))
+
+
+def _draw_curves(curves: Sequence[SurvivalCurve], axes: "Axes") -> None:
+    for curve in curves:
+        colour, times = _COLOURS.get(curve.name, style.BLUE), [0, *curve.times]
+        lower, upper = [1, *curve.lower], [1, *curve.upper]
+        axes.fill_between(
+            times, lower, upper, step="post", color=colour, alpha=style.BAND_ALPHA, linewidth=0
+        )
+        axes.step(times, [1, *curve.survival], where="post", color=colour, label=curve.name)
+        axes.plot(times, [1, *curve.fitted], "--", color=style.INK, linewidth=0.8)
+    axes.set(xlabel="Time", ylabel="Share without the event")
+    if len(curves) > 1:
+        axes.legend(loc="lower left")

@@ -1,0 +1,80 @@
+"""Turn named columns into the standardised matrix that the regression works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.risk.types import Floats, InputError, Result
+
+MAX_TERMS = 200
+MAX_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Covariate:
+    name: str
+    values: Floats
+    """Numbers or, with `levels`, positions in that list."""
+    levels: Sequence[str] | None = None
+
+
+class SurvivalFeature(Result):
+    """A number, or a category whose first level is the reference for the others."""
+
+    name: str
+    levels: list[str] | None = None
+
+    def terms(self) -> list[str]:
+        if self.levels is None:
+            return [self.name]
+        return [f"{self.name}={level}" for level in self.levels[1:]]
+
+
+def term_names(features: Sequence[SurvivalFeature]) -> list[str]:
+    return [term for feature in features for term in feature.terms()]
+
+
+def expand(features: Sequence[SurvivalFeature], columns: Sequence[Floats]) -> Floats:
+    """One row per term and one column per subject; a category becomes indicators."""
+    n_terms, n = len(term_names(features)), len(columns[0])
+    if n_terms > MAX_TERMS or n_terms * n > MAX_CELLS:
+        widest = max(features, key=lambda feature: len(feature.terms()))
+        raise InputError(
+            "too_many_terms",
+            f"features: these need {n_terms:,} coefficients ({len(widest.terms()):,} for "
+            f"{widest.name!r}) on {n:,} rows. The limits are {MAX_TERMS} coefficients and "
+            f"{MAX_CELLS:,} coefficients times rows; leave out identifiers or merge levels.",
+        )
+    rows: list[np.ndarray] = []
+    for feature, column in zip(features, columns, strict=True):
+        if feature.levels is None:
+            rows.append(column)
+        else:
+            rows.extend(column == level for level in range(1, len(feature.levels)))
+    return np.array(rows, dtype=np.float64)
+
+
+def standardise(terms: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
+    """Give each term mean 0 and SD 1, in place, and return its former mean and SD."""
+    means, sds = np.empty(len(terms)), np.empty(len(terms))
+    for index, term in enumerate(terms):
+        low, high = term.min(), term.max()
+        if low == high:
+            raise constant_feature(names[index])
+        if not 1e-100 < max(-low, high) < 1e100:
+            detail = f"features: {names[index]!r} is beyond 1e100 or below 1e-100; change its unit."
+            raise InputError("extreme_values", detail)
+        means[index] = term.mean()
+        term -= means[index]
+        sds[index] = np.sqrt(term @ term / len(term))
+        term /= sds[index]
+    return means, sds
+
+
+def constant_feature(name: str) -> InputError:
+    return InputError(
+        "constant_feature",
+        f"features: {name!r} is the same in every row at risk of an event, so its effect cannot "
+        "be estimated. Leave it out.",
+    )
