@@ -12,7 +12,7 @@ from typing import IO
 import polars as pl
 import sqlalchemy as sa
 
-from app.datasets.description import Column, ColumnType, Dataset
+from app.datasets.description import Column, Dataset, column_type
 from app.datasets.samples import SAMPLE_IDS
 from app.datasets.tables import chunks, datasets, holds
 from app.infra.database import Database, new_id, now
@@ -51,7 +51,7 @@ def pack(
         columns=[
             Column(
                 name=column,
-                type=_column_type(dtype),
+                type=column_type(dtype),
                 n_missing=missing[column],
                 problem=(problems or {}).get(column),
             )
@@ -170,14 +170,6 @@ def _unknown(dataset_id: str) -> InputError:
         f"dataset: there is no dataset {dataset_id!r}. Upload one to /v1/datasets, "
         f"or use {', '.join(SAMPLE_IDS)}.",
     )
-
-
-def _column_type(dtype: pl.DataType) -> ColumnType:
-    if dtype.is_numeric():
-        return "number"
-    if dtype.is_temporal():
-        return "timestamp"
-    return "boolean" if dtype == pl.Boolean else "text"
 
 
 def _pieces(file: IO[bytes]) -> Iterator[bytes]:

@@ -1,0 +1,149 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from app.datasets import limits
+from app.datasets.reading import layout, numerals
+from app.datasets.reading.options import DELIMITERS, ReadOptions
+from app.datasets.reading.table import Cells, quoted, unreadable
+
+_CANDIDATES = "\t;|,"
+# The unit separator, which stands in where a file has one column.
+_NO_DELIMITER = "\x1f"
+_HEAD_BYTES = 2**20
+
+csv.field_size_limit(limits.MAX_DECOMPRESSED_BYTES)
+
+
+def read_delimited(content: bytes, options: ReadOptions) -> Cells:
+    """`content` is UTF-8."""
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if options.delimiter:
+        delimiter = DELIMITERS.get(options.delimiter, _NO_DELIMITER)
+    else:
+        delimiter = _delimiter(_head_lines(content, options), options)
+    cells = layout.find_table(_grid(content, delimiter), options, is_delimited=True)
+    if len(cells.names) == 1 and not options.delimiter and re.search("[\t;|]", cells.names[0]):
+        raise unreadable(
+            f"The header {quoted(cells.names[0])} looks like several names, but the rows do not "
+            "split evenly. Set delimiter to comma, semicolon, tab, pipe or none."
+        )
+    return replace(cells, has_semicolons=delimiter == ";")
+
+
+def _head_lines(content: bytes, options: ReadOptions) -> list[str]:
+    """The first rows, with whatever is in quotes reduced to a letter."""
+    head = content[:_HEAD_BYTES].decode(errors="ignore")
+    rows = re.sub(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"', "x", head).split("\n")
+    if len(content) > _HEAD_BYTES and len(rows) > 1:
+        rows.pop()
+    first = (options.header_row or 1) - 1
+    lines = [
+        row
+        for number, row in enumerate(rows[first : first + 1000], first + 1)
+        if row.strip() and number not in options.skip_rows
+    ]
+    return lines[: layout.HEAD_ROWS]
+
+
+def _delimiter(lines: list[str], options: ReadOptions) -> str:
+    if not lines:
+        return _NO_DELIMITER
+    # The sniffer wants nearly all lines to agree, so a typical line outweighs titles and footers.
+    typical = sorted(lines[len(lines) // 3 :], key=lambda line: len(re.findall("[\t;|,]", line)))
+    sample = [*lines[:20], *[typical[len(typical) // 2]] * 400]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_CANDIDATES)
+    try:
+        delimiter = sniffer.sniff(
+            re.sub("[^\n\t;|,]+", "x", "\n".join(sample)), _CANDIDATES
+        ).delimiter
+    except csv.Error:
+        return _NO_DELIMITER
+    return _NO_DELIMITER if delimiter == "," and _is_one_column(lines, options) else delimiter
+
+
+def _is_one_column(lines: list[str], options: ReadOptions) -> bool:
+    """Whether the commas are inside numbers, where 1,5 must never become 1 and 5."""
+    is_number = [numerals.is_number(line.strip()) for line in lines]
+    if not any(is_number):
+        return False
+    first = is_number.index(True)
+    header, body = lines[first - 1] if first else "", lines[first:]
+    if 2 * sum(is_number) < len(body):
+        return False
+    is_even = len({line.count(",") for line in body}) == 1
+    if "," in header and is_even:
+        return False
+    if "," not in header and (header or not is_even):
+        return True
+    if not all(is_number[first:]):
+        return False
+    if options.decimal:
+        return True
+    example = next((line for line in body if "," in line), header)
+    raise unreadable(
+        f"The row {quoted(example)} can be one value or several. Upload again with "
+        "delimiter=none if the file has one column, or delimiter=comma if it has more."
+    )
+
+
+def _grid(content: bytes, delimiter: str) -> list[pl.Series]:
+    if b'"' in content and not _is_well_quoted(content, delimiter):
+        content = _requoted(content, delimiter)
+    head = content[:_HEAD_BYTES].decode(errors="ignore")
+    rows = csv.reader(io.StringIO(head), delimiter=delimiter)
+    width = max((len(row) for _, row in zip(range(1000), rows, strict=False)), default=1)
+    try:
+        return _split(content, delimiter, width)
+    except pl.exceptions.ComputeError:
+        # A later row is wider; whether that matters is for the layout to say.
+        rows = csv.reader(io.StringIO(content.decode()), delimiter=delimiter)
+        return _split(content, delimiter, max(map(len, rows)))
+
+
+def _split(content: bytes, delimiter: str, width: int) -> list[pl.Series]:
+    limits.check_shape(content.count(b"\n") - 1, width)
+    # The line in front keeps Polars from taking text that starts with "x^" for zlib.
+    return pl.read_csv(
+        b"\n" + content,
+        skip_lines=1,
+        has_header=False,
+        separator=delimiter,
+        schema={str(index): pl.String for index in range(max(width, 1))},
+        missing_columns="insert",
+        raise_if_empty=False,
+    ).get_columns()
+
+
+def _is_well_quoted(content: bytes, delimiter: str) -> bool:
+    """Whether quotes are as RFC 4180 has them, which is what Polars assumes."""
+    end = rf"\n\x{ord(delimiter):02x}"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{end}]*)'
+    text = pl.Series([content]).cast(pl.String)
+    return bool(text.str.contains(rf"\A(?:{cell}[{end}])*{cell}\z").item())
+
+
+def _requoted(content: bytes, delimiter: str) -> bytes:
+    """Put right a space before an opening quote, and quotes inside a cell, as in 5" pipe."""
+    text = re.sub(rf'" +(?=[\n{re.escape(delimiter)}])', '"', content.decode())
+    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    output = io.StringIO()
+    writer = csv.writer(output, delimiter=delimiter, lineterminator="\n")
+    done = 0
+    try:
+        for row in rows:
+            writer.writerow(row)
+            done += 1
+    except csv.Error:
+        raise unreadable(
+            f'Row {done + 1} opens a quote that is not closed where the cell ends. Write "" for '
+            "a quote inside quotes, or set delimiter if the wrong one was chosen."
+        ) from None
+    return output.getvalue().encode()

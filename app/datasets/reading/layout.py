@@ -1,0 +1,197 @@
+"""Find the table in a grid of text: under titles, between empty rows and above footnotes."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+
+import polars as pl
+
+from app.datasets.reading import dates, markers, numerals
+from app.datasets.reading.options import ReadOptions
+from app.datasets.reading.table import Cells, listed, no_rows, quoted, row_numbers, unreadable
+from app.risk.types import Notice
+
+HEAD_ROWS = 100
+_MOST_FOOTNOTES = 10
+_COMMENT = re.compile(r"#\s|#$|sep=|```|.*:$")
+
+_Row = list[str]
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is data, as opposed to something that could name a column."""
+    return numerals.is_number(cell) or dates.is_date(cell) or cell.lower() in ("true", "false")
+
+
+def is_label(cell: str) -> bool:
+    return not (
+        cell in markers.MISSING_AMONG_VALUES
+        or is_value(cell)
+        or re.match(markers.SPREADSHEET_ERROR, cell)
+    )
+
+
+def find_table(grid: list[pl.Series], options: ReadOptions, *, is_delimited: bool) -> Cells:
+    if not grid:
+        raise no_rows()
+    cells = Cells([], grid, row_numbers(len(grid[0]))).without(options.skip_rows)
+    cells = cells.without(_empty_rows(cells))
+    if cells.rows.is_empty():
+        raise no_rows()
+    head = _rows(cells, slice(HEAD_ROWS))
+    header_row = _header_row(head) if options.header_row is None else options.header_row
+    first_row = header_row or (_first_data_row(head) if options.header_row is None else 0) or 0
+    warnings = []
+    if options.header_row is None:
+        if titles := [number for number in head if number < first_row]:
+            message = (
+                f"Left out as a title: row {listed(titles)} ({quoted(_text(head[titles[0]]))}). "
+                "If that is wrong, upload again with header_row."
+            )
+            warnings.append(Notice(code="title_skipped", message=message))
+        if not header_row:
+            message = (
+                f"Row {first_row} looks like data, so columns are named column_1 and so on. "
+                f"If it holds their names, upload again with header_row={first_row}."
+            )
+            warnings.append(Notice(code="no_header", message=message))
+    start = int((cells.rows < first_row).sum())
+    names = [""] * len(grid)
+    if header_row:
+        if header_row not in cells.rows:
+            raise unreadable(
+                f"header_row: row {header_row} is empty; name the row of column names."
+            )
+        (names,) = _rows(cells, slice(start, start + 1)).values()
+        start += 1
+    cells = Cells(names, [column[start:] for column in cells.columns], cells.rows[start:], warnings)
+    cells = _without_unused_columns(_without_footnotes(cells))
+    if is_delimited and header_row:
+        _require_names(cells, header_row)
+    return replace(cells, names=[name.removeprefix("'") for name in cells.names])
+
+
+def _rows(cells: Cells, which: slice) -> dict[int, _Row]:
+    columns = [column[which].to_list() for column in cells.columns]
+    return {
+        number: [(cell or "").strip() for cell in row]
+        for number, *row in zip(cells.rows[which], *columns, strict=True)
+    }
+
+
+def _text(row: _Row) -> str:
+    return " ".join(filter(None, row))
+
+
+def _filled(row: _Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_blank(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(r"^\s*$").fill_null(True)
+
+
+def _empty_rows(cells: Cells) -> list[int]:
+    # Nearly every row is cleared by its first cell, so later columns see only the rest.
+    empty = _is_blank(cells.columns[0]).arg_true()
+    for column in cells.columns[1:]:
+        empty = empty.filter(_is_blank(column.gather(empty)))
+    return cells.rows.gather(empty).to_list()
+
+
+def _value_columns(head: dict[int, _Row]) -> list[int]:
+    """The columns that hold numbers, dates or truth values, judged well below any title."""
+    body = list(head.values())[len(head) // 2 :][-20:]
+    counts = [
+        (sum(map(is_value, column)), sum(map(is_label, column)))
+        for column in zip(*body, strict=True)
+    ]
+    return [index for index, (values, labels) in enumerate(counts) if values >= max(labels, 1)]
+
+
+def _counts_up(cells: _Row) -> bool:
+    """Years in a row, or the 0, 1, 2 that pandas gives to columns without names."""
+    if len(cells) < 2 or not all(re.fullmatch("[0-9]{1,4}", cell) for cell in cells):
+        return False
+    numbers = [int(cell) for cell in cells]
+    is_start = 1900 <= numbers[0] <= 2100 or (numbers[0] == 0 and len(cells) > 2)
+    return is_start and all(after == before + 1 for before, after in pairwise(numbers))
+
+
+def _first_data_row(head: dict[int, _Row]) -> int | None:
+    columns = _value_columns(head)
+    usual = sorted(map(_filled, head.values()))[len(head) // 2]
+    for number, row in head.items():
+        cells = [row[index] for index in columns]
+        if (
+            any(map(is_value, cells))
+            and not any(map(is_label, cells))
+            and 2 * _filled(row) > usual
+            and not (_COMMENT.match(row[0]) or _counts_up(cells))
+        ):
+            return number
+    return None
+
+
+def _header_row(head: dict[int, _Row]) -> int:
+    """The row above the data that names the most columns, or 0 if there is none."""
+    columns, end = _value_columns(head), _first_data_row(head)
+    above = {number: row for number, row in head.items() if end is None or number < end}
+    width = max(map(_filled, head.values()))
+    if not columns:
+        # All is text, so only a title's narrowness sets it apart.
+        wide = (n for n, row in head.items() if 2 * _filled(row) > width and "sep=" not in row[0])
+        return next(wide, min(head))
+
+    def merit(number: int) -> tuple[int, bool]:
+        row = above[number]
+        cells = [row[index] for index in columns]
+        named = len(cells) if _counts_up(cells) else sum(map(is_label, cells))
+        is_aside = bool(_COMMENT.match(row[0])) or number + 1 not in head
+        if width == 1:
+            # Over one column a title is as wide as the header, but it is a phrase.
+            below = above.get(number + 1, ["0"])[0]
+            is_aside |= " " in row[0] and is_label(below) and not re.search(r"\b\d|^[(\[]", below)
+        return named, not is_aside
+
+    best = max(above, key=merit, default=0)
+    if not best or not merit(best)[0]:
+        return 0
+    rivals = [number for number in above if merit(number)[0] == merit(best)[0]]
+    return max(rivals, key=lambda number: (2 * _filled(above[number]) > width, merit(number)))
+
+
+def _without_footnotes(cells: Cells) -> Cells:
+    """Leave out lone remarks that an empty row sets apart from the end of the table."""
+    tail = _rows(cells, slice(-_MOST_FOOTNOTES - 1, None))
+    notes: list[int] = []
+    for before, number in reversed(list(pairwise(tail))):
+        row = tail[number]
+        if _filled(row) > 1 or not is_label(row[0]) or _filled(cells.names) < 2:
+            break
+        if number > before + 1 or row[0] == "```":
+            notes = [later for later in tail if later >= number]
+    if not notes:
+        return cells
+    message = f"Left out as a footnote: row {listed(notes)} ({quoted(_text(tail[notes[0]]))})."
+    warnings = [*cells.warnings, Notice(code="footnote_skipped", message=message)]
+    return replace(cells.without(notes), warnings=warnings)
+
+
+def _without_unused_columns(cells: Cells) -> Cells:
+    used = [
+        (name, column)
+        for name, column in zip(cells.names, cells.columns, strict=True)
+        if name or not _is_blank(column).all()
+    ]
+    return replace(cells, names=[name for name, _ in used], columns=[column for _, column in used])
+
+
+def _require_names(cells: Cells, header_row: int) -> None:
+    """A cell beyond the last name means that a delimiter has cut a value in two."""
+    if cells.names and not cells.names[-1]:
+        row = cells.rows.filter(~_is_blank(cells.columns[-1]))[0]
+        raise unreadable(
+            f"Row {row} has more cells than row {header_row} has names. Name every column and "
+            "put quotes around cells such as 1,234.5, or set delimiter, header_row or skip_rows."
+        )

@@ -1,0 +1,79 @@
+"""A table on its way from a file to typed columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from app.datasets.description import Column, ColumnType, find_column
+from app.risk.types import InputError, Notice
+
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What a file holds. Text is still as written, and `rows` numbers the rows as the file does.
+
+    Names are kept apart from the series, since Polars reads a name such as "*" as a pattern.
+    """
+
+    names: list[str]
+    columns: list[pl.Series]
+    rows: pl.Series
+    warnings: list[Notice] = field(default_factory=list)
+    problems: dict[int, str] = field(default_factory=dict)
+    """What is already known to be wrong, by the column's position."""
+    is_typed: bool = False
+    """The file declares its types, so its text is text whatever it looks like."""
+    has_semicolons: bool = False
+    """Semicolons go with decimal commas, so 1.234 may well be a thousand and more."""
+
+    def without(self, rows: Sequence[int]) -> "Cells":
+        if not rows:
+            return self
+        kept = ~self.rows.is_in(rows)
+        columns = [column.filter(kept) for column in self.columns]
+        return replace(self, columns=columns, rows=self.rows.filter(kept))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One column's values, and what the caller should know about them."""
+
+    values: pl.Series
+    problem: str | None = None
+    why_text: str | None = None
+    warning: Notice | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    columns: list[Column]
+    warnings: list[Notice]
+
+    def column(self, name: str, *types: ColumnType) -> pl.Series:
+        """The values that a caller means by `name`, if they are fit to use as one of `types`."""
+        return self.frame.to_series(self.columns.index(find_column(self.columns, name, types)))
+
+
+def unreadable(detail: str) -> InputError:
+    return InputError("unreadable_file", detail)
+
+
+def no_rows() -> InputError:
+    return InputError("empty_table", "The file has no rows of data. Check how it was exported.")
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:60]}…")
+
+
+def listed(items: Sequence[object]) -> str:
+    more = len(items) - _MOST_LISTED
+    return ", ".join(map(str, items[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
+
+
+def row_numbers(count: int) -> pl.Series:
+    return pl.int_range(1, count + 1, dtype=pl.UInt32, eager=True)
