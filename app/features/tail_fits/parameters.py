@@ -1,8 +1,13 @@
 """Every GPD and GEV fit as a row, for people who query and chart them with SQL."""
 
-import sqlalchemy as sa
+from datetime import datetime
+from typing import Any, Literal
 
-from app.infra.database import Timestamp, metadata
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from app.infra.database import Timestamp, metadata, new_id, now
+from app.risk.tails.results import TailFit
 
 tail_parameters = sa.Table(
     "tail_parameters",
@@ -25,3 +30,46 @@ tail_parameters = sa.Table(
     sa.Column("n", sa.BigInteger, nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
 )
+
+_INSERT = tail_parameters.insert()
+
+
+class TailParameters(BaseModel):
+    id: str
+    source: str
+    source_id: str
+    job_id: str | None
+    label: str | None
+    distribution: Literal["gpd", "gev"]
+    tail: Literal["upper", "lower"]
+    threshold: float | None
+    location: float | None
+    scale: float
+    shape: float
+    exceedance_rate: float | None
+    block_size: float | None
+    n: int
+    created_at: datetime
+
+
+def record(
+    connection: sa.Connection,
+    fit: TailFit,
+    source: str,
+    source_id: str,
+    *,
+    job_id: str | None = None,
+    label: str | None = None,
+) -> None:
+    """Write a row for each model of the fit. Rows with a `job_id` are deleted with that job."""
+    common: dict[str, Any] = dict.fromkeys(TailParameters.model_fields)
+    common |= {"source": source, "source_id": source_id, "job_id": job_id, "label": label}
+    common |= {"tail": fit.settings.tail, "n": fit.n, "created_at": now()}
+    rows = []
+    for distribution, model in (("gpd", fit.gpd), ("gev", fit.gev)):
+        if model:
+            own = {
+                name: getattr(value, "estimate", value) for name, value in model if name in common
+            }
+            rows.append(common | own | {"id": new_id(), "distribution": distribution})
+    connection.execute(_INSERT, rows)

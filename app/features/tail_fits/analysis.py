@@ -1,0 +1,119 @@
+"""Tail fits as jobs."""
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.features.tail_fits.parameters import record
+from app.features.tail_fits.report import report
+from app.features.tail_fits.spec import TailFitSpec, count, load
+from app.infra.services import Services
+from app.jobs.analysis import Analysis
+from app.jobs.context import JobContext
+from app.risk.tails.fit import fit_tail
+from app.risk.tails.groups import fit_groups
+from app.risk.tails.options import TailOptions
+from app.risk.tails.results import TailFit
+from app.risk.types import InputError, Ints, Notice
+
+NAME = "tail-fits"
+MOST_GROUPS = 1000
+_QUICK_VALUES = 500_000
+
+
+def run(spec: TailFitSpec, job: JobContext) -> TailFit:
+    inputs = load(spec, job.database)
+    members = None if inputs.groups is None else _members(inputs.groups, len(inputs.values))
+    fit = fit_tail(inputs.values, spec, row_ids=inputs.row_ids, timestamps=inputs.timestamps)
+    if members is not None:
+        groups = fit_groups(
+            inputs.values, members, spec, inputs.row_ids, inputs.timestamps, job.progress
+        )
+        message = "Some groups could not be fitted; each has its reason under `error`."
+        unfitted = [Notice(code="unfitted_groups", message=message)] * any(
+            one.error for one in groups
+        )
+        fit = fit.model_copy(update={"groups": groups, "warnings": fit.warnings + unfitted})
+
+    def store(connection: sa.Connection) -> None:
+        record(connection, fit, NAME, job.id, job_id=job.id)
+        for group in fit.groups or ():
+            if group.fit:
+                record(connection, group.fit, NAME, job.id, job_id=job.id, label=group.name)
+
+    job.on_commit(store)
+    return fit
+
+
+def _members(names: pl.Series, n_values: int) -> dict[str, Ints]:
+    if len(names) != n_values:
+        detail = f"group: there are {len(names):,} for {n_values:,} values; give one each."
+        raise InputError("unequal_lengths", detail)
+    if (distinct := names.n_unique()) > MOST_GROUPS:
+        detail = f"group: there are {distinct:,} groups, and {MOST_GROUPS:,} at most are fitted."
+        raise InputError("too_many_groups", detail)
+    cleaned = names.fill_null("(missing)").str.replace_all("\x00", "\ufffd", literal=True)
+    grouped = (
+        pl.DataFrame({"name": cleaned}).with_row_index().group_by("name").agg("index").sort("name")
+    )
+    return {
+        name: own.to_numpy().astype(np.int64)
+        for name, own in zip(grouped["name"], grouped["index"], strict=True)
+    }
+
+
+def _is_quick(spec: TailFitSpec, services: Services) -> bool:
+    simulates = spec.bootstrap or spec.threshold in ("cv_test", "eqd") or spec.group is not None
+    # Little work is left once there are too few values, and that refusal should be a 422.
+    return (
+        count(spec, services.database) <= (200 if simulates else _QUICK_VALUES)
+        and spec.bootstrap <= 1000
+    )
+
+
+def warm() -> None:
+    values = np.random.default_rng(0).exponential(size=200)
+    for options in (
+        TailOptions(),
+        TailOptions(method="mle", threshold="eqd"),
+        TailOptions(threshold="cv_test"),
+    ):
+        fit_tail(values, options)
+
+
+TAIL_FITS = Analysis(
+    name=NAME,
+    description="Fit GPD and GEV tails to errors or losses: return levels, expected shortfall, "
+    "exceedance probabilities and the worst case, each with its interval.",
+    spec=TailFitSpec,
+    result=TailFit,
+    run=run,
+    report=report,
+    check=lambda spec, services: count(spec, services.database),
+    is_quick=_is_quick,
+    examples={
+        "A column of errors": {"dataset": "sample:errors", "column": "error", "tolerances": [25.0]},
+        "Values inline": {
+            "values": np.round(np.random.default_rng(1).lognormal(size=60), 2).tolist(),
+            "return_periods": [100, 500],
+            "horizon": 100,
+        },
+        "Per site, in years": {
+            "dataset": "sample:errors",
+            "actual": "actual",
+            "predicted": "predicted",
+            "timestamps": "time",
+            "group": "site",
+            "period_unit": "years",
+            "return_periods": [1, 10],
+            "horizon": 1,
+        },
+        "The textbook fit": {
+            "dataset": "sample:errors",
+            "column": "error",
+            "method": "mle",
+            "threshold": {"quantile": 0.95},
+            "block_size": 100,
+        },
+    },
+)

@@ -1,0 +1,130 @@
+"""The request for a tail fit, and the arrays that it stands for."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field, model_validator
+
+from app.datasets import store
+from app.features.tail_fits.source import Values, ValuesSource, count_values, load_values
+from app.infra.database import Database
+from app.jobs.analysis import JobSpec
+from app.risk.tails.losses import Loss, losses
+from app.risk.tails.options import TailOptions
+from app.risk.tails.series import Times
+from app.risk.types import Floats, InputError, Ints, Text
+
+Labels = (
+    Annotated[
+        list[Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]], Field(fail_fast=True)
+    ]
+    | Annotated[list[Text], Field(fail_fast=True)]
+)
+Instants = Annotated[list[datetime], Field(fail_fast=True)]
+
+
+def _is_bulk(value: object) -> bool:
+    return isinstance(value, list)
+
+
+class TailFitSpec(JobSpec, TailOptions, ValuesSource):
+    actual: Text | Values | None = Field(
+        None, exclude_if=_is_bulk, description="With `predicted`: a column, or a list."
+    )
+    predicted: Text | Values | None = Field(None, exclude_if=_is_bulk)
+    loss: Loss = Field("absolute", description="Turns actual and predicted into the values.")
+    row_ids: Text | Labels | None = Field(
+        None,
+        exclude_if=_is_bulk,
+        description="A column or a list. Values with the same id are repeated measurements.",
+    )
+    timestamps: Text | Instants | None = Field(
+        None, exclude_if=_is_bulk, description="A column, or a list in ISO 8601 (UTC by default)."
+    )
+    group: Text | Labels | None = Field(
+        None, exclude_if=_is_bulk, description="A column or a list. Each group is also fitted."
+    )
+
+    def require_one_source(self) -> None:
+        if self.actual is None and self.predicted is None:
+            super().require_one_source()
+        elif self.actual is None or self.predicted is None or self.values or self.column:
+            raise ValueError("Give both actual and predicted, and neither values nor column")
+
+    @model_validator(mode="after")
+    def _columns_have_a_dataset(self) -> Self:
+        for name in ("actual", "predicted", "row_ids", "timestamps", "group"):
+            if isinstance(getattr(self, name), str) and self.dataset is None:
+                raise ValueError(f"{name}: give a list, or add the dataset that has this column")
+        return self
+
+
+@dataclass(frozen=True)
+class Inputs:
+    values: Floats
+    row_ids: Ints | None
+    timestamps: Times | None
+    groups: pl.Series | None
+
+
+def count(spec: TailFitSpec, database: Database) -> int:
+    """How many values there are. Refuses columns that cannot be used."""
+    if spec.dataset is not None:
+        dataset = store.describe(database, spec.dataset)
+        for column in (spec.actual, spec.predicted):
+            if isinstance(column, str):
+                dataset.column(column, "number", "boolean")
+        for labels in (spec.row_ids, spec.group):
+            if isinstance(labels, str):
+                dataset.column(labels)
+        if isinstance(spec.timestamps, str):
+            dataset.column(spec.timestamps, "timestamp")
+    return len(spec.actual) if isinstance(spec.actual, list) else count_values(spec, database)
+
+
+def load(spec: TailFitSpec, database: Database) -> Inputs:
+    def series(given: str | Values | Labels) -> pl.Series:
+        if isinstance(given, str):
+            return store.read(database, spec.dataset or "", [given]).to_series()
+        return pl.Series(given)
+
+    def numbers(given: str | Values) -> Floats:
+        if isinstance(given, str):
+            return series(given).cast(pl.Float64).to_numpy()
+        return np.array(given, dtype=np.float64)
+
+    if spec.actual is None or spec.predicted is None:
+        values = load_values(spec, database)
+    else:
+        values = losses(numbers(spec.actual), numbers(spec.predicted), spec.loss)
+    stamps = spec.timestamps
+    return Inputs(
+        values,
+        None if spec.row_ids is None else _row_numbers(series(spec.row_ids)),
+        None
+        if stamps is None
+        else _times(series(stamps) if isinstance(stamps, str) else _parsed(stamps)),
+        None if spec.group is None else series(spec.group).cast(pl.String),
+    )
+
+
+def _row_numbers(ids: pl.Series) -> Ints:
+    if ids.has_nulls():
+        detail = f"row_ids: the value at index {ids.is_null().arg_max()} has none; give it one."
+        raise InputError("missing_row_id", detail)
+    return (ids if ids.dtype == pl.Int64 else ids.rank("dense").cast(pl.Int64)).to_numpy()
+
+
+def _parsed(instants: Instants) -> pl.Series:
+    return pl.Series([each.replace(tzinfo=each.tzinfo or UTC).timestamp() for each in instants])
+
+
+def _times(column: pl.Series) -> Times:
+    if column.dtype == pl.Float64 or column.is_empty():
+        return np.asarray(column.to_numpy() * 1e6).astype("datetime64[us]")
+    if not isinstance(column.dtype, pl.Date | pl.Datetime):
+        raise InputError("wrong_column_type", "timestamps: choose a column of dates.")
+    return column.cast(pl.Datetime("us")).to_numpy()

@@ -1,0 +1,1 @@
+"""GPD and GEV tails, with intervals."""

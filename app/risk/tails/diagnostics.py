@@ -1,0 +1,137 @@
+"""Evidence for and against a fit, as plot data of bounded size.
+
+Thresholds and values have the caller's sign.
+"""
+
+import math
+
+import numpy as np
+
+from app.risk.compiled import kernel
+from app.risk.tails import likelihood
+from app.risk.tails.averaging import FEWEST_EXCEEDANCES
+from app.risk.tails.cloud import excess_levels, excess_survivals
+from app.risk.tails.fitting import Fitted, Fitting
+from app.risk.tails.results import (
+    GevFit,
+    GoodnessOfFit,
+    GpdFit,
+    ProbabilityPlot,
+    TailDiagnostics,
+    ThresholdScan,
+)
+from app.risk.tails.verdict import ends
+from app.risk.types import Floats
+
+_PLOTTED, _SCANNED = 32, 16
+# Points of A² by shape, when the parameters are estimated; see benchmarks/tail_critical_values.py.
+_SHAPES = (-0.5, -0.25, 0.0, 0.25, 0.5, 1.0)
+_P_VALUES = (0.99, 0.9, 0.5, 0.1, 0.05, 0.01, 0.001)
+_CRITICAL = np.array([[0.12, 0.2, 0.4, 0.8, 0.97, 1.4, 2.06]] * 6)
+
+
+def diagnose(
+    fitting: Fitting, gpd: Fitted[GpdFit] | None, gev: Fitted[GevFit] | None
+) -> TailDiagnostics:
+    return TailDiagnostics(
+        thresholds=_threshold_scan(fitting) if gpd else None,
+        gpd_plot=_probability_plot(fitting, gpd) if gpd else None,
+        gev_plot=_probability_plot(fitting, gev) if gev else None,
+        goodness_of_fit=_anderson_darling(gpd, fitting.worth) if gpd else None,
+        models_agree=_agree(gpd.result, gev.result) if gpd and gev else None,
+    )
+
+
+def _threshold_scan(fitting: Fitting) -> ThresholdScan:
+    (thresholds, counts), (values, weights) = fitting.rungs, fitting.points
+    usable = np.flatnonzero((counts >= FEWEST_EXCEEDANCES) & (thresholds < values[1]))
+    usable = usable[:: -max(math.ceil(len(usable) / _SCANNED), 1)]
+    mean, cv, scale, shape = _scan(values, weights / fitting.worth, thresholds[usable])
+    return ThresholdScan(
+        threshold=(fitting.settings.sign * thresholds[usable]).tolist(),
+        n_exceedances=counts[usable].tolist(),
+        mean_excess=mean.tolist(),
+        residual_cv=cv.tolist(),
+        shape=shape.tolist(),
+        modified_scale=(scale - shape * thresholds[usable]).tolist(),
+    )
+
+
+@kernel
+def _scan(values: Floats, weights: Floats, thresholds: Floats) -> Floats:
+    """The mean and CV of the excesses, and the fitted scale and shape, at each threshold."""
+    results, y = np.empty((4, len(thresholds))), np.empty(len(values))
+    for column, threshold in enumerate(thresholds):
+        count, unit, total, first, second = 0, values[0] - threshold, 0.0, 0.0, 0.0
+        while count < len(values) and values[count] > threshold:
+            y[count] = (values[count] - threshold) / unit
+            total += weights[count]
+            first += weights[count] * y[count]
+            second += weights[count] * y[count] ** 2
+            count += 1
+        no = np.bool_(False)
+        _, scale, results[3, column], _ = likelihood.maximise(y[:count], weights[:count], no, no)
+        variance = max(second - first**2 / total, 0.0) / (total - 1)
+        results[0, column], results[2, column] = unit * first / total, unit * scale
+        results[1, column] = math.sqrt(variance) * total / first
+    return results
+
+
+def _probability_plot(fitting: Fitting, fitted: Fitted[GpdFit] | Fitted[GevFit]) -> ProbabilityPlot:
+    origin, scale, shape, rate = fitted.tail.parameters
+    sample, maxima = fitted.sample or fitting.smooth, fitted.tail.model.maxima
+    count = sample.size if maxima else sample.weight_above(origin)
+    if fitted.sample is None:
+        count = count * rate
+    # Half the points go to the extremes, which the QQ plot needs, and half are spread evenly.
+    ranks = np.concatenate(
+        [np.geomspace(1, count, _PLOTTED // 2), np.linspace(1, count, _PLOTTED // 2)]
+    )
+    beyond = np.unique(np.minimum(ranks.round(), max(int(count), 1))) / (count + 1)
+    if fitted.sample is None:
+        observed = sample.quantiles(-np.expm1(np.log1p(-beyond) * rate))
+    else:
+        observed = np.interp(beyond * (count + 1), sample.ranks, sample.values)
+    scales, shapes = np.full(len(beyond), scale), np.full(len(beyond), shape)
+    expected = origin + excess_levels(-np.log1p(-beyond) if maxima else beyond, scales, shapes)
+    heights = excess_survivals(observed - origin, scales, shapes)
+    return ProbabilityPlot(
+        observed=(fitting.settings.sign * observed).tolist(),
+        fitted=(fitting.settings.sign * expected).tolist(),
+        observed_probability=(1 - beyond).tolist(),
+        fitted_probability=(np.exp(-heights) if maxima else 1 - heights).tolist(),
+    )
+
+
+def anderson_darling(survivals: Floats, weights: Floats) -> float:
+    """A² = n ∫ (Fₙ − F)² / (F (1 − F)) dF, from the fitted survivals in rising order."""
+    survivals = np.clip(survivals, 1e-12, 1 - 1e-12)
+    total = weights.sum()
+    middle = (np.cumsum(weights) - weights / 2) / total
+    terms = middle * np.log(survivals) + (1 - middle) * np.log1p(-survivals)
+    return float(-total - 2 * (weights * terms).sum())
+
+
+def _anderson_darling(gpd: Fitted[GpdFit], worth: float) -> GoodnessOfFit:
+    """Against the maximum-likelihood GPD at the reported threshold, for which the table holds."""
+    assert gpd.sample is not None
+    threshold = gpd.tail.parameters.origin
+    points = gpd.tail.model.points.above(threshold)
+    y, unit = points.standardised(threshold)
+    _, scale, shape, _ = likelihood.maximise(y, points.weights, False, False)
+    count = gpd.sample.count_above(threshold)
+    excesses = (gpd.sample.values[:count] - threshold) / unit
+    survivals = excess_survivals(excesses, np.full(count, scale), np.full(count, shape))
+    statistic = worth * anderson_darling(survivals, gpd.sample.weights[:count])
+    critical = [np.interp(shape, _SHAPES, column) for column in _CRITICAL.T]
+    p_value = math.exp(np.interp(statistic, critical, np.log(_P_VALUES)))
+    return GoodnessOfFit(statistic=statistic, p_value=p_value)
+
+
+def _agree(gpd: GpdFit, gev: GevFit) -> bool:
+    pairs = [
+        (ends(one.level), ends(other.level))
+        for one, other in zip(gpd.return_levels, gev.return_levels, strict=True)
+    ]
+    pairs.append((ends(gpd.shape), ends(gev.shape)))
+    return all(one[1] <= other[2] and other[1] <= one[2] for one, other in pairs)

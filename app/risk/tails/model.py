@@ -1,0 +1,158 @@
+"""One model's uncertainty, rebuilt from its sketch by the same code at a fit and at a query."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from app.risk.tails import likelihood, uncertainty
+from app.risk.tails.cloud import Body, Cloud
+from app.risk.tails.results import ModelSketch, TailSettings
+from app.risk.tails.sample import Points
+from app.risk.types import Estimate, Floats
+
+_DRAWS = 2048
+# A block's maximum lies below the value of this many times its own rank once in a thousand.
+_DEEPEST = 7.0
+
+
+class Parameters(NamedTuple):
+    """One tail of a `Cloud`: the origin is the GPD's threshold or the GEV's location."""
+
+    origin: float
+    scale: float
+    shape: float
+    rate: float
+
+
+def all_block_maxima(sample: Points, block_size: float) -> Points:
+    """Each point, weighted by how often it is a block's maximum over all shuffles of the sample.
+
+    This uses the data better than any one division into blocks (Oorschot and Zhou, 2020).
+    """
+    ranks = np.cumsum(sample.weights)
+    count = max(int(np.searchsorted(ranks, _DEEPEST * ranks[-1] / block_size)), 2)
+    below = np.append(1.0, (1 - ranks[: min(count, len(ranks) - 1)] / ranks[-1]) ** block_size)
+    weights = (below - np.append(below[1:], 0.0)) * ranks[-1] / block_size
+    kept = weights > 0
+    return Points(sample.values[: len(below)][kept], weights[kept])
+
+
+@cache
+def _normal_scores(count: int) -> Floats:
+    """Standard normal values, of which every run is evenly spread."""
+    scores: Floats = ndtri((0.5 + np.arange(count) * (math.sqrt(2) - 1)) % 1)
+    return scores
+
+
+@dataclass(frozen=True)
+class Model:
+    sketch: ModelSketch
+    maxima: bool
+    body: Body
+    settings: TailSettings
+
+    @cached_property
+    def points(self) -> Points:
+        return Points(np.array(self.sketch.values), np.array(self.sketch.weights))
+
+    def fitted_to(self, choice: float) -> tuple[Points, float, float]:
+        """For a threshold or block size: the points, what they are measured from, and the rate."""
+        if not self.maxima:
+            points = self.points.above(choice)
+            return points, choice, min(float(points.weights.sum()) / self.body.size, 1.0)
+        points = all_block_maxima(self.points, choice) if self.sketch.all_blocks else self.points
+        return points, float(points.values[-1]), 1 / choice
+
+    def single(self, tail: Parameters) -> Cloud:
+        origin, scale, shape, rate = np.array(tail)[:, None]
+        join = np.array([self._join(tail.rate)])
+        return Cloud(origin, scale, shape, rate, join, np.zeros(1), self.maxima, self.body)
+
+    @cached_property
+    def posterior(self) -> Cloud:
+        def draw(y: Floats, weights: Floats, noise: Floats) -> Floats:
+            return uncertainty.posterior(y, weights, self.maxima, noise)
+
+        # Enough draws for some to lie beyond each end of an interval.
+        count = _DRAWS * 2 ** max(math.ceil(math.log2(0.04 / (1 - self.settings.confidence))), 0)
+        return self._mixture(draw, _normal_scores(count))
+
+    @cached_property
+    def plausible(self) -> Cloud:
+        """The tails that intervals are read from."""
+        if self.settings.bootstrap:
+            return self._bootstrap()
+        return self._contour() if self.settings.method == "mle" else self.posterior
+
+    def estimate(self, point: float, values: Floats, slack: float = 0.0) -> Estimate:
+        """`point` with the interval of `values`, which are computed from `plausible`."""
+        values = np.sort(values)
+        is_contour = self.settings.method == "mle" and not self.settings.bootstrap
+        outside = 0 if is_contour else int(len(values) * (1 - self.settings.confidence) / 2)
+        lower, upper = values[outside] - slack, values[-1 - outside] + slack
+        return Estimate(estimate=point, lower=min(lower, point), upper=max(upper, point))
+
+    def _join(self, rate: float) -> float:
+        textbook = self.maxima and (self.settings.method == "mle" or rate >= 1)
+        return math.inf if textbook else rate
+
+    def _mixture(self, draw: Callable[[Floats, Floats, Floats], Floats], noise: Floats) -> Cloud:
+        columns = np.empty((5, len(noise)))
+        stops = np.round(np.cumsum(self.sketch.shares) * len(noise)).astype(int).tolist()
+        for choice, start, stop in zip(self.sketch.choices, [0, *stops], stops, strict=False):
+            if stop > start:
+                points, origin, rate = self.fitted_to(choice)
+                y, unit = points.standardised(origin)
+                own, part = noise[start:stop], columns[:, start:stop]
+                part[:3] = draw(y, points.weights, own)
+                part[:2] *= unit
+                part[0] += origin
+                part[3] = rate if self.maxima else self.body.vary(rate, own)
+                part[4] = self._join(rate)
+        origins, scale, shape, rates, join = columns
+        return Cloud(origins, scale, shape, rates, join, noise, self.maxima, self.body)
+
+    def _bootstrap(self) -> Cloud:
+        rng = np.random.default_rng(self.settings.seed)
+        prior = self.settings.method == "auto"
+
+        def refit(y: Floats, weights: Floats, noise: Floats) -> Floats:
+            fits = np.empty((3, len(noise)))
+            total = weights.sum()
+            for index in range(len(noise)):
+                counts = np.zeros(len(y))
+                while np.ptp(y[counts > 0] if counts.any() else 0) == 0:
+                    counts = rng.multinomial(max(round(total), 3), weights / total).astype(float)
+                drawn = Points(y[counts > 0], counts[counts > 0])
+                origin = float(drawn.values[-1]) if self.maxima else 0.0
+                scaled, unit = drawn.standardised(origin)
+                location, scale, shape, _ = likelihood.maximise(
+                    scaled, drawn.weights, self.maxima, prior
+                )
+                fits[:, index] = origin + unit * location, unit * scale, shape
+            return fits
+
+        return self._mixture(refit, rng.standard_normal(self.settings.bootstrap))
+
+    def _contour(self) -> Cloud:
+        points, origin, rate = self.fitted_to(self.sketch.choices[0])
+        y, unit = points.standardised(origin)
+        errors = float(ndtri((1 + self.settings.confidence) / 2))
+        location, scale, shape = uncertainty.contour(y, points.weights, self.maxima, errors**2 / 2)
+        rates, join = np.full(len(shape), rate), np.full(len(shape), self._join(rate))
+        noise = np.resize([-errors, errors], len(shape))
+        return Cloud(
+            origin + unit * location,
+            unit * scale,
+            shape,
+            rates,
+            join,
+            noise,
+            self.maxima,
+            self.body,
+        )

@@ -1,0 +1,80 @@
+"""What can be asked of a tail, and how it is to be fitted."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from app.risk.types import Confidence, Number, Seed, Spec
+
+Period = Annotated[Number, Field(gt=1, le=1e15)]
+# In days or years, a fraction of one can still be many values.
+Duration = Annotated[Number, Field(gt=0, le=1e15)]
+PeriodUnit = Literal["values", "days", "years"]
+CalendarBlock = Literal["day", "week", "month", "quarter", "year"]
+MOST_QUESTIONS = 100
+
+
+class QuantileThreshold(Spec):
+    quantile: Annotated[Number, Field(ge=0, lt=1)]
+
+
+Threshold = Literal["auto", "cv_test", "eqd"] | Number | QuantileThreshold
+
+
+class TailQuestion(Spec):
+    return_periods: list[Period] = Field(
+        [100.0, 1000.0, 10000.0],
+        max_length=MOST_QUESTIONS,
+        description="For each T, the level exceeded once in T values: the VaR at 1/T.",
+    )
+    tolerances: list[Number] = Field(
+        [], max_length=MOST_QUESTIONS, description="For each, the chance that a value exceeds it."
+    )
+    horizon: Annotated[Number, Field(ge=1, le=1e15)] = Field(
+        1000.0, description="The worst case is that of this many future values."
+    )
+    confidence: Confidence = 0.95
+    seed: Seed = 0
+
+
+class TailOptions(TailQuestion):
+    return_periods: list[Duration] = Field(
+        [100.0, 1000.0, 10000.0],
+        max_length=MOST_QUESTIONS,
+        description="For each T, the level exceeded once in T values, days or years.",
+    )
+    horizon: Duration = Field(1000.0, description="The worst case looks this far ahead.")
+    period_unit: PeriodUnit = Field(
+        "values", description="Of the periods and the horizon. Days and years need timestamps."
+    )
+    model: Literal["both", "gpd", "gev"] = "both"
+    method: Literal["auto", "mle"] = Field(
+        "auto",
+        description="`auto` averages over thresholds, and its intervals are calibrated; "
+        "`mle` is the textbook fit, with profile-likelihood intervals.",
+    )
+    threshold: Threshold = Field("auto", description="The GPD is fitted to the values beyond it.")
+    block_size: (
+        Literal["auto"] | CalendarBlock | Annotated[int, Field(strict=True, ge=1, le=10**9)]
+    ) = Field(
+        "auto", description="The GEV is fitted to block maxima; 1 if the values are maxima already."
+    )
+    tail: Literal["upper", "lower"] = "upper"
+    clustering: Literal["auto", "decluster", "ignore"] = Field(
+        "auto",
+        description="Where extremes come in bursts: allow for it, fit the GPD to each burst's "
+        "peak, or take the order to mean nothing.",
+    )
+    bootstrap: Annotated[int, Field(strict=True, ge=0, le=10_000)] = Field(
+        0, description="Take the intervals from this many resamples (100 at least) instead."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if 0 < self.bootstrap < 100:
+            raise ValueError("bootstrap: give 100 resamples at least, or 0 for none")
+        if self.period_unit == "values" and min(self.return_periods, default=2) <= 1:
+            raise ValueError("return_periods: each must be above 1; for a probability p, give 1/p")
+        if self.period_unit == "values" and self.horizon < 1:
+            raise ValueError("horizon: give 1 value at least")
+        return self

@@ -1,0 +1,117 @@
+"""The caller's values, checked and made ready for fitting an upper tail."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.risk.tails.dependence import is_sorted
+from app.risk.tails.options import TailOptions
+from app.risk.types import Floats, InputError, Ints, Notice
+
+Times = NDArray[np.datetime64]
+
+FEWEST_VALUES = 10
+# Squares of values, and of the gaps between them, have to stay finite and above 0.
+_LARGEST, _SMALLEST_SPREAD = 1e150, 1e-150
+_DAYS = {"days": 1.0, "years": 365.2425}
+
+
+@dataclass(frozen=True)
+class Series:
+    values: Floats
+    """Without the missing ones, in order of time, and negated for a lower tail."""
+    rows: Ints | None
+    """Numbered from 0; None if no row is repeated."""
+    times: Times | None
+    n_missing: int
+    ordered: bool
+    """Whether neighbours may depend on each other."""
+    values_per_unit: float
+    notices: list[Notice]
+
+
+def prepare(
+    values: Floats, options: TailOptions, row_ids: Ints | None, times: Times | None, ordered: bool
+) -> Series:
+    for name, column in (("row_ids", row_ids), ("timestamps", times)):
+        if column is not None and len(column) != len(values):
+            detail = f"{name}: there are {len(column):,} for {len(values):,} values; give one each."
+            raise InputError("unequal_lengths", detail)
+    missing = np.isnan(values)
+    n_missing, notices = int(np.count_nonzero(missing)), []
+    kept: slice | Ints = np.flatnonzero(~missing) if n_missing else slice(None)
+    if times is not None:
+        if (undated := np.isnat(times) & ~missing).any():
+            detail = f"timestamps: the value at index {undated.argmax()} has none; give or drop it."
+            raise InputError("missing_timestamp", detail)
+        if (times[kept][1:] < times[kept][:-1]).any():
+            kept = np.arange(len(values))[kept][np.argsort(times[kept], kind="stable")]
+        times = times[kept]
+    values = values[kept] if options.tail == "upper" else -values[kept]
+    rows = None if row_ids is None else _numbered(row_ids[kept])
+    size = len(values) if rows is None else int(rows.max()) + 1
+    _require_variety(values, size, "values" if rows is None else "distinct rows")
+
+    ordered = ordered and rows is None and options.clustering != "ignore"
+    if ordered and times is None and is_sorted(values):
+        ordered = False
+        message = (
+            "The values are sorted, so clustering could not be looked for and they are taken to "
+            "be independent. If they arose in order of time, send them in that order."
+        )
+        notices.append(Notice(code="sorted_values", message=message))
+    return Series(values, rows, times, n_missing, ordered, _pace(options, times, size), notices)
+
+
+def _numbered(row_ids: Ints) -> Ints | None:
+    if len(row_ids) and row_ids.min() >= 0 and row_ids.max() < 4 * len(row_ids):
+        # Counting is much quicker than sorting.
+        rows = (np.cumsum(np.bincount(row_ids) > 0) - 1)[row_ids]
+    else:
+        rows = np.unique(row_ids, return_inverse=True)[1]
+    return rows if rows.max(initial=-1) + 1 < len(rows) else None
+
+
+def _require_variety(values: Floats, size: int, noun: str) -> None:
+    if size < FEWEST_VALUES:
+        raise too_few(size, noun)
+    least, largest = values.min(), values.max()
+    if least == largest:
+        detail = (
+            "All the values are equal, so they have no tail. Check that they are the right ones."
+        )
+        raise InputError("constant_tail", detail)
+    if max(largest, -least) > _LARGEST or largest - least < _SMALLEST_SPREAD:
+        detail = "The values must lie within ±1e150 and spread over 1e-150 at least; rescale them."
+        raise InputError("values_out_of_range", detail)
+
+
+def too_few(size: int, noun: str) -> InputError:
+    return InputError(
+        "too_few_values",
+        f"There are {size} {noun}, not counting missing ones. A fit needs 30, or {FEWEST_VALUES} "
+        "with a fixed threshold or block_size 1, and some hundreds are better. Send more.",
+    )
+
+
+def _pace(options: TailOptions, times: Times | None, size: int) -> float:
+    """How many values come per unit of the periods."""
+    needs_times = options.period_unit != "values" or options.block_size in (
+        "day",
+        "week",
+        "month",
+        "quarter",
+        "year",
+    )
+    if needs_times and (times is None or times[0] == times[-1]):
+        detail = (
+            "timestamps: calendar blocks, days and years need timestamps that differ; add them."
+        )
+        raise InputError("timestamps_needed", detail)
+    if options.period_unit == "values" or times is None:
+        return 1.0
+    # The last instant stands for as long as the others do.
+    instants = np.count_nonzero(times[1:] != times[:-1]) + 1
+    days = (times[-1] - times[0]) / np.timedelta64(1, "D") * instants / (instants - 1)
+    return float(size * _DAYS[options.period_unit] / days)
