@@ -21,6 +21,14 @@ class Column(Result):
     why_text: str | None = Field(None, description="The first cell that is not a number.")
 
 
+class Contents(Result):
+    """The part of a description that comes from reading the table."""
+
+    n_rows: int
+    columns: list[Column]
+    warnings: list[Notice]
+
+
 class Dataset(Result):
     id: str
     name: str | None = None

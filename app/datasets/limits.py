@@ -10,6 +10,11 @@ MAX_NAME_LENGTH = 1000
 MAX_READ_SECONDS = 300
 
 
+def memory_mb(n_bytes: int) -> int:
+    """The memory that reading a file of this size may take."""
+    return 2048 + (100 * n_bytes >> 20)
+
+
 def too_large(what: str) -> InputError:
     return InputError("table_too_large", f"{what}. Upload only the rows and columns you need.")
 

@@ -1,46 +1,66 @@
 """Upload, list, get, download and delete datasets."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+import anyio
 import polars as pl
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 
-from app.datasets import store
+from app.datasets import store, upload
 from app.datasets.description import Dataset
-from app.datasets.export import to_csv
+from app.datasets.export import csv_pieces
 from app.datasets.tables import datasets
 from app.infra.idempotency import IdempotencyKey, Once
 from app.infra.middleware import MAX_UPLOAD_BYTES
 from app.infra.paging import Page, PagingDep
 from app.infra.problems import not_found
-from app.infra.services import Services, ServicesDep
+from app.infra.services import ServicesDep
 from app.keys.router import guarded_router
 from app.risk.types import Text
 
 router = guarded_router("/v1/datasets", "datasets")
 
+_PARQUET = "application/vnd.apache.parquet"
+_BINARY = {"type": "string", "format": "binary"}
+_FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
+_EXAMPLE = "date,site,loss\n2024-01-15,Lyon,1234.5\n2024-02-03,Porto,20.25\n2024-03-20,Lyon,7\n"
+_FILE_BODY = {
+    "required": True,
+    "content": {
+        "text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE},
+        "application/octet-stream": {"schema": _BINARY},
+        "multipart/form-data": {"schema": _FORM},
+    },
+}
+# Further uploads wait on disk, holding neither memory nor a thread.
+_reading = anyio.CapacityLimiter(4)
 
-@router.post("", status_code=201, max_body_size=MAX_UPLOAD_BYTES)
+
+@router.post(
+    "", status_code=201, max_body_size=MAX_UPLOAD_BYTES, openapi_extra={"requestBody": _FILE_BODY}
+)
 async def upload_dataset(
-    request: Request, response: Response, services: ServicesDep, key: IdempotencyKey = None
+    request: Request,
+    response: Response,
+    services: ServicesDep,
+    options: Annotated[upload.UploadOptions, Query()],
+    key: IdempotencyKey = None,
 ) -> Dataset:
-    content = await request.body()
-    dataset = await run_in_threadpool(_upload, services, content, Once.of(request, key, content))
-    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
-    return dataset
+    """Store a CSV, TSV, Parquet, xlsx, JSON or JSON Lines file, sent as the body or as a form.
 
-
-def _upload(services: Services, content: bytes, once: Once) -> Dataset:
-    is_parquet = content.startswith(b"PAR1")
-    table = (
-        pl.read_parquet(content) if is_parquet else pl.read_csv(content, infer_schema_length=None)
-    )
-    packed = store.pack(table)
-    with services.database.write() as connection:
-        if not (earlier := once.claim(connection, packed.description.id)):
-            store.insert(connection, packed)
-    return get_dataset(earlier, services) if earlier else packed.description
+    The options are needed only where a warning or an error asks for one.
+    """
+    async with upload.received(request) as (file, filename):
+        # The file's hash stands for the body, since a retried form has another boundary.
+        digest = await run_in_threadpool(store.digest, file) if key else ""
+        once, name = Once.of(request, key, digest.encode()), options.name or filename
+        id = await anyio.to_thread.run_sync(
+            upload.keep, services, file, options, name, once, limiter=_reading
+        )
+    response.headers["Location"] = f"/v1/datasets/{id}"
+    return await run_in_threadpool(get_dataset, id, services)
 
 
 @router.get("")
@@ -58,14 +78,25 @@ def get_dataset(id: Text, services: ServicesDep) -> Dataset:
     raise not_found("dataset", id)
 
 
-@router.get("/{id}/download")
+@router.get(
+    "/{id}/download",
+    response_class=Response,
+    responses={
+        200: {
+            "description": "The table as it was read.",
+            "content": {"text/csv": {"schema": {"type": "string"}}, _PARQUET: {"schema": _BINARY}},
+        }
+    },
+)
 def download_dataset(
     id: Text, services: ServicesDep, format: Literal["csv", "parquet"] = "csv"
 ) -> Response:
     content = store.parquet_bytes(services.database, get_dataset(id, services).id)
+    headers = {"Content-Disposition": f'attachment; filename="{id.replace(":", "-")}.{format}"'}
     if format == "parquet":
-        return Response(content, media_type="application/vnd.apache.parquet")
-    return Response(to_csv(pl.read_parquet(content)), media_type="text/csv")
+        return Response(content, headers=headers, media_type=_PARQUET)
+    pieces = csv_pieces(pl.read_parquet(content))
+    return StreamingResponse(pieces, headers=headers, media_type="text/csv")
 
 
 @router.delete("/{id}", status_code=204)

@@ -12,7 +12,8 @@ from typing import IO
 import polars as pl
 import sqlalchemy as sa
 
-from app.datasets.description import Column, Dataset, column_type
+from app.datasets.description import Column, Contents, Dataset, column_type
+from app.datasets.export import write_parquet
 from app.datasets.samples import SAMPLE_IDS
 from app.datasets.tables import chunks, datasets, holds
 from app.infra.database import Database, new_id, now
@@ -39,27 +40,30 @@ def pack(
 ) -> Packed:
     """Pack `table`; a lazy one is streamed through disk and never held whole in memory."""
     parquet = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the result)
-    table.lazy().sink_parquet(parquet, compression="lz4")
-    n_bytes = parquet.seek(0, io.SEEK_END)
-    parquet.seek(0)
+    write_parquet(table, parquet)
     stored = pl.scan_parquet(parquet)
     missing = stored.null_count().collect(engine="streaming").row(0, named=True)
+    columns = [
+        Column(
+            name=column,
+            type=column_type(dtype),
+            n_missing=missing[column],
+            problem=(problems or {}).get(column),
+        )
+        for column, dtype in stored.collect_schema().items()
+    ]
+    n_rows = stored.select(pl.len()).collect().item()
+    return label(parquet, Contents(n_rows=n_rows, columns=columns, warnings=[*warnings]), name)
+
+
+def label(parquet: IO[bytes], contents: Contents, name: str | None) -> Packed:
+    """Give a table that is Parquet already its id and its hash."""
     description = Dataset(
+        **dict(contents),
         id=new_id(),
         name=name,
-        n_rows=stored.select(pl.len()).collect().item(),
-        columns=[
-            Column(
-                name=column,
-                type=column_type(dtype),
-                n_missing=missing[column],
-                problem=(problems or {}).get(column),
-            )
-            for column, dtype in stored.collect_schema().items()
-        ],
-        sha256=_digest(_pieces(parquet)),
-        n_bytes=n_bytes,
-        warnings=list(warnings),
+        sha256=digest(parquet),
+        n_bytes=parquet.seek(0, io.SEEK_END),
         created_at=now(),
     )
     return Packed(description, parquet)
@@ -177,8 +181,8 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
     return iter(functools.partial(file.read, _CHUNK_BYTES), b"")
 
 
-def _digest(pieces: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for piece in pieces:
-        digest.update(piece)
-    return digest.hexdigest()
+def digest(file: IO[bytes]) -> str:
+    sha256 = hashlib.sha256()
+    for piece in _pieces(file):
+        sha256.update(piece)
+    return sha256.hexdigest()

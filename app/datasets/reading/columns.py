@@ -16,6 +16,7 @@ from app.risk.types import Notice
 
 _MOST_CATEGORIES = 20
 _SAMPLE = 200
+_TRUTH = ["true", "false"]
 _MARKS: tuple[Decimal, Decimal] = ("point", "comma")
 
 
@@ -65,7 +66,7 @@ class _Column:
         if self.table.is_typed:
             return self._as_text(blanked(self.cells, self.options.missing))
         if self._is_marked_as_text():
-            return self._as_text(self.cells.str.slice(1))
+            return self._as_text(blanked(self.cells, markers.MISSING).str.slice(1))
         if self._mostly(numerals.is_number):
             return self._as_numbers()
         if self._mostly(dates.is_date):
@@ -73,7 +74,8 @@ class _Column:
         return self._as_truth() or self._as_words()
 
     def refused(self, problem: str) -> Reading:
-        return Reading(self.cells, problem=problem)
+        text = blanked(self.cells.cast(pl.String), markers.MISSING)
+        return Reading(markers.unescaped(text), problem=problem)
 
     @functools.cached_property
     def marks(self) -> list[Decimal]:
@@ -104,13 +106,10 @@ class _Column:
 
     def _is_marked_as_text(self) -> bool:
         """An apostrophe before every cell is how spreadsheets, and our export, mark text."""
-        cells = self.cells.drop_nulls()
-        return bool(
-            len(cells)
-            and cells[0].startswith("'")
-            and cells.str.starts_with("'").all()
-            and not cells.str.contains("^'.+'$").all()
-        )
+        if not (len(self._sample) and self._sample[0].startswith("'")):
+            return False
+        cells = blanked(self.cells, markers.MISSING)
+        return cells.str.starts_with("'").all() and not cells.str.contains("^'.+'$").all()
 
     def _without_codes(self) -> pl.Series:
         """Numbers without those, such as -999, that the caller says are missing."""
@@ -132,7 +131,7 @@ class _Column:
                 why = f"has a leading zero, as codes do; {self._override('numbers')} reads numbers."
                 return replace(self._as_words(), why_text=f"{self._cell(padded)} {why}")
             reading = Reading(numbers)
-        elif _fits(cells, numbers) and self.marks == ["point"] and self.options.decimal != "comma":
+        elif _fits(cells, numbers) and self._points_are_decimal():
             reading = Reading(numbers)
         else:
             reading = self._by_decimal_mark(numerals.undress(self._values)[0])
@@ -145,6 +144,14 @@ class _Column:
             reading = replace(reading, warning=Notice(code="percentages", message=message))
         return replace(self._finite(numbers), warning=reading.warning)
 
+    def _points_are_decimal(self) -> bool:
+        """Programs write points, unless semicolons or another column suggest otherwise."""
+        if self.options.decimal:
+            return self.options.decimal == "point"
+        return self.marks == ["point"] or not (
+            self.table.has_semicolons or self.decimal_of_file() == "comma"
+        )
+
     def _by_decimal_mark(self, cells: pl.Series) -> Reading:
         marks = [self.options.decimal] if self.options.decimal else self.marks or _MARKS
         tried = {mark: numerals.parse(numerals.bare(cells, mark)) for mark in marks}
@@ -154,12 +161,9 @@ class _Column:
         if not (differs := fit[0] != fit[-1]).any():
             return Reading(fit[0])
         index = differs.arg_true()[0]
-        has_point, mark = "." in cells[index], self.decimal_of_file()
-        # Programs write points, unless semicolons or another column say otherwise.
-        if has_point and mark != "comma" and not self.table.has_semicolons:
-            return Reading(tried["point"])
+        mark = self.decimal_of_file()
         choice = "Upload again with decimal=point or decimal=comma"
-        if mark is None:
+        if mark is None or (mark == "comma" and not self.table.has_semicolons):
             either = " or ".join(f"{numbers[index]:g}" for numbers in fit)
             return self.refused(f"{self._cell(differs)} can be {either}. {choice}.")
         message = (
@@ -222,11 +226,10 @@ class _Column:
         return Reading(first)
 
     def _as_truth(self) -> Reading | None:
-        for cells in (self._sample, None):
-            words = (self._values if cells is None else cells).str.to_lowercase()
-            if not words.is_in(["true", "false"]).all():
-                return None
-        return Reading(words == "true")
+        if not self._sample.str.to_lowercase().is_in(_TRUTH).all():
+            return None
+        words = self._values.str.to_lowercase()
+        return Reading(words == "true") if words.is_in(_TRUTH).all() else None
 
     def _as_words(self) -> Reading:
         """Text, worked out once for each distinct cell."""
@@ -250,7 +253,7 @@ class _Column:
             return self.refused(
                 f"{self._cell(where)} is a spreadsheet error. {self._remedy(where)}"
             )
-        words = words.str.replace(f"^'({markers.FORMULA})", "${1}")
+        words = markers.unescaped(words)
         changed = written.ne_missing(words)
         cells = self.cells
         if changed.any():

@@ -24,12 +24,14 @@ def read_delimited(content: bytes, options: ReadOptions) -> Cells:
     """`content` is UTF-8."""
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = _head_lines(content, options)
     if options.delimiter:
         delimiter = DELIMITERS.get(options.delimiter, _NO_DELIMITER)
     else:
-        delimiter = _delimiter(_head_lines(content, options), options)
+        delimiter = _delimiter(lines, options)
     cells = layout.find_table(_grid(content, delimiter), options, is_delimited=True)
-    if len(cells.names) == 1 and not options.delimiter and re.search("[\t;|]", cells.names[0]):
+    is_unsplit = delimiter == _NO_DELIMITER and not options.delimiter and cells.names[0] in lines
+    if is_unsplit and re.search("[\t;|]", cells.names[0]):
         raise unreadable(
             f"The header {quoted(cells.names[0])} looks like several names, but the rows do not "
             "split evenly. Set delimiter to comma, semicolon, tab, pipe or none."

@@ -70,9 +70,11 @@ def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]
             raise unreadable(f"encoding: the file is not valid {encoding}; name another.") from None
     else:
         # The threshold is for prose; a table full of digits and symbols is no sign of a misread.
-        guess = charset_normalizer.from_bytes(
+        matches = charset_normalizer.from_bytes(
             content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-        ).best()
+        )
+        # Hardly anything else is valid UTF-8, however odd its symbols look to the library.
+        guess = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if guess is None:
             raise unreadable(
                 "The file is not text in a usual encoding. If it is text, set encoding."

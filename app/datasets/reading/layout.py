@@ -66,6 +66,8 @@ def find_table(grid: list[pl.Series], options: ReadOptions, *, is_delimited: boo
         start += 1
     cells = Cells(names, [column[start:] for column in cells.columns], cells.rows[start:], warnings)
     cells = _without_unused_columns(_without_footnotes(cells))
+    if cells.rows.is_empty():
+        raise no_rows()
     if is_delimited and header_row:
         _require_names(cells, header_row)
     return replace(cells, names=[name.removeprefix("'") for name in cells.names])

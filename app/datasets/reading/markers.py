@@ -7,7 +7,16 @@ MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "Null", "<NA>",
 MISSING_AMONG_VALUES = [*MISSING, "None", "none", "NONE", "na", "Na", "N/a", "n.a.", "NAN", "-nan"]
 SPREADSHEET_ERROR = r"^#(?:[A-Z][A-Z/0_]+[!?]|N/A|NV|#{2,})$"
 # What a spreadsheet would run as a formula, were it not for an apostrophe in front.
-FORMULA = r"'*[=+\-@\t\r]"
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+def escaped(cells: pl.Series) -> pl.Series:
+    """An apostrophe before each cell that starts like a formula, negative numbers aside."""
+    return cells.str.replace(f"^{_FORMULA}", "'${0}").str.replace(r"^'(-[0-9.]+)$", "${1}")
+
+
+def unescaped(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(f"^'({_FORMULA})", "${1}")
 
 
 def blanked(cells: pl.Series, markers: list[str]) -> pl.Series:

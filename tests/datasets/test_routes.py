@@ -1,0 +1,105 @@
+import io
+import secrets
+import tempfile
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from app.datasets import reader_process
+from app.datasets.reading import ReadOptions
+from app.risk.types import InputError
+from tests.datasets.files import parquet, workbook
+
+CSV = b"site,loss\nLyon,1.5\nPorto,\n"
+
+
+def test_a_dataset_from_upload_to_deletion(client):
+    response = client.post("/v1/datasets?name=Losses", content=CSV)
+    dataset, path = response.json(), response.headers["Location"]
+    assert (response.status_code, dataset["name"], dataset["n_rows"]) == (201, "Losses", 2)
+    described = [(c["name"], c["type"], c["n_missing"]) for c in dataset["columns"]]
+    assert described == [("site", "text", 0), ("loss", "number", 1)]
+    assert client.get(path).json() == dataset
+    assert dataset in client.get("/v1/datasets").json()["data"]
+    assert client.get(f"{path}/download").content == CSV
+    stored = client.get(f"{path}/download?format=parquet").content
+    assert pl.read_parquet(stored).rows() == [("Lyon", 1.5), ("Porto", None)]
+    assert client.delete(path).status_code == 204
+    assert client.get(path).status_code == client.get(f"{path}/download").status_code == 404
+
+
+def test_every_format_gives_the_same_hash_as_a_body_and_as_a_form(embedded):
+    files = [
+        CSV,
+        CSV.replace(b",", b"\t"),
+        parquet({"site": ["Lyon", "Porto"], "loss": [1.5, None]}),
+        workbook(data=[["site", "loss"], ["Lyon", 1.5], ["Porto"]]),
+        b'[{"site": "Lyon", "loss": 1.5}, {"site": "Porto"}]',
+        b'{"site": "Lyon", "loss": 1.5}\n{"site": "Porto"}\n',
+    ]
+    raw = [embedded.post("/v1/datasets", content=file).json() for file in files]
+    forms = [embedded.post("/v1/datasets", files={"file": ("a.txt", f)}).json() for f in files]
+    assert len({dataset["sha256"] for dataset in raw + forms}) == 1
+    assert forms[0]["name"] == "a.txt"
+
+
+def test_a_retry_stores_nothing_twice(client):
+    headers = {"Idempotency-Key": secrets.token_hex()}
+    first, again, other = (
+        client.post("/v1/datasets", files={"file": content}, headers=headers).json()
+        for content in (CSV, CSV, CSV + b"Rome,2\n")
+    )
+    assert again == first
+    assert other["code"] == "idempotency_key_reused"
+
+
+def test_options_are_query_parameters(embedded):
+    query = "decimal=comma&delimiter=;&missing=-&missing=?&skip_rows=2"
+    dataset = embedded.post(f"/v1/datasets?{query}", content="x\nEUR\n1.234\n-\n?\n").json()
+    stored = embedded.get(f"/v1/datasets/{dataset['id']}/download?format=parquet").content
+    assert pl.read_parquet(stored)["x"].to_list() == [1234, None, None]
+
+
+@pytest.mark.parametrize(
+    ("request_", "code"),
+    [
+        ({"content": b""}, "empty_table"),
+        ({"content": CSV, "params": {"seperator": ";"}}, "invalid_request"),
+        ({"content": CSV, "params": {"encoding": "zip"}}, "invalid_request"),
+        ({"content": CSV, "params": {"text": "nope"}}, "unknown_column"),
+        ({"files": {"file": CSV}, "data": {"decimal": "comma"}}, "invalid_upload"),
+        ({"content": CSV, "headers": {"Content-Type": "multipart/form-data"}}, "bad_request"),
+    ],
+)
+def test_a_bad_upload_is_a_problem(embedded, request_, code):
+    assert embedded.post("/v1/datasets", **request_).json()["code"] == code
+
+
+def test_the_example_in_the_docs_uploads(embedded):
+    body = embedded.get("/openapi.json").json()["paths"]["/v1/datasets"]["post"]["requestBody"]
+    dataset = embedded.post("/v1/datasets", content=body["content"]["text/csv"]["example"]).json()
+    assert [column["type"] for column in dataset["columns"]] == ["timestamp", "text", "number"]
+
+
+def test_a_sample_can_be_downloaded_but_not_deleted(embedded):
+    download = embedded.get("/v1/datasets/sample:diabetes/download")
+    assert pl.read_csv(download.content).shape == (442, 11)
+    assert embedded.delete("/v1/datasets/sample:diabetes").status_code == 409
+
+
+def test_a_file_that_exhausts_its_reader_costs_one_request(embedded):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1)
+        sheet.write("XFD1048576", 2)
+    assert embedded.post("/v1/datasets", content=file.getvalue()).status_code == 422
+    assert embedded.post("/v1/datasets", content=CSV).status_code == 201
+
+
+def test_a_reader_is_ended_at_its_memory_cap():
+    with tempfile.TemporaryFile() as upload, tempfile.TemporaryFile() as output:
+        upload.write(CSV)
+        with pytest.raises(InputError, match="takes over 1 MB"):
+            reader_process.convert(upload, output, ReadOptions(), max_memory_mb=1)
