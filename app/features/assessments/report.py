@@ -1,0 +1,207 @@
+"""An assessment as a page."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from app.features.tail_fits.report import advice, answer_paragraphs, evidence_sections
+from app.reports import style
+from app.reports.document import Cell, Plot, Report, Section, Table, show
+from app.risk.assessment.results import Assessment, ModelAssessment
+from app.risk.types import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Blocks = Iterator[str | Table | Plot]
+
+_LOSSES = {"log_loss": "log loss", "brier": "Brier score"}
+_SPLITS = {"time": "time-ordered"}
+_ROWS_SHOWN = 10
+_FEATURES_SHOWN = 3
+_UNSTABLE = 0.25
+
+
+def report(result: Assessment) -> Report:
+    comparison = [Section("The models side by side", [*_models(result)])] if result.models else []
+    return Report(
+        title=f"How wrong can {result.name} be about {result.target}?",
+        answer=[*_answer(result)],
+        evidence=[
+            *comparison,
+            *(evidence_sections(result.tail, "error") if result.tail else ()),
+            Section("Where the model breaks", [*_segments(result), *_worst_rows(result)]),
+            Section("Checks on the assessment", [*_checks(result)]),
+        ],
+        advice=[*_advice(result)],
+    )
+
+
+def _loss(result: Assessment) -> str:
+    return _LOSSES.get(result.loss, f"{result.loss} error")
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%" if share >= 0.001 else "0%"
+
+
+def _answer(result: Assessment) -> Iterator[str]:
+    if result.tail:
+        yield from answer_paragraphs(result.tail, "error")
+    split = _SPLITS.get(result.split, result.split)
+    yield (
+        f"The mean {_loss(result)} of {result.name} is {show(result.mean_error)}, on "
+        f"{result.n_rows:,} rows held out in {result.rounds:,} {split} splits. "
+        f"Brackets hold {_percent(result.confidence)} intervals."
+    )
+    if segments := result.root_causes.segments:
+        yield (
+            f"Its weakest spot is {segments[0].description}: there {_percent(segments[0].rate)} of "
+            f"errors are extreme, against {_percent(segments[0].rate_elsewhere)} elsewhere."
+        )
+    for other in result.comparisons:
+        rate = other.exceedance_rate
+        how = "less" if (rate.upper or 0) < 0 else "more" if (rate.lower or 0) > 0 else None
+        often = f"{how} often than" if how else "about as often, as far as these rows tell, as"
+        yield f"{other.name} errs by more than {show(other.level)} {often} {result.name}."
+
+
+def _levels(model: ModelAssessment) -> dict[float, Estimate]:
+    gpd = model.tail and model.tail.gpd
+    return {each.period: each.level for each in gpd.return_levels} if gpd else {}
+
+
+def _models(result: Assessment) -> Blocks:
+    periods = sorted({period for model in result.models for period in _levels(model)})[:3]
+    yield Table(
+        ["Model", f"Mean {_loss(result)}", *(f"1 in {show(period)}" for period in periods)],
+        [[each.name, each.mean_error, *map(_levels(each).get, periods)] for each in result.models],
+        f"All were tested on the same splits. The later sections are about {result.name}.",
+    )
+    if result.comparisons:
+        level = show(result.comparisons[0].level)
+        yield Table(
+            ["Model", f"Change in mean {_loss(result)}", f"Change in chance of exceeding {level}"],
+            [[each.name, each.mean_error, each.exceedance_rate] for each in result.comparisons],
+            f"Against {result.name}, row by row. Below zero is better.",
+        )
+
+
+def _segments(result: Assessment) -> Blocks:
+    causes = result.root_causes
+    yield (
+        f"The {causes.n_extreme:,} rows whose mean {_loss(result)} is above "
+        f"{show(causes.extreme_above)} count as extreme. "
+        + (
+            ""
+            if causes.segments
+            else "They gather in no feature's range or category beyond chance."
+        )
+    )
+    if causes.extreme_rows and causes.all_rows:
+        yield (
+            f"In those rows, {_percent(causes.extreme_rows.instability)} of the squared residual "
+            f"comes from the model changing between splits ({_percent(causes.all_rows.instability)}"
+            " over all rows). The rest stays whatever the split: noise, or what the model misses."
+        )
+    if not causes.segments:
+        return
+
+    def draw(axes: "Axes") -> None:
+        places = range(len(causes.segments))
+        bars = axes.barh(
+            places, [100 * each.rate for each in causes.segments], 0.6, color=style.RED
+        )
+        axes.bar_label(
+            bars, [f" {each.n_extreme:,} of {each.n_rows:,}" for each in causes.segments]
+        )
+        usual = 100 * causes.n_extreme / result.n_rows
+        axes.axvline(usual, color=style.INK, linestyle="--", linewidth=1)
+        axes.set_yticks(
+            places, [textwrap.fill(each.description[:90], 45) for each in causes.segments]
+        )
+        axes.set(xlabel="Rows with an extreme error (%)", ylim=(len(places) - 0.4, -0.6))
+        axes.margins(x=0.12)
+        axes.grid(False, axis="y")
+
+    height = 0.9 + 0.35 * len(causes.segments)
+    caption = "The dashed line is the share among all rows."
+    yield Plot("weak-segments", "Weak segments", draw, caption, wide=True, height=height)
+    yield Table(
+        ["Segment", "Rows", "Extreme there (%)", "Elsewhere (%)", "p-value"],
+        [
+            [
+                each.description,
+                each.n_rows,
+                100 * each.rate,
+                100 * each.rate_elsewhere,
+                each.p_value,
+            ]
+            for each in causes.segments
+        ],
+        "The p-values allow for every segment tried. Related features can show one weakness twice.",
+    )
+
+
+def _worst_rows(result: Assessment) -> Blocks:
+    rows = result.worst_rows[:_ROWS_SHOWN]
+    telling = [each.feature for each in result.root_causes.segments] + result.features
+    names = [name for name in dict.fromkeys(telling) if name in rows[0].features][:_FEATURES_SHOWN]
+    predicted = "Chance given" if result.classes else "Predicted"
+    cells: list[list[Cell]] = [
+        [str(row.row), row.error, row.actual, row.predicted, row.predicted_sd] for row in rows
+    ]
+    yield Table(
+        ["Row", "Error", "Actual", predicted, "SD between splits", *names],
+        [[*own, *map(row.features.get, names)] for own, row in zip(cells, rows, strict=True)],
+        "The worst rows, counted from 0, with means over the splits that held them out.",
+    )
+
+
+def _checks(result: Assessment) -> Blocks:
+    if check := result.held_out:
+        yield Table(
+            ["Once in", "Level", "Exceedances expected", "Observed"],
+            [[each.period, each.level, each.expected, each.observed] for each in check.levels],
+            f"A tail fitted to half of the rows, tried on the other {check.n_rows:,}: "
+            + ("no level was" if check.passed else "a level was")
+            + " exceeded too often.",
+        )
+    if result.spread:
+        yield Table(
+            ["Once in", "SD between passes", "Endless rounds would move it by under", "Settled"],
+            [[at.period, at.sd, at.margin, "yes" if at.settled else "no"] for at in result.spread],
+            "How much the levels owe to the luck of the splits. A pass tests every row once.",
+        )
+
+    def draw(axes: "Axes") -> None:
+        step = len(result.round_maxima) // 500 + 1
+        axes.plot(range(0, result.rounds, step), result.round_maxima[::step], "o")
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.set(xlabel="Round", ylabel=_loss(result).capitalize())
+
+    caption = "Level bands are the same few rows again, which is why rows, not errors, are counted."
+    yield Plot(
+        "round-maxima", "The largest error of each round", draw, caption, wide=True, height=2
+    )
+
+
+def _advice(result: Assessment) -> Iterator[str]:
+    causes = result.root_causes
+    if result.tail:
+        yield from advice(result.tail)
+    worst = ", ".join(str(row.row) for row in result.worst_rows[:3])
+    yield f"Check rows {worst} for recording mistakes: a few rows shape the far tail."
+    if causes.segments:
+        yield (
+            f"Be wary of predictions with {causes.segments[0].description}. "
+            "Gather more rows like these, or add a feature that explains them."
+        )
+    if causes.extreme_rows and causes.extreme_rows.instability > _UNSTABLE:
+        yield "The model is unstable where it errs most. Penalise it more, or average several."
+    elif causes.extreme_rows:
+        yield (
+            "The large errors hardly depend on the split, so a steadier model would not remove "
+            "them. Better features or another kind of model might."
+        )
+    yield "These figures hold for new rows like the table's. Start a monitor to see when that ends."

@@ -1,0 +1,222 @@
+"""From a dataset, as real ones are, to the rows and features that a model can learn from."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from app.datasets import store as datasets
+from app.datasets.description import Dataset
+from app.features.assessments.spec import AssessmentSpec
+from app.infra.database import Database
+from app.risk.assessment.design import Variable
+from app.risk.assessment.splits import Splitter, SplitType
+from app.risk.assessment.trial import Trial
+from app.risk.tails.losses import Loss
+from app.risk.types import Floats, InputError, Ints, Notice
+
+FEWEST_ROWS = 50
+MOST_ROWS = 10_000_000
+MOST_CLASSES = 100
+_MOST_LEVELS = 100
+_LARGEST_NUMBER = 1e50
+_STRATA = 10
+_CLASS_LOSSES = ("log_loss", "brier")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|rownames|row|unnamed)($|[\W_]))|[a-z]I[dD]$")
+
+
+def used_columns(spec: AssessmentSpec, dataset: Dataset) -> tuple[str, str | None, list[str]]:
+    """The stored names of the target, the split's column and the features."""
+    if dataset.n_rows > MOST_ROWS:
+        raise InputError("table_too_large", f"dataset: upload at most {MOST_ROWS:,} of its rows.")
+    target = dataset.column(spec.target, "number", "text", "boolean").name
+    by = spec.split.column
+    if by is not None:
+        by = dataset.column(
+            by, *(("timestamp", "number") if spec.split.type == "time" else ())
+        ).name
+    taken = (target, None if spec.split.type == "stratified" else by)
+    names = spec.features or [each.name for each in dataset.columns if each.name not in taken]
+    features = list(dict.fromkeys(dataset.column(name).name for name in names))
+    if target in features:
+        raise InputError("target_in_features", f"features: leave out the target, {target!r}.")
+    return target, by, features
+
+
+def load_trial(database: Database, spec: AssessmentSpec) -> Trial:
+    target, by, features = used_columns(spec, datasets.describe(database, spec.dataset))
+    table = datasets.read(database, spec.dataset, [target, *features, *filter(None, [by])])
+    columns = {column.name: _without_nan(column.alias("")) for column in table}
+    rows = _ordered_rows(spec, columns, target, by)
+    notices = []
+    if missing := table.height - len(rows):
+        message = f"{missing:,} rows have no {target!r} and were left out."
+        notices.append(Notice(code="missing_targets", message=message))
+    if not np.array_equal(rows, np.arange(table.height)):
+        columns = {name: column.gather(rows) for name, column in columns.items()}
+    loss = _loss(spec, target, columns[target])
+    outcome = _outcome(target, columns[target], loss, rows)
+    variables = _variables({name: columns[name] for name in features}, rows, spec, notices)
+    splitter = _splitter(spec, outcome, None if by is None else columns[by])
+    return Trial(rows, variables, outcome, splitter, spec.learners, loss, notices)
+
+
+def _without_nan(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
+
+
+def _ordered_rows(
+    spec: AssessmentSpec, columns: Mapping[str, pl.Series], target: str, by: str | None
+) -> Ints:
+    """The rows that have a target, with groups together and moments in order."""
+    rows = np.flatnonzero(columns[target].is_not_null().to_numpy())
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(
+            "too_few_rows",
+            f"target: {target!r} has {len(rows)} values; an assessment needs {FEWEST_ROWS} rows.",
+        )
+    if by is None or spec.split.type == "stratified":
+        return rows
+    keys = columns[by].gather(rows)
+    if keys.has_nulls():
+        row = rows[keys.is_null().arg_true()[0]]
+        detail = f"split.column: {by!r} is empty in row {row} (from 0). Fill it in or drop the row."
+        raise InputError("missing_split_value", detail)
+    return rows[np.argsort(_codes(keys), kind="stable")]
+
+
+def _codes(column: pl.Series) -> Ints:
+    """Ranks from 0, with missing cells last."""
+    ranks = column.rank("dense").cast(pl.Int64) - 1
+    return ranks.fill_null(column.n_unique() - 1).to_numpy(writable=True)
+
+
+def _loss(spec: AssessmentSpec, name: str, target: pl.Series) -> Loss:
+    is_number, learners = target.dtype.is_numeric(), spec.learners
+    loss = spec.loss
+    if loss == "auto":
+        may_regress = target.dtype != pl.String and all(each.regressor for each in learners)
+        may_classify = all(each.classifier for each in learners)
+        classes = not is_number or not may_regress or (may_classify and _is_binary(target))
+        loss = "log_loss" if classes else "absolute"
+    if loss not in _CLASS_LOSSES and not is_number:
+        detail = f"loss: {name!r} holds classes, not numbers; use `log_loss` or `brier`."
+        raise InputError("wrong_loss", detail)
+    for learner in learners:
+        if not (learner.classifier if loss in _CLASS_LOSSES else learner.regressor):
+            predicts = "classes" if learner.classifier else "numbers"
+            raise InputError(
+                "wrong_model",
+                f"model: {learner.type} predicts {predicts}, so it cannot be judged by the loss "
+                f"`{loss}` on {name!r}. Choose another model, loss or target.",
+            )
+    return loss
+
+
+def _is_binary(target: pl.Series) -> bool:
+    return target.head(100).n_unique() <= 2 and target.n_unique() == 2
+
+
+def _outcome(name: str, target: pl.Series, loss: Loss, rows: Ints) -> Variable:
+    if target.min() == target.max():
+        raise InputError("constant_target", f"target: {name!r} never varies; choose another.")
+    if loss in _CLASS_LOSSES:
+        if (count := target.n_unique()) > min(MOST_CLASSES, len(rows) // 2):
+            raise InputError(
+                "too_many_classes",
+                f"target: {name!r} has {count:,} classes in {len(rows):,} rows, and may have "
+                f"{MOST_CLASSES} that recur. For a quantity, choose a regression model and loss.",
+            )
+        labels = target.unique().sort().cast(pl.String).to_list()
+        return Variable(name, _codes(target).astype(float), labels)
+    values = _numbers(name, target, rows)
+    if loss == "relative" and not values.all():
+        row = rows[np.argmin(np.abs(values))]
+        detail = f"loss: {name!r} is 0 in row {row} (from 0), where a relative error has no value."
+        raise InputError("zero_actual", f"{detail} Use `absolute`, or drop such rows.")
+    return Variable(name, values)
+
+
+def _numbers(name: str, column: pl.Series, rows: Ints) -> Floats:
+    values: Floats = column.cast(pl.Float64).to_numpy()
+    if (huge := np.abs(values) > _LARGEST_NUMBER).any():
+        raise InputError(
+            "number_too_large",
+            f"Column {name!r} holds {values[huge][0]:g} in row {rows[huge][0]} (from 0), and "
+            f"models take numbers up to {_LARGEST_NUMBER:g}. Empty the cell or change the unit.",
+        )
+    return values
+
+
+def _variables(
+    columns: Mapping[str, pl.Series], rows: Ints, spec: AssessmentSpec, notices: list[Notice]
+) -> list[Variable]:
+    variables, useless = [], []
+    for name, column in columns.items():
+        if column.head(100).n_unique() == 1 and column.n_unique() == 1:
+            useless.append(f"{name!r} (constant)")
+        elif _is_identifier(name, column, chosen=spec.features is not None):
+            useless.append(f"{name!r} (an identifier)")
+        elif isinstance(column.dtype, pl.Date | pl.Datetime):
+            seconds = column.dt.epoch("ms").cast(pl.Float64).to_numpy() / 1000
+            variables.append(Variable(name, seconds, is_time=True))
+        elif column.dtype.is_numeric() or column.dtype.is_temporal():
+            variables.append(Variable(name, _numbers(name, column, rows)))
+        else:
+            variables.append(_category(name, column.cast(pl.String)))
+    message = f"No model can learn from {', '.join(useless[:20]) or 'the target alone'}"
+    if not variables:
+        raise InputError("no_features", f"features: {message}. Add a column that predicts it.")
+    if useless:
+        notices.append(Notice(code="features_left_out", message=f"{message}: left out."))
+    if spec.split.type != "time" and (dated := [each.name for each in variables if each.is_time]):
+        message = (
+            f"The rows have times ({dated[0]!r}), and these splits let the model learn from later "
+            "rows. If it is to predict the future, its errors will be larger than those here: "
+            "set `split` to type `time` with that column."
+        )
+        notices.append(Notice(code="time_ignored", message=message))
+    return variables
+
+
+def _is_identifier(name: str, column: pl.Series, *, chosen: bool) -> bool:
+    """Text that hardly repeats, or whole numbers that never do under a name such as `order_id`."""
+    if column.dtype == pl.String:
+        return column.n_unique() > 0.9 * len(column)
+    if chosen or not column.dtype.is_numeric() or not _ID_NAME.search(name):
+        return False
+    return column.n_unique() == len(column) and bool((column % 1 == 0).all())
+
+
+def _category(name: str, column: pl.Series) -> Variable:
+    """The commonest labels keep their own level, and the rest share one."""
+    codes = _codes(column)
+    labels = column.unique().sort(nulls_last=True).to_list()
+    if len(labels) <= _MOST_LEVELS:
+        return Variable(name, codes.astype(float), labels)
+    common = np.argsort(-np.bincount(codes), kind="stable")[: _MOST_LEVELS - 1]
+    levels = np.full(len(labels), float(len(common)))
+    levels[common] = np.arange(len(common))
+    return Variable(name, levels[codes], [*(labels[code] for code in common), "(a rare value)"])
+
+
+def _splitter(spec: AssessmentSpec, outcome: Variable, by: pl.Series | None) -> Splitter:
+    asked = spec.split.type
+    kind: SplitType = asked if asked != "auto" else "stratified" if outcome.levels else "random"
+    codes = np.arange(len(outcome.values))
+    if by is not None:
+        codes = _codes(by)
+    elif kind == "stratified":
+        cuts = np.quantile(outcome.values, np.arange(1, _STRATA) / _STRATA)
+        codes = outcome.values.astype(int) if outcome.levels else cuts.searchsorted(outcome.values)
+    splitter = Splitter(kind, codes, spec.test_size, spec.seed, spec.split.gap)
+    if kind == "grouped" and splitter.n_units < 2:
+        raise InputError("too_few_groups", "split.column: it must tell at least two groups apart.")
+    if kind == "time" and splitter.first_tested - splitter.gap < 2:
+        raise InputError(
+            "too_few_moments",
+            f"split: {splitter.n_units} distinct times and a gap of {splitter.gap} leave too "
+            "little to train on. Use a smaller gap or a finer column.",
+        )
+    return splitter

@@ -1,0 +1,107 @@
+"""What an assessment finds."""
+
+from pydantic import Field
+
+from app.risk.tails.results import TailFit
+from app.risk.types import Estimate, Findings, Result
+
+CellValue = float | str | None
+
+
+class WorstRow(Result):
+    row: int = Field(description="Its position in the dataset, from 0.")
+    error: float = Field(description="The mean over the rounds that held it out.")
+    max_error: float
+    times_tested: int
+    actual: float | str
+    predicted: float = Field(description="The mean; for classes, of the actual one's probability.")
+    predicted_sd: float | None = Field(description="Between the rounds that held it out.")
+    features: dict[str, CellValue]
+
+
+class WeakSegment(Result):
+    """Rows among which extreme errors are more common than chance explains."""
+
+    feature: str
+    description: str
+    lower: CellValue = Field(None, description="A range's smallest value; null if it is open.")
+    upper: CellValue = Field(None, description="A range's largest value; null if it is open.")
+    category: str | None = None
+    n_rows: int
+    n_extreme: int
+    rate: float = Field(description="The share of its rows whose error is extreme.")
+    rate_elsewhere: float
+    p_value: float = Field(description="Allows for every segment that was looked at.")
+
+
+class ErrorSources(Result):
+    """Shares of the squared residuals, which add up to 1."""
+
+    noise: float = Field(description="Stays whatever the split: noise, and what the model misses.")
+    instability: float = Field(description="Comes and goes with the training rows and the seed.")
+
+
+class RootCauses(Result):
+    extreme_above: float = Field(description="A row is extreme if its mean error is above this.")
+    n_extreme: int
+    segments: list[WeakSegment]
+    all_rows: ErrorSources | None = Field(description="Null if no row was tested twice.")
+    extreme_rows: ErrorSources | None
+
+
+class SplitSpread(Result):
+    """How much a return level owes to the luck of the splits."""
+
+    period: float
+    sd: float = Field(description="Between passes, each of which tests every row once.")
+    margin: float = Field(description="Endless rounds would move it by less, at 95% confidence.")
+    settled: bool
+
+
+class HeldOutLevel(Result):
+    period: float
+    level: float = Field(description="From a tail fitted to the other half of the rows.")
+    expected: Estimate = Field(description="How many held-out errors should exceed it.")
+    observed: int
+
+
+class HeldOutCheck(Result):
+    n_rows: int
+    levels: list[HeldOutLevel]
+    passed: bool
+
+
+class ModelAssessment(Findings):
+    name: str
+    errors_dataset: str = Field(description="Columns `round`, `row` and `error`.")
+    tail: TailFit | None = Field(description="Null if the errors have no tail to fit.")
+    mean_error: Estimate
+    worst_rows: list[WorstRow]
+    root_causes: RootCauses
+    spread: list[SplitSpread]
+    held_out: HeldOutCheck | None
+    round_maxima: list[float] = Field(description="Descriptive only: the same few rows recur.")
+
+
+class ModelComparison(Result):
+    """A model less the first one, row by row."""
+
+    name: str
+    mean_error: Estimate
+    level: float = Field(description="The 95% quantile of all the models' errors together.")
+    exceedance_rate: Estimate = Field(description="The difference in the chance of exceeding it.")
+
+
+class Assessment(ModelAssessment):
+    """The first model's assessment, and what all the models share."""
+
+    target: str
+    features: list[str]
+    classes: list[str] | None
+    loss: str
+    split: str
+    confidence: float
+    n_rows: int = Field(description="Those that were held out at least once.")
+    rounds: int
+    models: list[ModelAssessment] = Field(description="Each model, if `models` was given.")
+    comparisons: list[ModelComparison]

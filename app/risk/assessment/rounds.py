@@ -1,0 +1,94 @@
+"""Play a fixed number of rounds, or as many as it takes for the answer to settle.
+
+Each pass gives one error per row and so a tail fit of its own. Passes are independent given the
+table, so the level from P of them is within t·s/√P of the level from endless ones, where s is the
+SD between passes and t is Student's quantile. Rounds stop once that margin is small.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import stdtrit
+
+from app.risk.assessment.levels import return_levels
+from app.risk.assessment.results import SplitSpread
+from app.risk.assessment.tally import Tally
+from app.risk.assessment.trial import Round, Trial
+from app.risk.tails.options import TailOptions
+from app.risk.types import Bools
+
+_FIRST_PASSES = 4
+_MOST_AUTO_ROUNDS = 200
+_MOST_PASSES_FITTED = 12
+# A settled margin is at most this share of the interval's width and, for periods that the
+# table can speak of, at most this share of the level.
+_OF_WIDTH = 0.125
+_OF_LEVEL = 0.05
+_PERIOD_PER_ROW = 10
+
+Rounds = int | Literal["auto"]
+
+
+@dataclass(frozen=True)
+class Played:
+    """Each list has an item per model."""
+
+    rounds: int
+    tallies: list[Tally]
+    spreads: list[list[SplitSpread]]
+    converged: Bools
+
+
+def most_rounds(rounds: Rounds, per_pass: int) -> int:
+    if rounds == "auto":
+        return max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES) * per_pass
+    return rounds
+
+
+def cross_validate(
+    trial: Trial, rounds: Rounds, options: TailOptions, play: Callable[[range], Iterable[Round]]
+) -> Played:
+    """`play` is `trial.play`, here or elsewhere. It is asked for one wave of rounds at a time."""
+    per_pass = trial.splitter.rounds_per_pass
+    most = most_rounds(rounds, per_pass)
+    tallies = [Tally(len(trial.positions)) for _ in trial.learners]
+    converged = np.ones(len(tallies), dtype=bool)
+    wave = range(_FIRST_PASSES * per_pass if rounds == "auto" else most)
+    while True:
+        for each in play(wave):
+            converged &= each.converged
+            for tally, predicted, errors in zip(tallies, each.predicted, each.errors, strict=True):
+                tally.add(each.test, predicted, errors)
+        spreads = [_spread(tally, options) for tally in tallies]
+        if wave.stop == most or all(level.settled for spread in spreads for level in spread):
+            return Played(wave.stop, tallies, spreads, converged)
+        # Half as many again, so that the waves are few and overshoot little.
+        wave = range(wave.stop, min(most, math.ceil(1.5 * wave.stop / per_pass) * per_pass))
+
+
+def _spread(tally: Tally, options: TailOptions) -> list[SplitSpread]:
+    """Empty where there is nothing to compare: one pass only, or no tail."""
+    rows, periods = tally.tested, options.return_periods
+    passes = tally.passes(rows, _MOST_PASSES_FITTED)
+    usual = options.model_copy(update={"confidence": 0.95})
+    fits = [fit for errors in passes if (fit := return_levels(errors, usual, periods))]
+    if len(fits) < 2:
+        return []
+    factor = stdtrit(len(fits) - 1, 0.975) / math.sqrt(tally.counts[rows].min())
+    # Signed errors are measured from their middle, if that is below zero.
+    origin = min(0.0, float(np.median(passes[0])))
+    spread = []
+    for period, levels in zip(periods, zip(*fits, strict=True), strict=True):
+        estimates, lower, upper = np.array([(at.estimate, at.lower, at.upper) for at in levels]).T
+        with np.errstate(all="ignore"):
+            sd, allowed = estimates.std(ddof=1), _OF_WIDTH * np.median(upper - lower)
+        if period <= _PERIOD_PER_ROW * len(rows):
+            allowed = min(allowed, _OF_LEVEL * abs(np.median(estimates) - origin))
+        if np.isfinite(sd):
+            margin = factor * sd
+            settled = bool(margin <= allowed)
+            spread.append(SplitSpread(period=period, sd=sd, margin=margin, settled=settled))
+    return spread

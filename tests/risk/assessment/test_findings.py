@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+
+from app.risk.assessment import tally as tallies
+from app.risk.assessment.clusters import inflation
+from app.risk.assessment.design import Variable
+from app.risk.assessment.segments import weak_segments
+from tests.risk.assessment.tables import assess, trial_of
+
+
+def linear_table(n, seed=0, noise=1.0):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=(n, 4))
+    return x, x.sum(axis=1) + noise * rng.normal(size=n)
+
+
+def test_rows_are_the_sample_so_rounds_do_not_narrow_the_interval():
+    trial = trial_of(*linear_table(500), "linear")
+    few, many = (assess(trial, rounds).tail for rounds in (10, 200))
+    assert many.n_effective <= 500
+    narrow, wide = (fit.gpd.return_levels[1].level for fit in (many, few))
+    assert narrow.upper - narrow.lower == pytest.approx(wide.upper - wide.lower, rel=0.25)
+
+
+def test_intervals_cover_the_known_noise():
+    # P(|Z| > 3.29) = 1/1000; fitting five coefficients to 400 rows adds 0.6%.
+    truth = 3.2905 * np.sqrt(1 + 5 / 400)
+    results = [assess(trial_of(*linear_table(500, seed), "linear")) for seed in range(30)]
+    levels = [result.tail.gpd.return_levels[1].level for result in results]
+    assert sum(level.lower <= truth <= level.upper for level in levels) >= 26
+    assert sum(result.held_out.passed for result in results) >= 27
+    assert sum(bool(result.root_causes.segments) for result in results) <= 3
+
+
+def test_auto_plays_more_rounds_for_an_unstable_model_and_reports_why():
+    x, y = linear_table(300)
+    steady, jumpy = (assess(trial_of(x, y, model)) for model in ("ridge", "decision_tree"))
+    assert steady.rounds == 20 < jumpy.rounds
+    assert steady.spread[0].sd < jumpy.spread[0].sd
+    assert steady.root_causes.all_rows.instability < 0.02
+    assert jumpy.root_causes.all_rows.instability > 0.15
+
+
+def test_the_weak_range_category_and_gap_are_found():
+    rng = np.random.default_rng(1)
+    load, idle, site = rng.uniform(size=4000), rng.normal(size=4000), rng.integers(8, size=4000)
+    gap = rng.random(4000) < 0.08
+    y = rng.normal(size=4000) * np.where((load > 0.9) | (site == 3) | gap, 4, 1)
+    y[123] = 99
+    variables = [
+        Variable("load", load),
+        Variable("idle", idle),
+        Variable("site", site.astype(float), list("abcdefgh")),
+        Variable("sensor", np.where(gap, np.nan, rng.normal(size=4000))),
+    ]
+    result = assess(trial_of(variables, y, "linear"))
+    found = {segment.feature: segment for segment in result.root_causes.segments}
+    assert found.keys() == {"load", "site", "sensor"}
+    assert (found["load"].lower, found["load"].upper) == (pytest.approx(0.9, abs=0.02), None)
+    assert (found["site"].category, found["site"].n_rows) == ("d", np.sum(site == 3))
+    assert found["sensor"].description == "sensor is missing"
+    assert (result.worst_rows[0].row, result.worst_rows[0].actual) == (123, 99)
+    assert result.worst_rows[0].features["site"] == "abcdefgh"[site[123]]
+
+
+@pytest.mark.parametrize("group_size", [1, 20])
+def test_chance_findings_are_rare_even_when_rows_come_in_groups(group_size):
+    rng = np.random.default_rng(2)
+    groups, false_findings = np.arange(1000) // group_size, 0
+    for _ in range(60):
+        effects = rng.normal(size=(11, 1000))[:, groups]
+        errors = np.abs(effects[0] + 0.5 * rng.normal(size=1000))
+        extreme = errors > np.quantile(errors, 0.95)
+        variables = [Variable("x", values) for values in effects[1:]]
+        found = weak_segments(variables, np.arange(1000), extreme, inflation(extreme, groups))
+        false_findings += bool(found)
+    assert false_findings <= 3
+
+
+def test_the_held_out_check_fails_when_later_errors_are_larger():
+    x, y = linear_table(2000, noise=np.where(np.arange(2000) < 1500, 1, 2))
+    result = assess(trial_of(x, y, "linear", split="time"))
+    assert not result.held_out.passed
+    assert "held_out_exceeded" in {notice.code for notice in result.warnings}
+
+
+def test_models_are_compared_row_by_row():
+    x, y = linear_table(400, noise=0.1)
+    (knn, again) = assess(trial_of(x, y, "linear", "knn", "linear"), 10).comparisons
+    assert knn.mean_error.lower > 0
+    assert knn.exceedance_rate.lower > 0
+    assert again.name == "linear 3"
+    assert again.mean_error.upper == pytest.approx(0, abs=1e-12)
+
+
+def test_a_thinned_sample_has_the_same_tail(monkeypatch):
+    errors = np.random.default_rng(3).exponential(size=(8, 1000)) * np.linspace(0, 1, 1000) ** 4
+    rows, tally = np.arange(1000), tallies.Tally(1000)
+    for line in errors:
+        tally.add(rows, line, line)
+    monkeypatch.setattr(tallies, "_MOST_REPEATS_FITTED", 1400)
+    values, row_ids = tally.sample(rows, rows)
+    assert len(values) == 2400
+    weights = 1 / np.bincount(row_ids)[row_ids]
+    for level in np.quantile(errors, [0.97, 0.999]):
+        assert weights[values > level].sum() == pytest.approx(np.sum(errors > level) / 8)
+    np.testing.assert_allclose(tally.predicted_variance, errors.var(axis=0, ddof=1))
