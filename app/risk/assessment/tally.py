@@ -52,7 +52,7 @@ class Tally:
     @property
     def first(self) -> Floats:
         """The first error of each tested row."""
-        return self._kept[0].take(self.tested)
+        return np.asarray(self._kept[0, self.tested])
 
     def passes(self, rows: Ints, most: int = _MOST_KEPT) -> Floats:
         """Line j holds the j-th error of each of `rows`, for as long as all of them have one."""
