@@ -1,0 +1,1 @@
+"""Tail risk of a model that is expensive to call."""

@@ -1,0 +1,103 @@
+"""Estimates and intervals from a weighted sample that is made of independent replicates."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, stdtrit
+
+from app.risk.sampling.measures import Distortion, ExceedanceMeasure, Measure, Tail, VarMeasure
+from app.risk.sampling.space import FARTHEST_SCORE
+from app.risk.types import Estimate, Floats, Ints
+
+
+class WeightedSample:
+    def __init__(self, losses: Floats, weights: Floats, groups: Ints, confidence: float) -> None:
+        self.order = np.argsort(-losses, kind="stable")
+        self.losses, self.weights = losses[self.order], weights[self.order]
+        self.tail = Tail.weighted(self.losses, self.weights)
+        self._groups, self._count = groups[self.order], int(groups.max()) + 1
+        self._t = float(stdtrit(self._count - 1, (1 + confidence) / 2))
+        # The rule of three, for the place where calls are sparsest.
+        self.blind_spot = min(1.0, -math.log((1 - confidence) / 2) * float(weights.max()))
+
+    def estimate(self, measure: Measure) -> tuple[Estimate, float]:
+        """The measure with its interval, and its standard error."""
+        if isinstance(measure, ExceedanceMeasure):
+            return self.probability(measure.level)
+        if isinstance(measure, VarMeasure):
+            return self._quantile(measure.alpha)
+        value = measure.value(self.tail)
+        error = self._jackknife(measure)
+        upper = value + self._t * error + self.unseen(measure)
+        return Estimate(estimate=value, lower=value - self._t * error, upper=upper), error
+
+    def probability(self, level: float) -> tuple[Estimate, float]:
+        """Student's interval on the logit scale, unless all losses lie on one side."""
+        above = int(np.count_nonzero(self.losses > level))
+        value = self.tail.beyond(level)
+        if not 0 < value < 1:
+            lower, upper = (1 - self.blind_spot, 1.0) if value else (0.0, self.blind_spot)
+            return Estimate(estimate=value, lower=lower, upper=upper), 0.0
+        error = self._mass_error(above)
+        half = self._t * error / (value * (1 - value))
+        lower, upper = expit(logit(value) + np.array([-half, half]))
+        return Estimate(estimate=value, lower=lower, upper=upper), error
+
+    def _mass_error(self, count: int) -> float:
+        """The standard error of the probability of the `count` largest losses."""
+        side = slice(count) if self.tail.cumulative[count - 1] < 0.5 else slice(count, None)
+        totals = np.bincount(self._groups[side], self.weights[side], self._count)
+        # Replicates can agree exactly by chance, but none resolves less than one point's weight.
+        grain = np.median(self.weights[max(count - 8, 0) : count + 8])
+        return float(max(totals.std(ddof=1) * math.sqrt(self._count), grain))
+
+    def _quantile(self, alpha: float) -> tuple[Estimate, float]:
+        """Woodruff's (1952) interval, which inverts the probability's and so suits ties too."""
+        value = self.tail.quantile(alpha)
+        counts = (np.count_nonzero(self.losses > value), np.count_nonzero(self.losses >= value))
+        half = self._t * max(self._mass_error(max(int(count), 1)) for count in counts)
+        lower, upper = self.tail.quantile(alpha + half), self.tail.quantile(alpha - half)
+        error = (upper - lower) / (2 * self._t)
+        if alpha - half <= 0:
+            upper = math.inf
+        if alpha + half >= 1:
+            lower = -math.inf
+        return Estimate(estimate=value, lower=lower, upper=upper), error
+
+    def _jackknife(self, measure: Distortion) -> float:
+        count = self._count
+        kept = (self._groups != group for group in range(count))
+        tails = (Tail.weighted(self.losses[k], self.weights[k] * count / (count - 1)) for k in kept)
+        values = np.array([measure.value(tail) for tail in tails])
+        values -= values[0]
+        return math.hypot(*(values - values.mean())) * math.sqrt((count - 1) / count)
+
+    def unseen(self, measure: Distortion) -> float:
+        """What losses beyond the largest one seen may add, which no resampling can show.
+
+        With a Pareto tail of index ξ (Hill's estimate) beyond the largest loss y, of probability
+        p, and g(u) ∝ u^κ there, it is g(p) (y − median) ξ / (κ − ξ), and infinite if ξ ≥ κ.
+        """
+        excess = self.losses - self.tail.quantile(0.5)
+        # Inputs are cut off at the farthest score, so losses beyond it say nothing of the tail.
+        first = int(np.searchsorted(self.tail.cumulative, 100 * ndtr(-FARTHEST_SCORE)))
+        count = min(math.isqrt(len(excess)), int(np.count_nonzero(excess[first:] > 0)) // 4)
+        mass, tenth = measure.g(self.tail.cumulative[first] * np.array([1, 0.1]))
+        if count < 2 or tenth == 0:
+            return 0.0
+        top = slice(first + count)
+        logs = np.log(excess[top]) - np.log(excess[first + count])
+        index = np.average(logs, weights=self.weights[top])
+        if index == 0:
+            return 0.0
+        # Where g is flat at p, the whole measure lies beyond the sample.
+        power = math.log10(mass / tenth)
+        return float(mass * excess[first] * index / (power - index)) if index < power else math.inf
+
+    def crude_error(self, measure: Measure, calls: int) -> float:
+        """The standard error of crude Monte Carlo, from the measure's influence function."""
+        influence = measure.influence(self.tail)
+        size = float(np.abs(influence).max()) or 1
+        masses = np.diff(self.tail.cumulative, prepend=0)
+        scaled = influence / size
+        return size * math.sqrt(masses @ (scaled - masses @ scaled) ** 2 / calls)

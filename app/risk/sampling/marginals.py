@@ -1,0 +1,263 @@
+"""The law of one input, as a map from its normal score z to its value F⁻¹(Φ(z))."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import ndtr
+
+from app.risk.types import Floats, Number, Probability, Spec, Text
+
+Location = Annotated[Number, Field(ge=-1e100, le=1e100)]
+Scale = Annotated[Number, Field(ge=1e-100, le=1e100)]
+Shape = Annotated[Number, Field(ge=0.01, le=1e6)]
+TailShape = Annotated[Number, Field(ge=-5, le=5, description="Above 0 is a heavy tail.")]
+MeanCount = Annotated[Number, Field(gt=0, le=1e6)]
+
+
+def _scipy(name: str, *shapes: float, **placement: float) -> Any:
+    import scipy.stats
+
+    return getattr(scipy.stats, name)(*shapes, **placement)
+
+
+def atoms_at(scores: Floats, values: Floats, masses: Floats) -> Floats:
+    """The quantiles of a law on ascending `values`, each tail being summed from its own end."""
+    values, masses = values[masses > 0], masses[masses > 0] / masses.sum()
+    tail = ndtr(-np.abs(scores))
+    from_below = np.searchsorted(np.cumsum(masses), tail)
+    from_above = np.searchsorted(np.cumsum(masses[::-1]), tail)
+    return values[np.where(scores < 0, from_below, -1 - from_above)]
+
+
+class Marginal(Spec):
+    name: Annotated[Text, Field(min_length=1)]
+
+
+class _Continuous(Marginal):
+    def law(self) -> Any:
+        raise NotImplementedError
+
+    def at(self, scores: Floats) -> Floats:
+        law, tail, low = self.law(), ndtr(-np.abs(scores)), scores < 0
+        values = np.empty_like(scores)
+        values[low], values[~low] = law.ppf(tail[low]), law.isf(tail[~low])
+        # Rounding must not put a point on the edge of the support, where models divide by zero.
+        first, last = law.support()
+        inside: Floats = np.clip(values, np.nextafter(first, last), np.nextafter(last, first))
+        return inside
+
+
+class _Bounded(_Continuous):
+    low: Location = 0
+    high: Location = 1
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+    def stretched(self, name: str, *shapes: float) -> Any:
+        return _scipy(name, *shapes, loc=self.low, scale=self.high - self.low)
+
+
+class _Count(Marginal):
+    def law(self) -> Any:
+        raise NotImplementedError
+
+    def at(self, scores: Floats) -> Floats:
+        law = self.law()
+        reach = 40 * (law.std() + law.var() / law.mean() + 1)
+        counts = np.arange(max(0, math.floor(law.mean() - reach)), law.mean() + reach, dtype=float)
+        return atoms_at(scores, counts, law.pmf(counts))
+
+
+class NormalInput(Marginal):
+    distribution: Literal["normal"]
+    mean: Location = 0
+    sd: Scale = 1
+
+    def at(self, scores: Floats) -> Floats:
+        return self.mean + self.sd * scores
+
+
+class LognormalInput(Marginal):
+    distribution: Literal["lognormal"]
+    mu_log: Annotated[Number, Field(ge=-200, le=200)] = 0
+    sigma_log: Annotated[Number, Field(gt=0, le=20)] = 1
+
+    def at(self, scores: Floats) -> Floats:
+        return np.exp(self.mu_log + self.sigma_log * scores)
+
+
+class UniformInput(_Bounded):
+    distribution: Literal["uniform"]
+
+    def law(self) -> Any:
+        return self.stretched("uniform")
+
+
+class TriangularInput(_Bounded):
+    distribution: Literal["triangular"]
+    mode: Location
+
+    @model_validator(mode="after")
+    def _inside(self) -> Self:
+        if not self.low <= self.mode <= self.high:
+            raise ValueError("mode must lie between low and high")
+        return self
+
+    def law(self) -> Any:
+        return self.stretched("triang", (self.mode - self.low) / (self.high - self.low))
+
+
+class BetaInput(_Bounded):
+    distribution: Literal["beta"]
+    a: Shape
+    b: Shape
+
+    def law(self) -> Any:
+        return self.stretched("beta", self.a, self.b)
+
+
+class TruncatedNormalInput(_Bounded):
+    """`mean` and `sd` are those of the normal law before it is cut."""
+
+    distribution: Literal["truncated_normal"]
+    mean: Location = 0
+    sd: Scale = 1
+    low: Location = -1e100
+    high: Location = 1e100
+
+    def law(self) -> Any:
+        limits = ((limit - self.mean) / self.sd for limit in (self.low, self.high))
+        return _scipy("truncnorm", *limits, loc=self.mean, scale=self.sd)
+
+
+class ExponentialInput(_Continuous):
+    distribution: Literal["exponential"]
+    mean: Scale = 1
+
+    def law(self) -> Any:
+        return _scipy("expon", scale=self.mean)
+
+
+class ShapeScaleInput(_Continuous):
+    """A Pareto input exceeds x ≥ scale with probability (scale / x)^shape."""
+
+    distribution: Literal["gamma", "weibull", "pareto"]
+    shape: Shape
+    scale: Scale = 1
+
+    def law(self) -> Any:
+        name = "weibull_min" if self.distribution == "weibull" else self.distribution
+        return _scipy(name, self.shape, scale=self.scale)
+
+
+class LocationScaleInput(_Continuous):
+    distribution: Literal["gumbel", "logistic", "laplace"]
+    location: Location = 0
+    scale: Scale = 1
+
+    def law(self) -> Any:
+        name = "gumbel_r" if self.distribution == "gumbel" else self.distribution
+        return _scipy(name, loc=self.location, scale=self.scale)
+
+
+class StudentInput(_Continuous):
+    distribution: Literal["student"]
+    df: Annotated[Number, Field(ge=0.5, le=1e6)]
+    location: Location = 0
+    scale: Scale = 1
+
+    def law(self) -> Any:
+        return _scipy("t", self.df, loc=self.location, scale=self.scale)
+
+
+class ExtremeValueInput(_Continuous):
+    distribution: Literal["gpd", "gev"]
+    shape: TailShape
+    location: Location = 0
+    scale: Scale = 1
+
+    def law(self) -> Any:
+        name, sign = ("genpareto", 1) if self.distribution == "gpd" else ("genextreme", -1)
+        return _scipy(name, sign * self.shape, loc=self.location, scale=self.scale)
+
+
+class PoissonInput(_Count):
+    distribution: Literal["poisson"]
+    mean: MeanCount
+
+    def law(self) -> Any:
+        return _scipy("poisson", self.mean)
+
+
+class BinomialInput(_Count):
+    distribution: Literal["binomial"]
+    n: Annotated[int, Field(strict=True, ge=1, le=10**7)]
+    p: Annotated[Probability, Field(ge=1e-100)]
+
+    def law(self) -> Any:
+        return _scipy("binom", self.n, self.p)
+
+
+class NegativeBinomialInput(_Count):
+    """The number of failures before the `n`th success."""
+
+    distribution: Literal["negative_binomial"]
+    n: Annotated[Number, Field(ge=0.01, le=1e4)]
+    p: Annotated[Probability, Field(ge=0.01)]
+
+    def law(self) -> Any:
+        return _scipy("nbinom", self.n, self.p)
+
+
+class BernoulliInput(Marginal):
+    distribution: Literal["bernoulli"]
+    p: Probability
+
+    def at(self, scores: Floats) -> Floats:
+        return atoms_at(scores, np.array([0.0, 1.0]), np.array([1 - self.p, self.p]))
+
+
+class DiscreteInput(Marginal):
+    distribution: Literal["discrete"]
+    values: Annotated[list[Location], Field(min_length=1, max_length=10_000)]
+    probabilities: list[Annotated[Number, Field(ge=0, le=1)]] | None = Field(
+        None, description="Equal by default."
+    )
+
+    @model_validator(mode="after")
+    def _a_law(self) -> Self:
+        given = self.probabilities
+        if given is not None and (len(given) != len(self.values) or abs(sum(given) - 1) > 1e-6):
+            raise ValueError("give one probability for each value, and let them sum to 1")
+        return self
+
+    def at(self, scores: Floats) -> Floats:
+        order = np.argsort(self.values)
+        masses = np.array(self.probabilities or [1.0] * len(order))
+        return atoms_at(scores, np.array(self.values)[order], masses[order])
+
+
+ParametricInput = (
+    NormalInput
+    | LognormalInput
+    | UniformInput
+    | TriangularInput
+    | BetaInput
+    | TruncatedNormalInput
+    | ExponentialInput
+    | ShapeScaleInput
+    | LocationScaleInput
+    | StudentInput
+    | ExtremeValueInput
+    | PoissonInput
+    | BinomialInput
+    | NegativeBinomialInput
+    | BernoulliInput
+    | DiscreteInput
+)

@@ -1,0 +1,222 @@
+"""Risk measures of a weighted sample.
+
+A distortion risk measure is ρ = ∫ VaR_u dg(u). On losses in descending order, with Cᵢ the
+probability of the first i, that is exactly Σ yᵢ (g(Cᵢ) − g(Cᵢ₋₁)).
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import ndtr, ndtri
+
+from app.risk.types import Floats, Number, Spec
+
+Alpha = Annotated[Number, Field(ge=1e-10, lt=1, description="The tail probability.")]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Losses in descending order, and the probability of each or of one before it."""
+
+    losses: Floats
+    cumulative: Floats
+
+    @classmethod
+    def weighted(cls, losses: Floats, weights: Floats) -> Self:
+        """Weights need not sum to 1: each half is summed from its own end.
+
+        What is missing or left over thus lands on the median, where it disturbs neither tail.
+        """
+        from_top = np.cumsum(weights)
+        from_bottom = np.maximum(1 - (from_top[-1] - from_top), 0.5)
+        cumulative = np.where(from_top < 0.5, from_top, from_bottom)
+        cumulative[-1] = 1
+        return cls(losses, cumulative)
+
+    def quantile(self, alpha: float) -> float:
+        place = np.searchsorted(self.cumulative, alpha * (1 + 1e-12), side="right")
+        return float(self.losses[min(place, len(self.losses) - 1)])
+
+    def beyond(self, level: float) -> float:
+        count = np.count_nonzero(self.losses > level)
+        return float(self.cumulative[count - 1]) if count else 0.0
+
+
+class Distortion(Spec):
+    def g(self, u: Floats) -> Floats:
+        raise NotImplementedError
+
+    def value(self, tail: Tail) -> float:
+        masses = np.diff(self.g(tail.cumulative), prepend=0)
+        anchor = tail.losses[masses.argmax()]
+        return float(anchor + masses @ (tail.losses - anchor))
+
+    def influence(self, tail: Tail) -> Floats:
+        """How weight on each loss y moves the value: ∫ g′(S(t)) dt from the median to y."""
+        low, high = tail.cumulative / 1.1, np.minimum(tail.cumulative * 1.1, 1)
+        slopes = (self.g(high) - self.g(low)) / np.maximum(high - low, 1e-300)
+        steps = slopes * -np.diff(tail.losses, append=tail.losses[-1])
+        effect = np.cumsum(steps[::-1])[::-1]
+        centred: Floats = effect - effect[np.searchsorted(tail.cumulative, 0.5)]
+        return centred
+
+    def reach(self, tail: Tail, u: Floats) -> Floats:
+        """The share of the measure that is decided beyond each tail probability."""
+        return self.g(u)
+
+
+class VarMeasure(Distortion):
+    type: Literal["var"]
+    alpha: Alpha = 0.01
+
+    @property
+    def label(self) -> str:
+        return f"VaR at {self.alpha:g}"
+
+    def g(self, u: Floats) -> Floats:
+        return (u > self.alpha).astype(float)
+
+    def value(self, tail: Tail) -> float:
+        return tail.quantile(self.alpha)
+
+    def reach(self, tail: Tail, u: Floats) -> Floats:
+        return np.minimum(u / self.alpha, 1) ** 2
+
+
+class ShortfallMeasure(Distortion):
+    type: Literal["expected_shortfall"]
+    alpha: Alpha = 0.01
+
+    @property
+    def label(self) -> str:
+        return f"Expected shortfall at {self.alpha:g}"
+
+    def g(self, u: Floats) -> Floats:
+        return np.minimum(u / self.alpha, 1)
+
+
+class PowerMeasure(Distortion):
+    """g(u) = min((u / alpha)^gamma, 1). A gamma below 1 stresses the worst outcomes."""
+
+    type: Literal["power"]
+    alpha: Alpha = 0.01
+    gamma: Annotated[Number, Field(ge=0.1, le=100)] = 0.5
+
+    @property
+    def label(self) -> str:
+        return f"Power distortion at {self.alpha:g}, γ = {self.gamma:g}"
+
+    def g(self, u: Floats) -> Floats:
+        return np.minimum(u / self.alpha, 1) ** self.gamma
+
+
+class WangMeasure(Distortion):
+    """g(u) = Φ(Φ⁻¹(u) + shift)."""
+
+    type: Literal["wang"]
+    shift: Annotated[Number, Field(ge=0, le=5)]
+
+    @property
+    def label(self) -> str:
+        return f"Wang transform, shift {self.shift:g}"
+
+    def g(self, u: Floats) -> Floats:
+        distorted: Floats = ndtr(ndtri(u) + self.shift)
+        return distorted
+
+
+class HazardMeasure(Distortion):
+    """g(u) = u^gamma. A gamma of 1 gives the mean."""
+
+    type: Literal["proportional_hazard"]
+    gamma: Annotated[Number, Field(ge=0.1, le=1)]
+
+    @property
+    def label(self) -> str:
+        return f"Proportional hazard, γ = {self.gamma:g}"
+
+    def g(self, u: Floats) -> Floats:
+        return u**self.gamma
+
+
+class DualPowerMeasure(Distortion):
+    """g(u) = 1 − (1 − u)^gamma: the expected worst of gamma outcomes."""
+
+    type: Literal["dual_power"]
+    gamma: Annotated[Number, Field(ge=1, le=1e9)]
+
+    @property
+    def label(self) -> str:
+        return f"Dual power, γ = {self.gamma:g}"
+
+    def g(self, u: Floats) -> Floats:
+        return -np.expm1(self.gamma * np.log1p(-np.minimum(u, 1 - 1e-16)))
+
+
+class CustomMeasure(Distortion):
+    """g joins (0, 0), the given pairs (u, g) and (1, 1) by straight lines."""
+
+    type: Literal["custom"]
+    points: Annotated[list[tuple[Fraction, Fraction]], Field(min_length=1, max_length=1000)]
+
+    @model_validator(mode="after")
+    def _a_distortion(self) -> Self:
+        du, dg = np.diff(self._corners())
+        if (du < 1e-12).any() or (dg < 0).any():
+            raise ValueError("points: from (0, 0) to (1, 1), u must rise and g must never fall")
+        return self
+
+    def _corners(self) -> Floats:
+        return np.array(list(dict.fromkeys([(0.0, 0.0), *self.points, (1.0, 1.0)]))).T
+
+    @property
+    def label(self) -> str:
+        return "Custom distortion"
+
+    def g(self, u: Floats) -> Floats:
+        corners = self._corners()
+        return np.interp(u, corners[0], corners[1])
+
+
+class ExceedanceMeasure(Spec):
+    """The probability of a loss above `level`."""
+
+    type: Literal["exceedance_probability"]
+    level: Number
+
+    @property
+    def label(self) -> str:
+        return f"Probability of a loss above {self.level:g}"
+
+    def value(self, tail: Tail) -> float:
+        return tail.beyond(self.level)
+
+    def influence(self, tail: Tail) -> Floats:
+        return (tail.losses > self.level) - float(self.value(tail) > 0.5)
+
+    def reach(self, tail: Tail, u: Floats) -> Floats:
+        alpha = max(self.value(tail), tail.cumulative[0])
+        share: Floats = np.minimum(u / alpha, 1) ** 2
+        return share
+
+
+Measure = Annotated[
+    VarMeasure
+    | ShortfallMeasure
+    | PowerMeasure
+    | WangMeasure
+    | HazardMeasure
+    | DualPowerMeasure
+    | CustomMeasure
+    | ExceedanceMeasure,
+    Field(discriminator="type"),
+]
+
+
+def tail_probability(measure: Measure, tail: Tail, share: float | Floats = 0.5) -> Floats:
+    """The tail probability beyond which `share` of a measure is decided: g⁻¹(share)."""
+    u = np.geomspace(1e-15, 1, 1501)
+    return u[np.searchsorted(measure.reach(tail, u), np.atleast_1d(share)).clip(max=len(u) - 1)]

@@ -1,0 +1,172 @@
+"""From independent standard normals, where all sampling happens, to the model's inputs.
+
+A latent array has one row per coordinate and one column per point.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtr
+
+from app.risk.compiled import kernel
+from app.risk.types import Floats, InputError, Number, Spec
+
+Singles = NDArray[np.float32]
+Correlation = Annotated[Number, Field(ge=-1, le=1)]
+
+# Beyond this normal score, a probability can no longer be told from 1.
+FARTHEST_SCORE = 8.0
+_GRID = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, 2049)
+_SOBOL_BITS = 30
+
+
+class IndependentCopula(Spec):
+    type: Literal["independent"] = "independent"
+
+
+class GaussianCopula(Spec):
+    type: Literal["gaussian"]
+    correlation: Correlation | list[list[Correlation]] = Field(
+        description="One number for all pairs, or a matrix in the order of the inputs."
+    )
+
+
+class StudentCopula(Spec):
+    type: Literal["student"]
+    df: Annotated[Number, Field(ge=1, le=1000)]
+    correlation: Correlation | list[list[Correlation]] = 0
+
+
+Copula = Annotated[IndependentCopula | GaussianCopula | StudentCopula, Field(discriminator="type")]
+
+
+def correlation_root(copula: Copula, size: int) -> Floats:
+    """The symmetric square root, which exists for perfectly correlated inputs too."""
+    given = 0.0 if isinstance(copula, IndependentCopula) else copula.correlation
+    if not isinstance(given, list):
+        matrix = np.where(np.eye(size), 1.0, given)
+    elif len(given) == size and all(len(row) == size for row in given):
+        matrix = np.array(given)
+    else:
+        raise _bad_correlation(f"give {size} rows of {size} numbers, one for each input")
+    if not np.allclose(matrix, matrix.T) or not np.allclose(matrix.diagonal(), 1):
+        raise _bad_correlation("the matrix must be symmetric, with ones on its diagonal")
+    variances, axes = np.linalg.eigh(matrix)
+    if variances[0] < -1e-8:
+        raise _bad_correlation(
+            f"no inputs can have these correlations (an eigenvalue is {variances[0]:.3g}); "
+            "move them towards 0"
+        )
+    root: Floats = (axes * np.sqrt(variances.clip(0))) @ axes.T
+    return root
+
+
+def _bad_correlation(reason: str) -> InputError:
+    return InputError("invalid_correlation", f"copula.correlation: {reason}.")
+
+
+def sobol_normals(rng: np.random.Generator, dimension: int, count: int) -> Singles:
+    """The first `count` points of a freshly scrambled Sobol sequence, as standard normals."""
+    from scipy.stats import qmc
+
+    sequence = qmc.Sobol(dimension, bits=_SOBOL_BITS, rng=rng)
+    cells = sequence.random_base2((count - 1).bit_length())[:count]
+    normals: Singles = ndtri(cells.T + 0.5 ** (_SOBOL_BITS + 1)).astype(np.float32, order="C")
+    return normals
+
+
+@kernel
+def _look_up(tables: Singles, scores: Singles) -> Singles:
+    """Interpolate each row of `scores` in its own table over the grid."""
+    found = np.empty_like(scores)
+    last = tables.shape[1] - 1
+    for row in range(scores.shape[0]):
+        for point in range(scores.shape[1]):
+            place = (scores[row, point] + FARTHEST_SCORE) * (last / (2 * FARTHEST_SCORE))
+            place = min(max(place, 0.0), last - 1e-6)
+            cell = np.uint32(place)
+            below = tables[row, cell]
+            found[row, point] = below + (place - cell) * (tables[row, cell + 1] - below)
+    return found
+
+
+class InputSpace:
+    def __init__(self, marginals: Mapping[str, Callable[[Floats], Floats]], copula: Copula) -> None:
+        self._marginals = marginals
+        self.size = len(marginals)
+        self._root = correlation_root(copula, self.size)
+        self._df = copula.df if isinstance(copula, StudentCopula) else None
+        # A Student copula's common scale takes one more coordinate.
+        self.dimension = self.size + (self._df is not None)
+
+    def points(self, latent: Singles) -> Floats:
+        """What the model is called on: one row per point, one column per input."""
+        scores = self._root @ latent[: self.size]
+        if self._df:
+            scale = _student_scale(self._df, latent[-1].astype(float))
+            scores = _student_scores(self._df, scores * scale)
+        return self._values(scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)).T
+
+    def features(self, latent: Singles) -> Singles:
+        """What surrogates learn from: the inputs, standardised, and then their normal scores.
+
+        Pools are large and only rank points, so this reads tables in single precision.
+        """
+        scores = self._root.astype(np.float32) @ latent[: self.size]
+        if self._df:
+            scale_table, score_tables = self._student_tables
+            student = scores * np.exp(_look_up(scale_table, latent[-1:]))
+            scores = _look_up(score_tables, np.copysign(np.log(1 + np.abs(student)), student))
+        scores = scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
+        return np.vstack([_look_up(self._tables, scores), scores])
+
+    def _values(self, scores: Floats) -> Floats:
+        values = np.empty_like(scores)
+        for row, (name, at) in enumerate(self._marginals.items()):
+            values[row] = at(scores[row])
+            if not (np.abs(values[row]) < 1e300).all():
+                raise InputError(
+                    "input_overflows",
+                    f"inputs: the far tail of {name!r} is too large to compute; "
+                    "give it a lighter tail or a smaller scale.",
+                )
+        return values
+
+    @functools.cached_property
+    def _tables(self) -> Singles:
+        values = self._values(np.tile(_GRID, (self.size, 1)))
+        values -= values[:, [len(_GRID) // 2]]
+        usual = np.ptp(values[:, np.abs(_GRID) <= 1], axis=1) / 2
+        spread = np.where(usual > 0, usual, np.ptp(values, axis=1))
+        standard = values / np.where(spread > 0, spread, 1)[:, None]
+        tables: Singles = standard.clip(-1e8, 1e8).astype(np.float32)
+        return tables
+
+    @functools.cached_property
+    def _student_tables(self) -> tuple[Singles, Singles]:
+        assert self._df
+        log_scale = np.log(_student_scale(self._df, _GRID))
+        scores = _student_scores(self._df, np.copysign(np.expm1(np.abs(_GRID)), _GRID))
+        scores = scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
+        return (
+            log_scale[None].astype(np.float32),
+            np.tile(scores, (self.size, 1)).astype(np.float32),
+        )
+
+
+def _student_scale(df: float, score: Floats) -> Floats:
+    """√(df / χ²), which grows with the score."""
+    tail, high = ndtr(-np.abs(score)), score > 0
+    half_chi2 = np.empty_like(score)
+    half_chi2[high] = gammaincinv(df / 2, tail[high])
+    half_chi2[~high] = gammainccinv(df / 2, tail[~high])
+    return np.sqrt(df / 2 / half_chi2)
+
+
+def _student_scores(df: float, student: Floats) -> Floats:
+    scores: Floats = np.copysign(ndtri(stdtr(df, -np.abs(student))), student)
+    return scores

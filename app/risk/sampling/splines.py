@@ -1,0 +1,193 @@
+"""The surrogate of `auto`: ridge regression, grown greedily by products of linear splines.
+
+It follows Friedman's multivariate adaptive regression splines (1991), with three changes. Every
+linear term stays in, under a ridge penalty, so that many weak inputs add up. Ramps stand beside
+hinges, for models with steps. And the fitted linear index and some random directions count as
+inputs, for boundaries that are not parallel to an axis.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from app.risk.compiled import simd_kernel
+from app.risk.sampling.space import Singles
+from app.risk.types import Floats, Ints
+
+_KNOT_LEVELS = ndtr(np.linspace(-2.2, 2.2, 17))
+_PENALTIES = np.geomspace(1e-9, 10, 31)
+_ROUNDS, _SHORTLIST, _TERMS_PER_ROUND, _PARENTS = 5, 120, 24, 32
+_RANDOM_DIRECTIONS, _MOST_INPUTS_TO_ROTATE = 32, 12
+# A factor (row, low, high, anchor) stands for clip(features[row], low, high) − anchor.
+_ONE = np.array([[0, 1, 1, 0]], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Splines:
+    directions: Singles
+    linear: Singles
+    intercept: float
+    terms: Singles
+    """Two factors in each row."""
+    coefficients: Singles
+
+    def __call__(self, features: Singles) -> Singles:
+        total: Singles = self.linear @ features + np.float32(self.intercept)
+        _add_terms(total, features, self.directions @ features, self.terms, self.coefficients)
+        return total
+
+
+@simd_kernel
+def _add_terms(
+    total: Singles, features: Singles, projected: Singles, terms: Singles, coefficients: Singles
+) -> None:
+    own = len(features)
+    for term in range(len(terms)):
+        row, low, high, anchor, row2, low2, high2, anchor2 = terms[term]
+        first = features[int(row)] if row < own else projected[int(row) - own]
+        second = features[int(row2)] if row2 < own else projected[int(row2) - own]
+        coefficient = coefficients[term]
+        for point in range(len(total)):
+            factor = min(max(first[point], low), high) - anchor
+            total[point] += coefficient * factor * (min(max(second[point], low2), high2) - anchor2)
+
+
+class _Ridge:
+    """A ridge fit that takes more rows of regressors; generalised cross-validation tunes it."""
+
+    def __init__(self, regressors: Singles, target: Floats) -> None:
+        self._level = target.mean()
+        self._target = target - self._level
+        self._design, self._gram = np.empty((0, len(target))), np.empty((0, 0))
+        self._means, self._norms = np.empty(0), np.empty(0)
+        self.add(regressors)
+
+    def add(self, regressors: Singles) -> None:
+        rows, means, norms = _standardised(regressors)
+        cross = self._design @ rows.T
+        self._gram = np.block([[self._gram, cross], [cross.T, rows @ rows.T]])
+        self._design = np.vstack([self._design, rows])
+        self._means, self._norms = np.r_[self._means, means], np.r_[self._norms, norms]
+        spectrum, axes = np.linalg.eigh(self._gram)
+        spectrum = spectrum.clip(0)
+        moments = axes.T @ (self._design @ self._target)
+        inverse = 1 / (spectrum + _PENALTIES[:, None])
+        explained = (inverse * (2 - spectrum * inverse)) @ moments**2
+        total = self._target @ self._target
+        # Counting each degree of freedom 1.2 times keeps the choice away from interpolation.
+        freedom = np.maximum(len(self._target) - 1 - 1.2 * inverse @ spectrum, 1e-3)
+        best = np.argmin(np.maximum(total - explained, 1e-12 * total) / freedom**2)
+        self._penalty, self._freedom = _PENALTIES[best], freedom[best]
+        self._whitener = (axes * np.sqrt(inverse[best])).T
+        standard = axes @ (inverse[best] * moments)
+        self.residuals = self._target - standard @ self._design
+        self.effects = np.abs(standard)
+        self.coefficients = standard / self._norms
+        self.intercept = float(self._level - self.coefficients @ self._means)
+
+    def choose(self, candidates: Singles, threshold: float) -> list[int]:
+        """Forward selection, while a candidate explains `threshold` residual variances."""
+        rows = _standardised(candidates)[0]
+        known = self._whitener @ (self._design @ rows.T)
+        gram = rows @ rows.T - known.T @ known + (self._penalty + 1e-7) * np.eye(len(rows))
+        moments, unexplained = rows @ self.residuals, self.residuals @ self.residuals
+        negligible = 1e-9 * self._target @ self._target
+        chosen: list[int] = []
+        while len(chosen) < min(_TERMS_PER_ROUND, self._freedom / 8):
+            gains = moments**2 / np.maximum(gram.diagonal(), 1e-7)
+            best = int(gains.argmax())
+            if gains[best] <= max(threshold * unexplained / self._freedom, negligible):
+                break
+            chosen.append(best)
+            unexplained -= gains[best]
+            overlap = gram[best] / gram[best, best]
+            moments, gram = moments - overlap * moments[best], gram - np.outer(overlap, gram[best])
+        return chosen
+
+    def left_out(self) -> Floats:
+        """What the fit would predict for each point, had it not seen that point."""
+        leverage = ((self._whitener @ self._design) ** 2).sum(axis=0)
+        errors = self.residuals / np.maximum(1 - leverage, 1e-4)
+        predicted: Floats = self._level + self._target - errors
+        return predicted
+
+
+def _standardised(regressors: Singles) -> tuple[Floats, Floats, Floats]:
+    rows = regressors.astype(float)
+    means = rows.mean(axis=1)
+    rows -= means[:, None]
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    norms[norms < 1e-6] = np.inf
+    rows /= norms[:, None]
+    return rows, means, norms
+
+
+def _factors(features: Singles, rows: Ints) -> Singles:
+    """For each row: the line itself, hinges that open outwards, and ramps between knots."""
+    ordered = np.sort(features[rows], axis=1)
+    knots = ordered[:, (_KNOT_LEVELS * ordered.shape[1]).astype(int)]
+    middle = knots.shape[1] // 2
+    lower, upper, centre = knots[:, :middle], knots[:, middle:], knots[:, [middle]]
+    far = np.full_like(knots, 1e9)
+    low = np.hstack([-far[:, : middle + 1], upper, knots[:, :-1]])
+    high = np.hstack([far[:, :1], lower, far[:, middle:], knots[:, 1:]])
+    anchor = np.hstack([centre, knots, knots[:, 1 : middle + 1], upper[:, :-1]])
+    row = np.broadcast_to(rows[:, None], low.shape)
+    return np.stack([row, low, high, anchor], axis=-1).astype(np.float32)
+
+
+def _evaluated(factors: Singles, features: Singles) -> Singles:
+    values: Singles = features[factors[:, 0].astype(int)]
+    np.clip(values, factors[:, [1]], factors[:, [2]], out=values)
+    values -= factors[:, [3]]
+    return values
+
+
+def _directions(index: Floats, rng: np.random.Generator) -> Singles:
+    size = len(index) // 2
+    count = _RANDOM_DIRECTIONS if 1 < size <= _MOST_INPUTS_TO_ROTATE else 0
+    among_scores = np.hstack([np.zeros((count, size)), rng.standard_normal((count, size))])
+    directions = np.vstack([index, among_scores])
+    lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+    return (directions / np.maximum(lengths, 1e-300)).astype(np.float32)
+
+
+def fit_splines(
+    features: Singles, target: Floats, rng: np.random.Generator
+) -> tuple[Splines, Floats]:
+    """The fit to `InputSpace.features`, and its leave-one-out predictions."""
+    size = len(features) // 2
+    ridge = _Ridge(features, target)
+    directions = _directions(ridge.coefficients, rng)
+    extended = np.vstack([features, directions @ features])
+    factors = _factors(extended, np.r_[:size, 2 * size : len(extended)])
+    strongest = np.argsort(-ridge.effects[:size] - ridge.effects[size:])[:_PARENTS]
+    parents = np.vstack([_ONE, factors[np.r_[size, strongest], 0]])
+    per_row, factors = factors.shape[1], factors.reshape(-1, 4)
+    factor_values, parent_values = _evaluated(factors, extended), _evaluated(parents, extended)
+    factor_squares = factor_values**2
+    threshold = 1.5 * np.log(len(factors) * len(parents))
+    terms = np.empty((0, 8), dtype=np.float32)
+    for _ in range(_ROUNDS):
+        # A score test with robust variance, so that one outlier cannot earn a term of its own.
+        weighted = parent_values * ridge.residuals.astype(np.float32)
+        weighted /= np.abs(weighted).max(axis=1, keepdims=True) + 1e-30
+        scores = (weighted @ factor_values.T) ** 2 / (weighted**2 @ factor_squares.T + 1e-20)
+        scores = scores.reshape(len(parents), -1, per_row)
+        # Neighbouring knots say much the same, and plain terms are likelier than products.
+        kept = min(max(2, _SHORTLIST // scores[..., 0].size), per_row)
+        scores[scores < np.sort(scores, axis=2)[:, :, [-kept]]] = 0
+        scores[0] *= 2
+        scores[:, :, 0] *= 2
+        shortlist = np.argsort(-scores, axis=None)[:_SHORTLIST]
+        shortlist = shortlist[scores.flat[shortlist] > threshold / 2]
+        parent, factor = np.divmod(shortlist, len(factors))
+        candidates = parent_values[parent] * factor_values[factor]
+        chosen = ridge.choose(candidates, threshold) if len(shortlist) else []
+        if not chosen:
+            break
+        ridge.add(candidates[chosen])
+        terms = np.vstack([terms, np.hstack([parents[parent[chosen]], factors[factor[chosen]]])])
+    linear, coefficients = np.split(ridge.coefficients.astype(np.float32), [2 * size])
+    return Splines(directions, linear, ridge.intercept, terms, coefficients), ridge.left_out()

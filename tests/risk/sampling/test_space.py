@@ -1,0 +1,78 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from app.risk.types import InputError
+from tests.risk.sampling.cases import case, inputs, space_of
+
+SCORES = np.linspace(-8, 8, 16_001)
+MASSES = stats.norm.pdf(SCORES) / stats.norm.pdf(SCORES).sum()
+
+
+# Means and variances from the textbook formulas.
+@pytest.mark.parametrize(
+    ("distribution", "parameters", "mean", "variance"),
+    [
+        ("normal", {"mean": 3, "sd": 2}, 3, 4),
+        ("lognormal", {"mu_log": 1, "sigma_log": 0.5}, math.exp(1.125), 2.6948),
+        ("uniform", {"low": 2, "high": 8}, 5, 3),
+        ("triangular", {"low": 1, "mode": 2, "high": 6}, 3, 7 / 6),
+        ("beta", {"a": 2, "b": 3, "high": 10}, 4, 4),
+        ("truncated_normal", {"low": 0, "sd": 2}, 2 * math.sqrt(2 / math.pi), 4 - 8 / math.pi),
+        ("exponential", {"mean": 4}, 4, 16),
+        ("gamma", {"shape": 3, "scale": 2}, 6, 12),
+        ("weibull", {"shape": 2, "scale": 2}, math.sqrt(math.pi), 4 - math.pi),
+        ("pareto", {"shape": 5, "scale": 4}, 5, 5 / 3),
+        ("gumbel", {"location": 1}, 1 + np.euler_gamma, math.pi**2 / 6),
+        ("logistic", {"location": 1, "scale": 3}, 1, 3 * math.pi**2),
+        ("laplace", {"location": 1, "scale": 3}, 1, 18),
+        ("student", {"df": 6, "location": 1}, 1, 1.5),
+        ("gpd", {"shape": 0.2}, 1.25, 1 / 0.384),
+        ("gev", {"shape": 0.2}, 0.82115, 3.3440),
+        ("poisson", {"mean": 5}, 5, 5),
+        ("poisson", {"mean": 1e6}, 1e6, 1e6),
+        ("binomial", {"n": 20, "p": 0.3}, 6, 4.2),
+        ("negative_binomial", {"n": 2, "p": 0.25}, 6, 24),
+        ("bernoulli", {"p": 0.2}, 0.2, 0.16),
+        ("discrete", {"values": [10, 0], "probabilities": [0.1, 0.9]}, 1, 9),
+    ],
+)
+def test_marginals_have_their_moments(distribution, parameters, mean, variance):
+    values = space_of(case(inputs(1, distribution, **parameters), "")).points(SCORES[None])[:, 0]
+    assert (np.diff(values) >= 0).all()
+    assert MASSES @ values == pytest.approx(mean, rel=2e-3)
+    assert MASSES @ (values - mean) ** 2 == pytest.approx(variance, rel=3e-3)
+
+
+def test_the_far_tail_is_exact_and_inside_the_support():
+    far = np.array([[7.9, -30, 30]])
+    exponential = space_of(case(inputs(1, "exponential"), "")).points(far)
+    assert exponential[0, 0] == pytest.approx(-stats.norm.logsf(7.9), rel=1e-12)
+    uniform = space_of(case(inputs(1, "uniform", low=100, high=101), "")).points(far)
+    assert ((uniform > 100) & (uniform < 101)).all()
+
+
+@pytest.mark.parametrize(
+    ("copula", "law", "marginal"),
+    [
+        ({"type": "gaussian"}, stats.multivariate_normal, stats.norm),
+        ({"type": "student", "df": 3}, lambda *a: stats.multivariate_t(*a, df=3), stats.t(3)),
+    ],
+)
+def test_copulas_give_the_joint_tail(copula, law, marginal):
+    matrix = [[1, 0.5], [0.5, 1]]
+    space = space_of(case(inputs(2), "", correlation=matrix, **copula))
+    latent = np.random.default_rng(0).standard_normal((space.dimension, 100_000), np.float32)
+    points = space.points(latent)
+    both = law([0, 0], matrix).cdf([marginal.ppf(0.05)] * 2)
+    assert (points > stats.norm.isf(0.05)).all(axis=1).mean() == pytest.approx(both, rel=0.08)
+    assert np.allclose(space.features(latent)[2:], points.T, atol=2e-3)
+
+
+def test_perfect_correlation_is_allowed_and_an_impossible_one_is_not():
+    space = space_of(case(inputs(3), "", type="gaussian", correlation=1))
+    assert np.ptp(space.points(np.array([[1.0], [2.0], [-0.5]]))) < 1e-6
+    with pytest.raises(InputError, match="no inputs can"):
+        space_of(case(inputs(3), "", type="gaussian", correlation=-0.6))
