@@ -1,3 +1,35 @@
-from app.jobs.analysis import Feature
+"""Tail risk of a black-box model, with few calls of it."""
 
-FEATURE = Feature()
+from typing import Any
+
+from app.features.simulations.report import report
+from app.features.simulations.routes import router
+from app.features.simulations.run import check, run
+from app.features.simulations.spec import KIND, SimulationSpec
+from app.jobs.analysis import Analysis, Feature
+from app.risk.sampling.results import Simulation
+
+_EXAMPLE: dict[str, Any] = {
+    "inputs": [
+        {"name": "load", "distribution": "gumbel", "location": 100, "scale": 12},
+        {"name": "strength", "distribution": "lognormal", "mu_log": 5.5, "sigma_log": 0.08},
+    ],
+    "model": {"type": "formula", "expression": "load / strength"},
+    "measures": [
+        {"type": "expected_shortfall", "alpha": 0.001},
+        {"type": "exceedance_probability", "level": 1},
+    ],
+    "budget": 2000,
+}
+
+SIMULATIONS = Analysis(
+    name=KIND,
+    description="Estimate the tail risk of a model of random inputs, with few calls of the model.",
+    spec=SimulationSpec,
+    result=Simulation,
+    run=run,
+    check=check,
+    report=report,
+    examples={"Load against strength": _EXAMPLE},
+)
+FEATURE = Feature(tasks=[SIMULATIONS], routers=[router])

@@ -1,0 +1,196 @@
+"""A simulation as a report."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from app.reports import style
+from app.reports.document import Plot, Report, Section, Table, show
+from app.risk.sampling.results import (
+    ChainDiagnostics,
+    MeasureResult,
+    Simulation,
+    SurrogateQuality,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def report(result: Simulation) -> Report:
+    evidence = [Section("Risk measures", list(_measures(result)))]
+    if result.surrogate:
+        evidence.append(Section("The surrogate", list(_surrogate(result, result.surrogate))))
+    if result.mcmc:
+        evidence.append(Section("The Markov chains", list(_chains(result.mcmc))))
+    return Report("Simulated tail risk", list(_answer(result)), evidence, list(_advice(result)))
+
+
+def _figures(measure: MeasureResult) -> tuple[str, str]:
+    """The estimate and its interval, with the digits that it takes to tell them apart."""
+    value = measure.value
+    numbers = np.array([value.estimate, value.lower, value.upper], dtype=float)
+    width, size = numbers[2] - numbers[1], abs(numbers[0])
+    digits = 4
+    if size and 0 < width < np.inf:
+        digits = int(np.clip(np.floor(np.log10(size)) - np.floor(np.log10(width)) + 2, 3, 12))
+    estimate, lower, upper = (
+        show(number) if digits <= 4 else f"{number:,.{digits}g}" for number in numbers
+    )
+    return estimate, f"{lower} to {upper}"
+
+
+def _rough(number: float) -> str:
+    return show(float(f"{number:.2g}"))
+
+
+def _answer(result: Simulation) -> Iterator[str]:
+    for measure in result.measures:
+        estimate, interval = _figures(measure)
+        meaning = ""
+        if measure.alpha and measure.type in ("var", "expected_shortfall"):
+            chance = f"1 in {show(1 / measure.alpha)} outcomes"
+            is_var = measure.type == "var"
+            meaning = (
+                f" {chance} is worse." if is_var else f" It is the mean of the worst {chance}."
+            )
+        yield (
+            f"{measure.label} is {estimate} "
+            f"({result.confidence * 100:g}% interval {interval}).{meaning}"
+        )
+    calls = f"This took {result.evaluations:,} calls of the model"
+    gain = min((measure.gain for measure in result.measures if measure.gain), default=0)
+    if gain >= 1.5:
+        crude = _rough(result.evaluations * gain**2)
+        calls += f"; crude Monte Carlo would need about {crude} or more to be as precise"
+    yield f"{calls}. The intervals cover sampling error, and trust the model and its inputs."
+
+
+def _measures(result: Simulation) -> Iterator[str | Table | Plot]:
+    header = ["Measure", "Estimate", "Interval", "Gain", "Pays from"]
+    rows = [
+        [
+            measure.label,
+            *_figures(measure),
+            measure.gain and f"{_rough(measure.gain)}×",
+            measure.break_even_seconds and _per_call(measure.break_even_seconds),
+            measure.budget_for_precision,
+        ]
+        for measure in result.measures
+    ]
+    yield Table([*header, f"Calls for ±{result.precision * 100:g}%"], rows)
+    yield (
+        "The gain is the error of crude Monte Carlo with as many calls, divided by this run's. "
+        "The method pays for its own computing when a call costs more than the time shown. "
+        f"{result.tail_evaluations:,} calls fell in the worst {result.tail_alpha:g} of outcomes, "
+        f"and are worth {result.tail_effective_sample_size:,.0f} of equal weight."
+    )
+    if result.tail:
+        caption = "Weighted calls, with a pointwise band. Marks show the measures."
+        title = "The chance of exceeding a loss"
+        yield Plot("tail", title, partial(_draw_tail, result), caption, wide=True, height=3.3)
+
+
+def _per_call(seconds: float) -> str:
+    if seconds < 1e-6:
+        return "under 1 µs a call"
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
+    return f"{_rough(seconds / size)} {unit} a call"
+
+
+def _draw_tail(result: Simulation, axes: "Axes") -> None:
+    losses = [point.loss for point in result.tail]
+    chances = [point.probability for point in result.tail]
+    estimate, lower, upper = np.array([(p.estimate, p.lower, p.upper) for p in chances], float).T
+    axes.fill_between(losses, lower, upper, color=style.BLUE, alpha=style.BAND_ALPHA, linewidth=0)
+    axes.plot(losses, estimate, color=style.BLUE, marker=".")
+    for measure, colour in zip(result.measures, style.SERIES[1:7], strict=False):
+        loss = measure.value.estimate if measure.level is None else measure.level
+        if abs(loss - losses[0]) <= 3 * (losses[-1] - losses[0]):
+            axes.axvline(loss, color=colour, linestyle="--", linewidth=1.1, label=measure.label)
+    if losses[0] > 0 and losses[-1] > 100 * losses[0]:
+        axes.set_xscale("log")
+    axes.set(xlabel="Loss", ylabel="Probability of a larger loss", yscale="log")
+    axes.set_ylim(estimate.min() / 5, 1)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="lower left")
+
+
+def _surrogate(result: Simulation, quality: SurrogateQuality) -> Iterator[str | Table | Plot]:
+    role = "chose where to call the model" if quality.used else "predicted too little to be used"
+    yield (
+        f"A surrogate ({quality.model.replace('_', ' ')}), trained on "
+        f"{result.pilot_evaluations:,} pilot calls, {role}. Its predictions never enter the "
+        f"estimates. Of the worst {result.tail_alpha:g} of outcomes it foresaw "
+        f"{quality.tail_recall:.0%}, and it ranked them with a correlation of "
+        f"{quality.tail_correlation:.2f}."
+    )
+    caption = "Some of the final calls, none of which the surrogate had seen."
+    yield Plot("surrogate", "Surrogate against truth", partial(_draw_fit, quality), caption)
+    if quality.levels:
+        caption = "Chains on the surrogate, at ever rarer levels. They aim to accept 40% of moves."
+        yield Plot("search", "The search for the tail", partial(_draw_search, quality), caption)
+    if quality.candidates:
+        rows = [(own.name.replace("_", " "), round(own.error, 3)) for own in quality.candidates]
+        yield Table(["Candidate", "Cross-validated error (a constant has 1)"], rows)
+
+
+def _draw_fit(quality: SurrogateQuality, axes: "Axes") -> None:
+    ends = [min(quality.observed), max(quality.observed)]
+    axes.plot(ends, ends, color=style.MUTED, linewidth=0.8)
+    axes.plot(quality.predicted, quality.observed, ".", color=style.BLUE, alpha=0.6)
+    if min(ends[0], *quality.predicted) > 0 and ends[1] > 1000 * ends[0]:
+        axes.set(xscale="log", yscale="log")
+    axes.set(xlabel="Predicted loss", ylabel="The model's loss")
+
+
+def _draw_search(quality: SurrogateQuality, axes: "Axes") -> None:
+    levels = quality.levels
+    rates = [100 * level.acceptance for level in levels]
+    axes.semilogx([level.probability for level in levels], rates, marker="o")
+    axes.invert_xaxis()
+    axes.set(xlabel="Tail probability of the level", ylabel="Moves accepted (%)", ylim=(0, 100))
+
+
+def _chains(mcmc: ChainDiagnostics) -> Iterator[str | Plot]:
+    yield (
+        f"{mcmc.chains:,} chains gave {mcmc.draws_per_chain} draws each and accepted "
+        f"{mcmc.acceptance:.0%} of their moves. The draws are worth "
+        f"{mcmc.effective_sample_size:,.0f} independent ones. R-hat is {mcmc.r_hat:.3f}; "
+        "below 1.1, the chains agree."
+    )
+    caption = "Chains that mix well cross each other often."
+    yield Plot("chains", "Four of the chains", partial(_draw_traces, mcmc), caption)
+    caption = f"Another {mcmc.nominal_share:.0%} of the points keep the inputs' own law."
+    yield Plot("tilts", "The mixture of tilts", partial(_draw_tilts, mcmc), caption)
+
+
+def _draw_traces(mcmc: ChainDiagnostics, axes: "Axes") -> None:
+    axes.plot(range(1, mcmc.draws_per_chain + 1), np.transpose(mcmc.traces), linewidth=1)
+    axes.set(xlabel="Draw", ylabel="Predicted loss")
+
+
+def _draw_tilts(mcmc: ChainDiagnostics, axes: "Axes") -> None:
+    axes.semilogx([t.alpha for t in mcmc.tilts], [100 * t.share for t in mcmc.tilts], "o")
+    axes.invert_xaxis()
+    axes.set(xlabel="Tail probability that a tilt aims at", ylabel="Share of points (%)")
+    axes.set_ylim(bottom=0)
+
+
+def _advice(result: Simulation) -> Iterator[str]:
+    yield "Plan with the upper end of each interval."
+    needed = max(measure.budget_for_precision or 0 for measure in result.measures)
+    if needed > result.evaluations:
+        yield (
+            f"To bring the intervals within ±{result.precision * 100:g}%, "
+            f"run again with a budget of about {_rough(needed)}."
+        )
+    if result.method == "crude":
+        yield "If calls are dear, use the method auto, which spends them in the tail."
+    yield (
+        f"A separate region of large losses with a probability below {_rough(result.blind_spot)} "
+        "may have been missed, if nothing around it hints at it. The intervals do not allow for "
+        "that. If the model may have one, raise the budget or study that region by itself."
+    )

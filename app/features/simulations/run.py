@@ -1,0 +1,169 @@
+"""Drive a sampler: store the points that it asks for, get their outputs, and ask it again."""
+
+import asyncio
+import functools
+import itertools
+import json
+from collections.abc import Callable
+
+import numpy as np
+import sqlalchemy as sa
+
+from app.datasets import store as datasets
+from app.features.simulations import batches
+from app.features.simulations.journal import OUTPUTS, Journal, outputs_blob, stage_blob
+from app.features.simulations.outputs import as_losses
+from app.features.simulations.remote import call_model
+from app.features.simulations.spec import (
+    KIND,
+    EmpiricalInput,
+    ExternalModel,
+    FormulaModel,
+    ServedModel,
+    SimulationSpec,
+)
+from app.infra.database import Database, new_id
+from app.infra.outbound import check_url
+from app.infra.problems import ApiError
+from app.infra.services import Services
+from app.jobs import blobs, queries
+from app.jobs.context import JobContext, Stopped
+from app.risk.sampling.formula import Formula
+from app.risk.sampling.marginals import atoms_at
+from app.risk.sampling.results import Simulation
+from app.risk.sampling.sampler import next_stage
+from app.risk.sampling.space import InputSpace, correlation_root
+from app.risk.sampling.stages import Stage, Study
+from app.risk.sampling.summary import summarise
+from app.risk.types import Floats, InputError, Ints, Notice
+
+_FORMULA_BATCH = 50_000
+_DESIGN = ("inputs", "copula", "measures", "budget", "method", "seed")
+
+
+def check(spec: SimulationSpec, services: Services) -> None:
+    correlation_root(spec.copula, len(spec.inputs))
+    if isinstance(spec.model, FormulaModel):
+        Formula(spec.model.expression, spec.names)
+    elif isinstance(spec.model, ServedModel):
+        check_url(services.settings, spec.model.url)
+    for given in spec.inputs:
+        if isinstance(given, EmpiricalInput):
+            dataset = datasets.describe(services.database, given.dataset)
+            if dataset.column(given.column, "number").n_missing == dataset.n_rows:
+                raise InputError("no_values", f"Column {given.column!r} is empty; choose another.")
+    if spec.continues is not None:
+        with services.database.read() as connection:
+            _require_continuable(connection, spec, spec.continues)
+
+
+def _require_continuable(connection: sa.Connection, spec: SimulationSpec, job_id: str) -> None:
+    try:
+        job = queries.get(connection, job_id, KIND)
+    except ApiError as error:
+        raise InputError("unusable_reference", f"continues: {error.problem.detail}") from None
+    if job.finished_at is None:
+        raise InputError("unusable_reference", "continues: that run has not ended; cancel it.")
+    earlier, later = json.loads(job.spec), spec.model_dump(mode="json")
+    # A served model may move, but another formula is another model.
+    is_formula = "formula" in (earlier["model"]["type"], spec.model.type)
+    for field in (*_DESIGN, "model") if is_formula else _DESIGN:
+        if earlier[field] != later[field]:
+            raise InputError("unusable_reference", f"continues: {field} must be as in that run.")
+
+
+def run(spec: SimulationSpec, job: JobContext) -> Simulation:
+    study, notices = _study(spec, job.database)
+    journal = _journal(spec, job)
+    history: list[tuple[Stage, Floats]] = []
+    for number in itertools.count():
+        job.progress(int(journal.received.sum()), spec.budget)
+        if number == len(journal.stages):
+            journal.stages.append(next_stage(study, history))
+            journal.points.append(study.space.points(journal.stages[-1].latent))
+            job.save(*stage_blob(number, journal.stages[-1], journal.points[-1]), keep=True)
+            job.checkpoint()
+        stage, points = journal.stages[number], journal.points[number]
+        calls = sum(earlier.size for earlier, _ in history) + np.arange(stage.size)
+        missing = ~journal.received[calls]
+        if missing.any() and (spec.failure_loss is not None or not journal.failed[calls].any()):
+            _evaluate(spec, job, journal, calls[missing], points[missing])
+        known = journal.received[calls]
+        outputs = journal.outputs[calls[known]]
+        history.append((stage, as_losses(outputs, spec.names, points[known], spec.failure_loss)))
+        if stage.is_final:
+            break
+    result = summarise(study, history, int(journal.failed.sum()))
+    return result.model_copy(update={"warnings": [*result.warnings, *notices]})
+
+
+def _study(spec: SimulationSpec, database: Database) -> tuple[Study, list[Notice]]:
+    marginals: dict[str, Callable[[Floats], Floats]] = {}
+    notices = []
+    for given in spec.inputs:
+        if not isinstance(given, EmpiricalInput):
+            marginals[given.name] = given.at
+            continue
+        column = datasets.numbers(database, given.dataset, given.column)
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        marginals[given.name] = functools.partial(
+            atoms_at, values=values, masses=counts.astype(float)
+        )
+        message = (
+            f"Input {given.name!r} takes only its {counts.sum():,} observed values "
+            f"({len(column) - counts.sum():,} are missing), from {values[0]:g} to {values[-1]:g}. "
+            "Losses that need a more extreme one are not counted."
+        )
+        notices.append(Notice(code="empirical_input", message=message))
+    space = InputSpace(marginals, spec.copula)
+    options = spec.model_dump(include={"budget", "method", "seed", "confidence", "precision"})
+    return Study(space, spec.measures, **options), notices
+
+
+def _journal(spec: SimulationSpec, job: JobContext) -> Journal:
+    """This run's journal, which starts as a copy of the one that it continues."""
+    with job.database.read() as connection:
+        journal = Journal.load(connection, job.id, spec.budget)
+        if journal.stages or spec.continues is None:
+            return journal
+        journal = Journal.load(connection, spec.continues, spec.budget)
+        _require_continuable(connection, spec, spec.continues)
+    if spec.failure_loss is None:
+        journal.received &= ~journal.failed
+    for number, planned in enumerate(zip(journal.stages, journal.points, strict=True)):
+        job.save(*stage_blob(number, *planned), keep=True)
+    calls = np.flatnonzero(journal.received)
+    job.save(f"{OUTPUTS}earlier", outputs_blob(calls, journal.outputs[calls]), keep=True)
+    job.checkpoint()
+    return journal
+
+
+def _evaluate(
+    spec: SimulationSpec, job: JobContext, journal: Journal, calls: Ints, points: Floats
+) -> None:
+    """Get the outputs of `calls`, stopping early at a failure that would fail the run."""
+
+    def receive(rows: slice, outputs: Floats) -> bool:
+        # Not through the job's checkpoint: an output is worth keeping even if the job has just
+        # been cancelled or handed on, and it is valid whoever holds the job.
+        content = outputs_blob(calls[rows], outputs)
+        try:
+            with job.database.write() as connection:
+                blobs.save(connection, job.id, OUTPUTS + new_id(), content, keep=True)
+        except sa.exc.IntegrityError:
+            raise Stopped from None
+        journal.receive(calls[rows], outputs)
+        job.progress(job.done + len(outputs), job.total)
+        return spec.failure_loss is not None or bool(np.isfinite(outputs).all())
+
+    model = spec.model
+    if isinstance(model, FormulaModel):
+        formula = Formula(model.expression, spec.names)
+        for rows in (slice(at, at + _FORMULA_BATCH) for at in range(0, len(calls), _FORMULA_BATCH)):
+            if not receive(rows, formula(points[rows])):
+                break
+    elif isinstance(model, ExternalModel):
+        batches.offer(job, calls[: model.batch_size], points[: model.batch_size])
+    else:
+        tick = lambda: job.progress(job.done, job.total)  # noqa: E731
+        asyncio.run(call_model(job.services.settings, model, spec.names, points, receive, tick))

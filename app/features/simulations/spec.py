@@ -1,0 +1,110 @@
+"""What a caller asks of a simulation."""
+
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from app.jobs.analysis import JobSpec
+from app.risk.sampling.formula import MOST_CHARACTERS
+from app.risk.sampling.marginals import Location, Marginal, ParametricInput
+from app.risk.sampling.measures import Measure, ShortfallMeasure, VarMeasure
+from app.risk.sampling.space import Copula, IndependentCopula
+from app.risk.sampling.stages import Method
+from app.risk.types import Confidence, Number, Seed, Spec, Text
+
+KIND = "simulations"
+MOST_NUMBERS = 20_000_000
+
+BatchSize = Annotated[int, Field(strict=True, ge=1, le=100_000)]
+
+
+class EmpiricalInput(Marginal):
+    """Each value of a column, with equal probability."""
+
+    distribution: Literal["empirical"]
+    dataset: Text
+    column: Text
+
+
+class FormulaModel(Spec):
+    type: Literal["formula"]
+    expression: str = Field(max_length=MOST_CHARACTERS, description="Arithmetic on the inputs.")
+
+
+class ServedModel(Spec):
+    url: Text = Field(description="On a host that the operator has allowed.")
+    token: Annotated[str, Field(pattern=r"^[!-~]{1,4000}$")] | None = Field(
+        None, exclude=True, description="Is sent as a bearer token, and never shown."
+    )
+    concurrency: Annotated[int, Field(strict=True, ge=1, le=64)] = 1
+    timeout: Annotated[Number, Field(gt=0, le=86_400, description="Seconds per request.")] = 600
+    retries: Annotated[int, Field(strict=True, ge=0, le=50)] = 5
+
+
+class HttpModel(ServedModel):
+    """Receives a POST of `{"names", "points"}` and answers `{"outputs"}`."""
+
+    type: Literal["http"]
+    batch_size: BatchSize = 500
+
+
+class UmbridgeModel(ServedModel):
+    """A UM-Bridge server. The inputs fill its input vectors in order."""
+
+    type: Literal["umbridge"]
+    name: Text | None = Field(None, description="Needed if the server has several models.")
+    config: dict[Text, JsonValue] = Field(default_factory=dict)
+    output: Annotated[int, Field(strict=True, ge=0, le=10**6)] | None = Field(
+        None, description="The place of the loss among the outputs, from 0, if there are several."
+    )
+
+
+class ExternalModel(Spec):
+    """The caller fetches batches of points and returns their outputs."""
+
+    type: Literal["external"]
+    batch_size: BatchSize = 100_000
+
+
+class SimulationSpec(JobSpec):
+    inputs: list[
+        Annotated[ParametricInput | EmpiricalInput, Field(discriminator="distribution")]
+    ] = Field(min_length=1, max_length=200)
+    copula: Copula = IndependentCopula()
+    model: FormulaModel | HttpModel | UmbridgeModel | ExternalModel = Field(discriminator="type")
+    measures: list[Measure] = Field(
+        [VarMeasure(type="var"), ShortfallMeasure(type="expected_shortfall")],
+        min_length=1,
+        max_length=20,
+    )
+    budget: Annotated[int, Field(strict=True, ge=100, le=2_000_000)] = Field(
+        22_000, description="The number of calls of the model, pilot included."
+    )
+    method: Method = "auto"
+    failure_loss: Location | None = Field(
+        None, description="The loss that a failed call stands for. Without it, one fails the run."
+    )
+    continues: Text | None = Field(
+        None, description="An ended simulation of the same design, whose outputs are reused."
+    )
+    precision: Annotated[Number, Field(ge=1e-6, le=1)] = Field(
+        0.01, description="The relative half-width for which a budget is suggested."
+    )
+    confidence: Confidence = 0.95
+    seed: Seed = 0
+
+    @property
+    def names(self) -> list[str]:
+        return [marginal.name for marginal in self.inputs]
+
+    @model_validator(mode="after")
+    def _feasible(self) -> Self:
+        # In a CSV header, a leading apostrophe only marks a name as text.
+        ((name, count),) = Counter(name.lstrip("'") for name in self.names).most_common(1)
+        if count > 1:
+            raise ValueError(f"inputs: {count} are called {name!r}; give each a name of its own")
+        if self.budget * len(self.inputs) > MOST_NUMBERS:
+            most = MOST_NUMBERS // len(self.inputs)
+            raise ValueError(f"budget: with {len(self.inputs)} inputs it may be {most:,} at most")
+        return self
