@@ -2,7 +2,8 @@
 
 Each pass gives one error per row and so a tail fit of its own. Passes are independent given the
 table, so the level from P of them is within t·s/√P of the level from endless ones, where s is the
-SD between passes and t is Student's quantile. Rounds stop once that margin is small.
+SD between passes and t is Student's quantile, at 99% since the margin is looked at after every wave.
+Rounds stop once it is small.
 """
 
 import math
@@ -18,14 +19,14 @@ from app.risk.assessment.results import SplitSpread
 from app.risk.assessment.tally import Tally
 from app.risk.assessment.trial import Round, Trial
 from app.risk.tails.options import TailOptions
-from app.risk.types import Bools
+from app.risk.types import Bools, Estimate
 
 _FIRST_PASSES = 4
 _MOST_AUTO_ROUNDS = 200
 _MOST_PASSES_FITTED = 12
 # A settled margin is at most this share of the interval's width and, for periods that the
 # table can speak of, at most this share of the level.
-_OF_WIDTH = 0.125
+_OF_WIDTH = 0.15
 _OF_LEVEL = 0.05
 _PERIOD_PER_ROW = 10
 
@@ -55,6 +56,7 @@ def cross_validate(
     per_pass = trial.splitter.rounds_per_pass
     most = most_rounds(rounds, per_pass)
     tallies = [Tally(len(trial.positions)) for _ in trial.learners]
+    passes = [_PassFits(tally, options) for tally in tallies]
     converged = np.ones(len(tallies), dtype=bool)
     wave = range(_FIRST_PASSES * per_pass if rounds == "auto" else most)
     while True:
@@ -62,33 +64,42 @@ def cross_validate(
             converged &= each.converged
             for tally, predicted, errors in zip(tallies, each.predicted, each.errors, strict=True):
                 tally.add(each.test, predicted, errors)
-        spreads = [_spread(tally, options) for tally in tallies]
+        spreads = [fits.spread() for fits in passes]
         if wave.stop == most or all(level.settled for spread in spreads for level in spread):
             return Played(wave.stop, tallies, spreads, converged)
-        # Half as many again, so that the waves are few and overshoot little.
-        wave = range(wave.stop, min(most, math.ceil(1.5 * wave.stop / per_pass) * per_pass))
+        more = max(2, wave.stop // per_pass // 4) * per_pass
+        wave = range(wave.stop, min(most, wave.stop + more))
 
 
-def _spread(tally: Tally, options: TailOptions) -> list[SplitSpread]:
-    """Empty where there is nothing to compare: one pass only, or no tail."""
-    rows, periods = tally.tested, options.return_periods
-    passes = tally.passes(rows, _MOST_PASSES_FITTED)
-    usual = options.model_copy(update={"confidence": 0.95})
-    fits = [fit for errors in passes if (fit := return_levels(errors, usual, periods))]
-    if len(fits) < 2:
-        return []
-    factor = stdtrit(len(fits) - 1, 0.975) / math.sqrt(tally.counts[rows].min())
-    # Signed errors are measured from their middle, if that is below zero.
-    origin = min(0.0, float(np.median(passes[0])))
-    spread = []
-    for period, levels in zip(periods, zip(*fits, strict=True), strict=True):
-        estimates, lower, upper = np.array([(at.estimate, at.lower, at.upper) for at in levels]).T
-        with np.errstate(all="ignore"):
-            sd, allowed = estimates.std(ddof=1), _OF_WIDTH * np.median(upper - lower)
-        if period <= _PERIOD_PER_ROW * len(rows):
-            allowed = min(allowed, _OF_LEVEL * abs(np.median(estimates) - origin))
-        if np.isfinite(sd):
-            margin = factor * sd
-            settled = bool(margin <= allowed)
-            spread.append(SplitSpread(period=period, sd=sd, margin=margin, settled=settled))
-    return spread
+class _PassFits:
+    """The levels that each of one model's passes gives by itself."""
+
+    def __init__(self, tally: Tally, options: TailOptions) -> None:
+        self._tally = tally
+        # The caller's confidence has no bearing on how many rounds it takes.
+        self._options = options.model_copy(update={"confidence": 0.95})
+        self._fits: list[list[Estimate] | None] = []
+
+    def spread(self) -> list[SplitSpread]:
+        """Empty where there is nothing to compare: one pass only, or no tail."""
+        rows, periods = self._tally.tested, self._options.return_periods
+        passes = self._tally.passes(rows, _MOST_PASSES_FITTED)
+        new = passes[len(self._fits) :]
+        self._fits += [return_levels(errors, self._options, periods) for errors in new]
+        fits = [fit for fit in self._fits if fit]
+        if len(fits) < 2:
+            return []
+        factor = stdtrit(len(fits) - 1, 0.995) / math.sqrt(self._tally.counts[rows].min())
+        # Signed errors are measured from their middle, if that is below zero.
+        origin = min(0.0, float(np.median(passes[0])))
+        spread = []
+        for period, levels in zip(periods, zip(*fits, strict=True), strict=True):
+            middle, lower, upper = np.array([(at.estimate, at.lower, at.upper) for at in levels]).T
+            with np.errstate(all="ignore"):
+                sd, allowed = middle.std(ddof=1), _OF_WIDTH * np.median(upper - lower)
+            if period <= _PERIOD_PER_ROW * len(rows):
+                allowed = min(allowed, _OF_LEVEL * abs(np.median(middle) - origin))
+            if np.isfinite(margin := factor * sd):
+                settled = bool(margin <= allowed)
+                spread.append(SplitSpread(period=period, sd=sd, margin=margin, settled=settled))
+        return spread
