@@ -1,0 +1,168 @@
+"""The report of a forecast."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.reports import style
+from app.reports.document import Cell, Plot, Report, Section, Table, show
+from app.risk.forecasting.backtest import Backtest
+from app.risk.forecasting.calibration import BreachTests
+from app.risk.forecasting.forecast import Forecast
+from app.risk.forecasting.path import VarPath
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def report(result: Forecast) -> Report:
+    source = (
+        "Each step's VaR was forecast from earlier losses alone."
+        if result.backtest
+        else "The model was fitted to these same losses, so this is no test of it."
+    )
+    outlook: list[Table | Plot] = [
+        Table(
+            ["Tail probability", "VaR", "Expected shortfall", "Static VaR"],
+            [[_percent(s.alpha), s.var, s.expected_shortfall, s.static_var] for s in result.next],
+        ),
+        Plot(
+            "var",
+            f"Losses against the {_percent(result.next[0].alpha)} VaR",
+            partial(_draw_path, result.path),
+            f"{source} The static VaR ignores calm and wild spells.",
+            wide=True,
+            height=3.4,
+        ),
+    ]
+    sections = [Section("The next step", outlook), *_backtest(result), _model(result)]
+    return Report("Risk forecast", list(_answer(result)), sections, list(_advice(result)))
+
+
+def _percent(fraction: float) -> str:
+    return f"{fraction * 100:g}%"
+
+
+def _answer(result: Forecast) -> Iterator[str]:
+    step = result.next[0]
+    yield (
+        f"There is a {_percent(step.alpha)} chance that the next loss exceeds "
+        f"{show(step.var.estimate)} ({_percent(result.confidence)} interval "
+        f"{show(step.var.lower)} to {show(step.var.upper)})."
+    )
+    yield (
+        f"If it does, expect {show(step.expected_shortfall)} on average. Volatility is now "
+        f"{result.volatility.estimate / result.typical_volatility:.2g} times its usual level."
+    )
+    for test in result.backtest[:1]:
+        yield (
+            f"Over the last {test.n:,} steps this VaR was breached {test.breaches:,} times against "
+            f"{show(test.expected_breaches)} expected, and {_verdict(test)}. A static VaR was "
+            f"breached {test.static.breaches:,} times, and {_verdict(test.static)}."
+        )
+
+
+def _verdict(test: BreachTests) -> str:
+    return f"{'passes' if test.passed else 'fails'} the backtest"
+
+
+def _backtest(result: Forecast) -> Iterator[Section]:
+    def row(alpha: float, method: str, test: BreachTests) -> list[Cell]:
+        p_values = (test.coverage_p_value, test.independence_p_value, test.shortfall_p_value)
+        rounded = (p_value and float(f"{p_value:.2g}") for p_value in p_values)
+        counts = (test.breaches, test.expected_breaches)
+        return [f"{_percent(alpha)}, {method}", *counts, *rounded, test.traffic_light]
+
+    if not result.backtest:
+        return
+    tests = Table(
+        [
+            "VaR",
+            "Breaches",
+            "Expected",
+            "Coverage p",
+            "Independence p",
+            "Shortfall p",
+            "Basel zone",
+        ],
+        [
+            row(test.alpha, method, outcome)
+            for test in result.backtest
+            for method, outcome in (("filtered", test), ("static", test.static))
+        ],
+    )
+    count = Plot(
+        "breaches",
+        "Breaches so far",
+        partial(_draw_count, result.path, result.backtest[0]),
+        "A good forecast climbs steadily within the grey 95% band; a steep run is a burst.",
+        wide=True,
+        height=2.4,
+    )
+    reading = (
+        "A p below 0.05 rejects the forecast: for the number of breaches (Kupiec), for their "
+        "coming back to back (Christoffersen), or for going deeper than the expected shortfall."
+    )
+    yield Section("Backtest", [tests, reading, count])
+
+
+def _model(result: Forecast) -> Section:
+    garch, residuals = result.garch, result.residuals
+    rows: list[list[Cell]] = [
+        ["Losses fitted", result.n_fitted],
+        ["Next loss: mean", result.mean],
+        ["Next loss: standard deviation", result.volatility],
+        ["Weight of the last loss in the mean", garch.lag],
+        ["Weight of a loss in the variance", garch.alpha_after_loss],
+        ["Weight of a gain in the variance", garch.alpha_after_gain],
+        ["Persistence of the variance", garch.persistence],
+        ["Shape of the residuals' tail", residuals.shape],
+        ["p that no autocorrelation is left", residuals.autocorrelation_p_value],
+        ["p that no clustering is left", residuals.clustering_p_value],
+    ]
+    return Section("The model", [Table([f"AR(1) with {garch.model.upper()}", "Value"], rows)])
+
+
+def _advice(result: Forecast) -> Iterator[str]:
+    step = result.next[0]
+    if not result.backtest:
+        yield 'Test the method on this series before relying on it: set "backtest" to 1000 or so.'
+    elif not all(test.passed for test in result.backtest):
+        yield "Do not rely on a VaR that failed. See when it was breached, and try another window."
+    elif result.backtest[0].expected_breaches < 5:
+        yield "So few breaches were expected that passing says little. Lengthen the backtest."
+    yield f"To allow for estimation error, set limits by the upper end, {show(step.var.upper)}."
+    yield "The forecast holds for one step only. Run it again after each new loss."
+
+
+def _positions(path: VarPath, axes: "Axes") -> NDArray[Any]:
+    axes.set(xlabel="" if path.times else "Step")
+    axes.margins(x=0.005)
+    return np.array(path.times, dtype="datetime64[us]") if path.times else np.array(path.steps)
+
+
+def _draw_path(path: VarPath, axes: "Axes") -> None:
+    when, losses = _positions(path, axes), np.array(path.losses)
+    breached = losses > path.var
+    axes.plot(when, losses, color=style.MUTED, linewidth=0.5, alpha=0.7, label="Loss")
+    axes.plot(when, path.var, color=style.BLUE, linewidth=1.2, label="VaR")
+    axes.plot(when, path.static_var, "--", color=style.ORANGE, linewidth=1.2, label="Static VaR")
+    axes.plot(when[breached], losses[breached], "o", color=style.RED, ms=4.5, label="Breach")
+    axes.margins(y=0.14)
+    axes.set(ylabel="Loss")
+    axes.legend(loc="upper left", ncols=4)
+
+
+def _draw_count(path: VarPath, test: Backtest, axes: "Axes") -> None:
+    when = _positions(path, axes)
+    expected = (np.array(path.steps) - path.steps[-1] + test.n) * test.alpha
+    reach = 1.96 * np.sqrt(expected * (1 - test.alpha))
+    band = ((expected - reach).clip(0), expected + reach)
+    axes.fill_between(when, *band, color=style.MUTED, alpha=style.BAND_ALPHA, linewidth=0)
+    axes.step(when, path.breaches, where="post", color=style.BLUE, label="Filtered")
+    axes.step(when, path.static_breaches, "--", where="post", color=style.ORANGE, label="Static")
+    axes.set(ylabel="Breaches")
+    axes.legend(loc="upper left", ncols=2)

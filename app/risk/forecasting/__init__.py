@@ -1,0 +1,1 @@
+"""Risk that changes with time: a GARCH filter with a generalised Pareto tail."""

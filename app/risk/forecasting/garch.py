@@ -1,0 +1,160 @@
+"""The AR(1)-GJR-GARCH(1,1) filter, fitted by Gaussian quasi-likelihood.
+
+    xₜ = c + φ·xₜ₋₁ + eₜ,    eₜ = σₜ·zₜ,    σₜ² = ω + a·eₜ₋₁² + β·σₜ₋₁²
+
+where a is a₊ after a loss above the mean and a₋ otherwise (Glosten, Jagannathan and Runkle 1993);
+plain GARCH has a₊ = a₋. The fit is consistent whatever the law of z (Bollerslev and Wooldridge
+1992). Parameters are arrays in the order c, φ, ω, a₊, a₋, β.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from app.risk.compiled import kernel
+from app.risk.types import Floats
+
+VolatilityModel = Literal["gjr", "garch"]
+
+# Bounds and starts suit a series with an SD of about 1.
+_LOWEST = np.array([-np.inf, -1.0, 1e-8, 0.0, 0.0, 0.0])
+_HIGHEST = np.array([np.inf, 1.0, np.inf, 3.0, 3.0, 0.9995])
+_STARTS = ((0.04, 0.95), (0.1, 0.8), (0.25, 0.25))
+# Each model's free parameters, as the columns of a map to all six.
+_FREE = {"gjr": np.eye(6), "garch": np.eye(5)[[0, 1, 2, 3, 3, 4]]}
+_MAX_STEPS = 200
+_TOLERANCE = 1e-4
+
+
+@kernel
+def _recurse(series: Floats, parameters: Floats, initial: float) -> tuple[Floats, Floats, Floats]:
+    """σ² and the slopes of log σ after each value, and each z but the unknown last."""
+    constant, lag, omega = parameters[0], parameters[1], parameters[2]
+    up, down, beta = parameters[3], parameters[4], parameters[5]
+    n = len(series)
+    variances, slopes, residuals = np.empty(n), np.empty((6, n)), np.empty(n - 1)
+    variance = omega + ((up + down) / 2 + beta) * initial
+    by_constant, by_lag, by_omega = 0.0, 0.0, 1.0
+    by_up, by_down, by_beta = initial / 2, initial / 2, initial
+    for step in range(n):
+        variances[step], half = variance, 0.5 / variance
+        slopes[0, step], slopes[1, step] = by_constant * half, by_lag * half
+        slopes[2, step], slopes[3, step] = by_omega * half, by_up * half
+        slopes[4, step], slopes[5, step] = by_down * half, by_beta * half
+        if step == n - 1:
+            break
+        shock = series[step + 1] - constant - lag * series[step]
+        residuals[step] = shock * np.sqrt(2 * half)
+        rise = (shock + abs(shock)) / 2
+        fall = shock - rise
+        push = up * rise + down * fall
+        by_constant = beta * by_constant - 2 * push
+        by_lag = beta * by_lag - 2 * push * series[step]
+        by_omega = beta * by_omega + 1
+        by_up = beta * by_up + rise * rise
+        by_down = beta * by_down + fall * fall
+        by_beta = beta * by_beta + variance
+        variance = omega + push * shock + beta * variance
+    return variances, slopes, residuals
+
+
+class Filtered:
+    """A series seen through given parameters. Entry t of `volatility` forecasts value t + 1."""
+
+    def __init__(self, series: Floats, parameters: Floats, initial: float) -> None:
+        self.series, self.parameters, self.initial = series, parameters, initial
+        variances, self.slopes, self.residuals = _recurse(series, parameters, initial)
+        self.volatility = np.sqrt(variances)
+        self.log_likelihood = -float(
+            np.log(self.volatility[:-1]).sum() + self.residuals @ self.residuals / 2
+        )
+
+    @property
+    def mean(self) -> Floats:
+        mean: Floats = self.parameters[0] + self.parameters[1] * self.series
+        return mean
+
+    def mean_slopes(self) -> Floats:
+        """The slopes of the mean in c and φ, in units of σ."""
+        inverse = 1 / self.volatility
+        return np.array([inverse, self.series * inverse])
+
+    def derivatives(self) -> tuple[Floats, Floats]:
+        """The score and Fisher's information."""
+        of_scale, of_mean = self.slopes[:, :-1], self.mean_slopes()[:, :-1]
+        score, information = of_scale @ (self.residuals**2 - 1), 2 * (of_scale @ of_scale.T)
+        score[:2] += of_mean @ self.residuals
+        information[:2, :2] += of_mean @ of_mean.T
+        return score, information
+
+    def influences(self, model: VolatilityModel) -> Floats:
+        """Each value's share in each parameter's error; their squares sum to the sandwich."""
+        scores = self.slopes[:, :-1] * (self.residuals**2 - 1)
+        scores[:2] += self.mean_slopes()[:, :-1] * self.residuals
+        free = _FREE[model]
+        inverse = np.linalg.inv(_damped(free.T @ self.derivatives()[1] @ free))
+        influences: Floats = free @ inverse @ free.T @ scores
+        return influences
+
+
+def initial_variance(series: Floats) -> float:
+    """The first squared deviations, weighted down by 6% a step as in RiskMetrics."""
+    first = series[1:76] - series.mean()
+    weights = 0.94 ** np.arange(len(first))
+    return float(first**2 @ weights / weights.sum())
+
+
+def cold_starts() -> list[Floats]:
+    """From long memory to short, since the likelihood can have a peak at either end."""
+    return [np.array([0, 0, 1 - a - beta, a, a, beta]) for a, beta in _STARTS]
+
+
+def fit_garch(
+    series: Floats, model: VolatilityModel, starts: Sequence[Floats]
+) -> tuple[Filtered, bool]:
+    """The best fit from any of the starts, and whether it converged."""
+    initial = initial_variance(series)
+    fits = [_climb(Filtered(series, start, initial), _FREE[model]) for start in starts]
+    return max(fits, key=lambda fit: fit[0].log_likelihood)
+
+
+def _climb(current: Filtered, free: Floats) -> tuple[Filtered, bool]:
+    """Fisher scoring within the bounds."""
+    for _ in range(_MAX_STEPS):
+        score, information = current.derivatives()
+        step = _bounded_step(current.parameters, score, information, free)
+        gain = score @ step
+        if gain < _TOLERANCE:
+            return current, True
+        for _ in range(30):
+            parameters = (current.parameters + step).clip(_LOWEST, _HIGHEST)
+            trial = Filtered(current.series, parameters, current.initial)
+            if trial.log_likelihood > current.log_likelihood + gain / 10:
+                break
+            step, gain = step / 2, gain / 2
+        else:
+            break
+        current = trial
+    return current, False
+
+
+def _bounded_step(parameters: Floats, score: Floats, information: Floats, free: Floats) -> Floats:
+    """The top of the quadratic model within the bounds, by the active-set method."""
+    step = np.zeros(6)
+    held = ((parameters <= _LOWEST) & (score < 0)) | ((parameters >= _HIGHEST) & (score > 0))
+    while (moving := free[:, held @ free == 0]).size:
+        slope = moving.T @ (score - information @ step)
+        ahead = moving @ np.linalg.solve(_damped(moving.T @ information @ moving), slope)
+        room = np.where(ahead < 0, _LOWEST, _HIGHEST) - parameters - step
+        reach = np.divide(room, ahead, out=np.full(6, np.inf), where=ahead != 0)
+        if reach.min() >= 1:
+            return step + ahead
+        step += reach.min() * ahead
+        held[reach.argmin()] = True
+    return step
+
+
+def _damped(information: Floats) -> Floats:
+    """Solvable even where shocks have no effect, which leaves ω and β indistinguishable."""
+    return information + np.diag(information.diagonal() * 1e-9 + 1e-12)

@@ -1,0 +1,64 @@
+"""Join the uncertainty of the filter to that of the residuals' tail.
+
+A measure is μ + σ·q, with q from the residuals. An error in the filter that raises every σₜ alike
+lowers q to match, so only the next step's error less the window's average one counts; and that
+is asymptotically independent of the error that q would have on the true innovations (Francq and
+Zakoïan 2015). The two are joined side by side, as in Zou and Donner's (2008) method.
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from app.risk.forecasting.garch import VolatilityModel
+from app.risk.forecasting.step import Volatility
+from app.risk.types import Estimate, Floats
+
+
+def around(point: float, interval: Estimate) -> Estimate:
+    """The most likely value, with the posterior's interval stretched if need be to hold it."""
+    assert interval.lower is not None and interval.upper is not None
+    return Estimate(
+        estimate=point, lower=min(point, interval.lower), upper=max(point, interval.upper)
+    )
+
+
+class NextLoss:
+    def __init__(self, fit: Volatility, model: VolatilityModel, confidence: float) -> None:
+        self._mean, self._sd = fit.ahead()
+        self._confidence = confidence
+        filtered = fit.filtered
+        self._influences = filtered.influences(model)
+        of_mean, of_scale = filtered.mean_slopes(), filtered.slopes
+        self._of_mean = np.append(of_mean[:, -1] - of_mean[:, :-1].mean(axis=1), np.zeros(4))
+        self._of_scale = of_scale[:, -1] - of_scale[:, :-1].mean(axis=1)
+        self._of_log_sd = of_scale[:, -1]
+
+    def _reach(self, slopes: Floats) -> float:
+        """Student's t times the sandwich error, which under heavy tails rests on few values.
+
+        The degrees of freedom are Satterthwaite's, which count those values.
+        """
+        squares = (slopes @ self._influences) ** 2
+        if not squares.max() > 0:
+            return 0.0
+        shares = squares / squares.sum()
+        freedom = 2 / (shares @ shares)
+        return float(special.stdtrit(freedom, (1 + self._confidence) / 2) * np.sqrt(squares.sum()))
+
+    def volatility(self) -> Estimate:
+        factor = math.exp(min(self._reach(self._of_log_sd), 50))
+        return Estimate(estimate=self._sd, lower=self._sd / factor, upper=self._sd * factor)
+
+    def measure(self, point: float, interval: Estimate) -> Estimate:
+        """The next loss's VaR or shortfall, from that of the residuals."""
+        residual = around(point, interval)
+        assert residual.lower is not None and residual.upper is not None
+        lower, upper = residual.lower, residual.upper
+        if math.isfinite(point):
+            reach = self._reach(self._of_mean + point * self._of_scale)
+            lower = point - math.hypot(point - lower, reach)
+            upper = point + math.hypot(upper - point, reach)
+        point, lower, upper = (self._mean + self._sd * value for value in (point, lower, upper))
+        return Estimate(estimate=point, lower=lower, upper=upper)
