@@ -64,7 +64,7 @@ def standardise(terms: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
             raise constant_feature(names[index])
         if not 1e-100 < max(-low, high) < 1e100:
             detail = f"features: {names[index]!r} is beyond 1e100 or below 1e-100; change its unit."
-            raise InputError("extreme_values", detail)
+            raise InputError("values_out_of_range", detail)
         means[index] = term.mean()
         term -= means[index]
         sds[index] = np.sqrt(term @ term / len(term))

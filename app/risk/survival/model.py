@@ -101,7 +101,7 @@ def _usable_rows(durations: Floats, events: Floats, covariates: Sequence[Covaria
     for name, values in [("duration", durations), *((c.name, c.values) for c in covariates)]:
         if (infinite := np.isinf(values)).any():
             detail = f"{name!r} is infinite in row {infinite.argmax() + 1}; correct or empty it."
-            raise InputError("extreme_values", detail)
+            raise InputError("values_out_of_range", detail)
         if (missing := np.isnan(values)).all():
             raise InputError("no_values", f"{name!r} has no values; choose another column.")
         complete &= ~missing

@@ -132,7 +132,7 @@ def test_separation_is_named_and_a_penalty_mends_it(n, kind):
         ("constant_feature", lambda t, e, x: (t, e, [x[0], x[1] * 0 + 0.1])),
         ("collinear_features", lambda t, e, x: (t, e, [*x, x[0] - 2 * x[1]])),
         ("negative_duration", lambda t, e, x: (t - 1, e, x)),
-        ("extreme_values", lambda t, e, x: (t, e, x * 1e300)),
+        ("values_out_of_range", lambda t, e, x: (t, e, x * 1e300)),
         ("no_values", lambda t, e, x: (t, e, x * np.nan)),
     ],
 )
