@@ -1,0 +1,1 @@
+"""Rank alternatives by extreme risk, and say how sure the order is."""

@@ -1,0 +1,222 @@
+"""One alternative's tail, from values, from a stored fit or from bare parameters."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import Field
+
+from app.risk.ranking import components
+from app.risk.ranking.components import LOG_SCALE, RATE, SHAPE
+from app.risk.ranking.options import Basis, RankingOptions
+from app.risk.tails import dependence
+from app.risk.tails.fit import TailFit, TailOptions, fit_tail
+from app.risk.tails.query import quantiles
+from app.risk.tails.sample import Sample
+from app.risk.tails.series import Series, prepare
+from app.risk.tails.thresholds import choose_threshold
+from app.risk.types import Floats, InputError, Result
+
+_AUTOMATIC = TailOptions(model="gpd", return_periods=[])
+_FEWEST_FOR_AUTO = 30
+_LEAST_EXCEEDANCES = 15
+# With this many values in the tail, a replicate's errors only shrink as 1/√n with more.
+_ENOUGH_IN_TAIL = 1000
+_ENOUGH_BEYOND = 100
+_STAND_IN_SIZE = 200_000
+
+
+class RankedTail(Result):
+    """The GPD behind an alternative; the empirical form has no shape or scale."""
+
+    threshold: float | None
+    exceedance_rate: float | None
+    shape: float | None
+    scale: float | None
+    n: int | None
+    n_effective: float | None = Field(description="Less than n where extremes come in bursts.")
+    n_exceedances: int | None
+
+
+@dataclass(frozen=True)
+class Alternative:
+    name: str
+    tail: RankedTail
+    summary: Floats
+    """As in `components`, in units of `unit`."""
+    origin: float
+    unit: float
+    fraction: float
+    alpha: float
+    values: Floats | None = None
+    """What the bootstrap draws from: descending, less the threshold, in units of `unit`."""
+    size: int = 0
+    """How many values those stand for."""
+    inflation: float = 1.0
+    """How many of them are worth one independent value."""
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.tail.shape is not None
+
+    def measures(self, summaries: Floats) -> Floats:
+        """The mean, SD, VaR and shape for each row."""
+        found = components.moments(summaries, self.fraction, self.alpha)
+        if not self.is_fitted:
+            count = self.size * self.fraction
+            found[:, 1] *= math.sqrt(count / (count - 1))
+        with np.errstate(over="ignore"):
+            measures = found * self.unit + [self.origin, 0, self.origin]
+        return np.column_stack([measures, summaries[:, SHAPE]])
+
+    @property
+    def resample_size(self) -> int:
+        """A large sample is resampled at a smaller size (Bickel, Götze and van Zwet 1997)."""
+        rate = self.summary[RATE]
+        enough = max(
+            _ENOUGH_IN_TAIL / max(rate, self.fraction), _ENOUGH_BEYOND / (rate or self.alpha)
+        )
+        return round(min(self.size, enough))
+
+    def replicates(self, count: int, rng: np.random.Generator) -> Floats:
+        """Bootstrap measures, whose errors are scaled to the effective size of the sample."""
+        if self.values is None:
+            return self.measures(self.summary[None]).repeat(count, axis=0)
+        drawn, size = np.empty((count, len(self.summary))), self.resample_size
+        components.resample(
+            self.values, size, self.fraction, self.alpha, self.is_fitted, rng, drawn
+        )
+        source = _summary(self.values, self.fraction, self.alpha, self.is_fitted)
+        stretch = math.sqrt(self.inflation * size / self.size)
+        summaries = self.summary + stretch * (drawn - source)
+        if self.is_fitted:
+            summaries[:, RATE] = self.summary[RATE] * (drawn[:, RATE] / source[RATE]) ** stretch
+        return self.measures(summaries)
+
+
+def from_values(name: str, values: Floats, options: RankingOptions, basis: Basis) -> Alternative:
+    """NaN is missing. The values are in order of time, if they have one."""
+    series = prepare(values, _AUTOMATIC, None, None, True)
+    n, fit = len(series.values), options.form == "gpd"
+    by_default = options.threshold is None and basis == "level" and n >= _FEWEST_FOR_AUTO
+    # One GPD forced on the whole fraction often mistakes a mixture for an infinite SD.
+    if fit and (by_default or options.threshold == "auto"):
+        return from_fit(name, fit_tail(values, _AUTOMATIC, diagnostics=False), options, basis)
+
+    sample = Sample.of(series.values)
+    count = min(max(round(options.tail_fraction * n), _LEAST_EXCEEDANCES), n - 1)
+    threshold = float(sample.values[count])
+    if fit or basis == "excess":
+        option = threshold if options.threshold is None else options.threshold
+        threshold = choose_threshold(sample, option, options.seed)[0]
+    elif options.tail_fraction * n < 2:
+        raise InputError(
+            "too_few_values",
+            f"the worst {options.tail_fraction:g} of {n:,} values are too few for an SD. Raise "
+            "tail_fraction, or send more values.",
+        )
+    count = sample.count_above(threshold)
+    tail = RankedTail(
+        threshold=threshold,
+        exceedance_rate=count / n,
+        shape=None,
+        scale=None,
+        n=n,
+        n_effective=n / _inflation(series, float(sample.values[min(count, n // 4)])),
+        n_exceedances=count,
+    )
+    found = _from_sample(name, sample.values, tail, options, basis)
+    if not fit:
+        return found
+    shape, scale = found.summary[SHAPE], math.exp(found.summary[LOG_SCALE]) * found.unit
+    return replace(found, tail=tail.model_copy(update={"shape": float(shape), "scale": scale}))
+
+
+def _inflation(series: Series, threshold: float) -> float:
+    """How many values are worth one independent value, where extremes come in bursts."""
+    found = dependence.find_clustering(series.values, threshold) if series.ordered else None
+    if found is None or not found.clustered:
+        return 1.0
+    return dependence.variance_inflation(found.extremal_index)
+
+
+def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> Alternative:
+    """The stored parameters. For the bootstrap, the fit's quantiles stand in for its values."""
+    if fit.gpd is None or fit.settings.tail == "lower" or options.form != "gpd":
+        raise InputError(
+            "unusable_reference",
+            'a stored fit needs a GPD of an upper tail, and the form "gpd". Send its values, '
+            "negated if small ones are bad.",
+        )
+    gpd = fit.gpd
+    tail = RankedTail(
+        threshold=gpd.threshold,
+        exceedance_rate=gpd.exceedance_rate,
+        shape=gpd.shape.estimate,
+        scale=gpd.scale.estimate,
+        # Repeated measurements of a row count once.
+        n=round(gpd.n_exceedances / gpd.exceedance_rate),
+        n_effective=fit.n_effective,
+        n_exceedances=gpd.n_exceedances,
+    )
+    size = round(max(min(fit.n, _STAND_IN_SIZE), _ENOUGH_BEYOND / gpd.exceedance_rate))
+    stand_in = quantiles(fit, (np.arange(size) + 0.5) / size)
+    found = _from_sample(name, stand_in, tail, options, basis)
+    found.summary[[SHAPE, LOG_SCALE]] = (
+        gpd.shape.estimate,
+        math.log(gpd.scale.estimate / found.unit),
+    )
+    found.summary[RATE] = gpd.exceedance_rate if basis == "level" else 1.0
+    return found
+
+
+def from_parameters(
+    name: str, tail: RankedTail, options: RankingOptions, basis: Basis
+) -> Alternative:
+    assert tail.shape is not None and tail.scale is not None
+    if options.form != "gpd":
+        raise InputError("values_needed", 'parameters have no values for the form "empirical".')
+    origin, rate, fraction = 0.0, 1.0, 1.0
+    if basis == "level":
+        rate, fraction = tail.exceedance_rate or 0.0, options.tail_fraction
+        needed = max(fraction, options.alpha)
+        if tail.threshold is None or rate < needed:
+            raise InputError(
+                "level_unknown",
+                f"to compare levels, parameters need a threshold and an exceedance_rate of "
+                f'{needed:g} at least. Add them, or set basis to "excess".',
+            )
+        origin = tail.threshold
+    summary = np.array([rate, tail.shape, 0, 0, 0, 0], dtype=np.float64)
+    return Alternative(name, tail, summary, origin, tail.scale, fraction, options.alpha)
+
+
+def _from_sample(
+    name: str, descending: Floats, tail: RankedTail, options: RankingOptions, basis: Basis
+) -> Alternative:
+    assert tail.threshold is not None and tail.n and tail.n_effective
+    values, origin = descending - tail.threshold, tail.threshold
+    fraction, size = options.tail_fraction, tail.n
+    if basis == "excess":
+        values, origin, fraction, size = values[values > 0], 0.0, 1.0, tail.n_exceedances or 0
+    unit = float(max(values[0], -values[-1]))
+    values /= unit
+    summary = _summary(values, fraction, options.alpha, options.form == "gpd")
+    return Alternative(
+        name,
+        tail,
+        summary,
+        origin,
+        unit,
+        fraction,
+        options.alpha,
+        values,
+        size,
+        tail.n / tail.n_effective,
+    )
+
+
+def _summary(values: Floats, fraction: float, alpha: float, fit: bool) -> Floats:
+    summary = np.empty(6)
+    components.summarise(values, len(values), fraction, alpha, fit, summary)
+    return summary

@@ -1,0 +1,90 @@
+"""An alternative's mean, SD and VaR, from a summary of its tail.
+
+A summary describes the excess Y over a threshold, a GPD at the rate ζ, within the worst fraction f
+of all values. Where ζ < f, the values between the two enter by their first two moments. Its
+columns are named by the constants below.
+"""
+
+import math
+
+import numpy as np
+
+from app.risk.compiled import kernel
+from app.risk.tails import gpd
+from app.risk.types import Floats
+
+RATE, SHAPE, LOG_SCALE, BODY_SUM, BODY_SQUARES, BODY_VAR = range(6)
+_LEAST_REFITTED = 3
+
+
+@kernel
+def summarise(worst: Floats, n: int, fraction: float, alpha: float, fit: bool, out: Floats) -> None:
+    """Summarise n values, of which `worst` holds the largest, less the threshold and descending."""
+    count = 0
+    while fit and count < len(worst) and worst[count] > 0:
+        count += 1
+    scale, shape = 1.0, 0.0
+    if count:
+        scale, shape, _ = gpd.fit_mle(worst[:count])
+    total, squares = 0.0, 0.0
+    for index in range(count, min(math.ceil(fraction * n), len(worst))):
+        share = min(fraction * n - index, 1.0)
+        total += share * worst[index]
+        squares += share * worst[index] ** 2
+    place = min(alpha * (n - 1), len(worst) - 1.0)
+    above, below = worst[int(place)], worst[math.ceil(place)]
+    out[RATE], out[SHAPE], out[LOG_SCALE] = count / n, shape, math.log(scale)
+    out[BODY_SUM], out[BODY_SQUARES] = total / n, squares / n
+    out[BODY_VAR] = above + (place - int(place)) * (below - above)
+
+
+@kernel
+def resample(
+    values: Floats,
+    n: int,
+    fraction: float,
+    alpha: float,
+    fit: bool,
+    rng: np.random.Generator,
+    out: Floats,
+) -> None:
+    """Fill each row of `out` with the summary of n draws from the descending `values`.
+
+    Only the largest draws matter, and those can be drawn alone, in order: the j-th of n sorted
+    uniforms is 1 − exp(−Σ Eᵢ/(n − i)) for standard exponentials E₀ … Eⱼ (Rényi 1953).
+    """
+    worst, needed, row = np.empty(n), max(fraction, alpha) * n + 2, 0
+    while row < len(out):
+        depth, count = 0.0, 0
+        while count < n and (count < needed or (fit and worst[count - 1] > 0)):
+            depth += rng.standard_exponential() / (n - count)
+            worst[count] = values[min(int((1 - math.exp(-depth)) * len(values)), len(values) - 1)]
+            count += 1
+        if not fit or worst[_LEAST_REFITTED - 1] > 0:
+            summarise(worst[:count], n, fraction, alpha, fit, out[row])
+            row += 1
+
+
+@kernel
+def moments(summaries: Floats, fraction: float, alpha: float) -> Floats:
+    """The mean, SD and VaR of Y for each summary.
+
+    Beyond the level q that it exceeds with chance p = min(ζ, f), Y − q is again a GPD, with the
+    scale s = σ + ξq; its mean is s/(1 − ξ), and its variance is that squared over 1 − 2ξ.
+    """
+    found = np.empty((len(summaries), 3))
+    for row in range(len(summaries)):
+        rate, shape = summaries[row, RATE], summaries[row, SHAPE]
+        scale, var = math.exp(summaries[row, LOG_SCALE]), summaries[row, BODY_VAR]
+        total, squares = summaries[row, BODY_SUM], summaries[row, BODY_SQUARES]
+        if rate > 0:
+            share = min(rate, fraction)
+            beyond = gpd.shortfall(share / rate, scale, shape)
+            excess = beyond - gpd.level(share / rate, scale, shape)
+            total += share * beyond
+            squares += share * (beyond**2 + excess**2 / (1 - 2 * shape))
+            var = gpd.level(alpha / rate, scale, shape) if alpha < rate else min(var, 0.0)
+        mean = total / fraction
+        sd = math.sqrt(max(squares / fraction - mean**2, 0.0)) if shape < 0.5 else math.inf
+        found[row, 0], found[row, 1], found[row, 2] = mean, sd, var
+    return found

@@ -1,0 +1,114 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+VALUES = np.random.default_rng(0).exponential(size=(3, 400)) * [[1], [3], [9]]
+INLINE = [{"name": name, "values": own.tolist()} for name, own in zip("abc", VALUES, strict=True)]
+BARE = {"name": "bare", "shape": 0.1, "scale": 2}
+
+
+def column(job, name):
+    return [each[name] for each in job["result"]["alternatives"]]
+
+
+def test_values_are_ranked_repeatably_and_their_fits_stored(client):
+    job = client.run("rankings", {"alternatives": INLINE, "bootstrap": 20_000})
+    assert column(job, "rank") == [1, 2, 3]
+    assert job["result"]["basis"] == "level"
+    assert "values" not in job["spec"]["alternatives"][0]
+    again = client.run("rankings", {"alternatives": INLINE, "bootstrap": 20_000})
+    assert again["result"] == job["result"]
+    rows = client.get("/v1/tail-parameters", params={"source_id": job["id"]}).json()["data"]
+    stored = {row["label"]: row["shape"] for row in rows}
+    assert [stored[name] for name in "abc"] == [tail["shape"] for tail in column(job, "tail")]
+
+
+def test_every_kind_of_source_in_one_ranking(client):
+    fit = client.run("tail-fits", {"values": INLINE[1]["values"]})
+    model = {"dataset": "sample:diabetes", "target": "target", "model": {"type": "ridge"}}
+    assessment = client.run("assessments", {**model, "rounds": 20})
+    alternatives = [
+        INLINE[0],
+        {"name": "fit", "tail_fit": fit["id"]},
+        {"name": "column", "dataset": client.upload(pl.DataFrame({"x": VALUES[2]})), "column": "x"},
+        {"name": "model", "assessment": assessment["id"]},
+        {**BARE, "threshold": 1000, "exceedance_rate": 0.2},
+    ]
+    job = client.run(
+        "rankings", {"alternatives": alternatives, "measure": "mean_var", "bootstrap": 200}
+    )
+    assert column(job, "rank") == [1, 2, 3, 4, 5]
+    assert "fixed_in_bootstrap" in [warning["code"] for warning in job["warnings"]]
+
+
+def test_bare_parameters_are_compared_by_their_excesses(embedded):
+    job = embedded.run("rankings", {"alternatives": [BARE, {**BARE, "name": "wild", "shape": 0.7}]})
+    assert (job["result"]["basis"], job["result"]["bootstrap"]) == ("excess", None)
+    assert column(job, "sd")[1] == column(job, "score")[1] == "Infinity"
+    assert "wild is the riskiest of 2" in embedded.get(job["links"]["report"]).text
+
+
+@pytest.mark.parametrize(
+    ("by", "first", "riskiest"),
+    [
+        (None, "Jan", "Mar"),
+        ("weekday", "Mon", "Sat"),
+        ("hour", "00:00", "07:00"),
+        ("quarter", "Q1", "Q3"),
+    ],
+)
+def test_groups_by_the_calendar(embedded, by, first, riskiest):
+    times = [datetime(2024, 1, 1) + timedelta(hours=hour) for hour in range(8784)]  # noqa: DTZ001
+    worse = [riskiest in time.strftime(f"%b %a %H:00 Q{(time.month + 2) // 3}") for time in times]
+    values = np.random.default_rng(0).gamma(5, size=len(times)) * np.where(worse, 2, 1)
+    dataset = embedded.upload(pl.DataFrame({"when": times, "x": values}))
+    spec = {"dataset": dataset, "column": "x", "group": "when", "by": by, "bootstrap": 0}
+    job = embedded.run("rankings", spec)
+    assert (column(job, "name")[0], job["result"]["riskiest_first"][0]) == (first, riskiest)
+
+
+def test_odd_names_stay_text_and_a_tiny_group_is_reported(embedded):
+    names = [*np.repeat(["<b>$a$", "東京"], 400), *[None] * 400, "tiny"]
+    table = pl.DataFrame({"*": pl.Series(names, dtype=pl.String), "x": np.append(VALUES, 1e6)})
+    spec = {"dataset": embedded.upload(table), "column": "x", "group": "*", "bootstrap": 100}
+    job = embedded.run("rankings", spec)
+    assert job["result"]["riskiest_first"] == ["(missing)", "東京", "<b>$a$"]
+    assert [group["name"] for group in job["result"]["unranked"]] == ["tiny"]
+    page = embedded.get(job["links"]["report"]).text
+    assert "<b>" not in page
+    assert page.count("<svg") == 2
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        (INLINE[0], "'a' is used 2 times"),
+        ({"name": "x"}, "alternatives[1]: Give one of"),
+        ({"name": "x", "values": []}, "Alternative 'x': There are 0 values"),
+        ({"name": "x", "values": [1] * 50}, "Alternative 'x': All the values are equal"),
+        ({"name": "x", "values": [1e308, 0] * 50}, "rescale"),
+        ({"name": "x", "values": (VALUES[0] - 50).tolist()}, "needs positive numbers"),
+        ({"name": "x", "tail_fit": "none"}, "alternatives[1].tail_fit"),
+        ({"name": "x", "assessment": "none"}, "alternatives[1].assessment"),
+        (BARE, 'set basis to "excess"'),
+    ],
+)
+def test_bad_alternatives_are_refused(embedded, other, words):
+    response = embedded.post("/v1/rankings", json={"alternatives": [INLINE[0], other]})
+    assert response.status_code == 422
+    assert words in response.json()["detail"]
+
+
+def test_aras_on_any_criteria(embedded):
+    spec = {
+        "criteria": [{"name": "cost"}, {"name": "life", "better": "higher"}],
+        "alternatives": [{"name": "a", "values": [1, 1]}, {"name": "b", "values": [3, 3]}],
+        "weights": [1, 3],
+    }
+    answer = embedded.post("/v1/rankings/aras", json=spec).json()
+    assert answer["weights"] == [0.25, 0.75]
+    assert [each["utility"] for each in answer["alternatives"]] == pytest.approx([0.4, 2 / 3])
+    assert [each["rank"] for each in answer["alternatives"]] == [2, 1]
+    assert embedded.post("/v1/rankings/aras", json={**spec, "weights": [1]}).status_code == 422
