@@ -54,7 +54,7 @@ class SplitSpread(Result):
 
     period: float
     sd: float = Field(description="Between passes, each of which tests every row once.")
-    margin: float = Field(description="Endless rounds would move it by less, at 99% confidence.")
+    margin: float = Field(description="Endless rounds would very likely move it by less.")
     settled: bool
 
 

@@ -2,7 +2,7 @@
 
 Each pass gives one error per row and so a tail fit of its own. Passes are independent given the
 table, so the level from P of them is within t·s/√P of the level from endless ones, where s is the
-SD between passes and t is Student's quantile, at 99% since the margin is looked at after every wave.
+SD between passes and t is Student's quantile, at 97.5% since the margin is looked at after every wave.
 Rounds stop once it is small.
 """
 
@@ -89,7 +89,7 @@ class _PassFits:
         fits = [fit for fit in self._fits if fit]
         if len(fits) < 2:
             return []
-        factor = stdtrit(len(fits) - 1, 0.995) / math.sqrt(self._tally.counts[rows].min())
+        factor = stdtrit(len(fits) - 1, 0.9875) / math.sqrt(self._tally.counts[rows].min())
         # Signed errors are measured from their middle, if that is below zero.
         origin = min(0.0, float(np.median(passes[0])))
         spread = []
