@@ -1,0 +1,104 @@
+"""Read the outcomes and weights of a book."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from app.features.scorecards.columns import MAX_CELLS, as_floats, require_size
+from app.features.scorecards.spec import OutcomeSpec
+from app.risk.credit.book import Book, Column, Kind
+from app.risk.credit.development import OutcomeCoding
+from app.risk.types import Floats, InputError
+
+Label = bool | float | str
+
+_MOST_LABELS = 20
+_PLAINLY_BAD = ("1", "bad", "default")
+_WIDEST_WEIGHTS = 1e12
+
+
+def _key(label: Label) -> str:
+    """The same for 1, 1.0, "1" and true, and whatever the letter case."""
+    text = str(label).strip().casefold().removesuffix(".0")
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+def _labels(series: pl.Series, target: str) -> list[Label]:
+    distinct = series.unique().drop_nulls()
+    labels: list[Label] = sorted(
+        label for label in distinct.head(_MOST_LABELS + 2).to_list() if label == label
+    )
+    if len(labels) > _MOST_LABELS or any(_key(label) in ("inf", "-inf") for label in labels):
+        detail = f"target: {target!r} has {len(distinct):,} values; choose a good-or-bad column."
+        raise InputError("unusable_target", detail)
+    return labels
+
+
+def coding_of(series: pl.Series, target: str, bad_value: Label | None) -> OutcomeCoding:
+    labels = _labels(series, target)
+    wanted = _PLAINLY_BAD if bad_value is None else (_key(bad_value),)
+    bads = [label for label in labels if _key(label) in wanted]
+    goods = [label for label in labels if _key(label) not in wanted]
+    listed = ", ".join(repr(label)[:60] for label in labels) or "no values"
+    if len(labels) < 2 or not goods:
+        detail = f"target: {target!r} holds only {listed}; a fit needs goods and bads."
+        raise InputError("one_outcome", detail)
+    if not bads or (bad_value is None and len(labels) > 2):
+        detail = f"bad_value: say which value of {target!r} is the bad outcome. It holds {listed}."
+        raise InputError("unknown_bad_value", detail)
+    return OutcomeCoding(target=target, bad_value=bads[0], good_values=goods)
+
+
+def outcomes_of(series: pl.Series, coding: OutcomeCoding) -> Floats:
+    """1 for bad, 0 for good and NaN for missing. Any other label is an error, not a good."""
+    known = {_key(label): 0.0 for label in coding.good_values} | {_key(coding.bad_value): 1.0}
+    bad = np.full(len(series), np.nan)
+    for label in _labels(series, coding.target):
+        if _key(label) not in known:
+            raise InputError(
+                "unknown_outcome",
+                f"{coding.target!r} holds {repr(label)[:60]}, which the scorecard knows as neither "
+                "good nor bad. Give `bad_value`, and every other value counts as good.",
+            )
+        bad[(series == label).fill_null(False).to_numpy()] = known[_key(label)]
+    return bad
+
+
+def all_but(series: pl.Series, target: str, bad_value: Label) -> OutcomeCoding:
+    """The coding of fresh rows, which may hold one outcome only."""
+    goods = [label for label in _labels(series, target) if _key(label) != _key(bad_value)]
+    return OutcomeCoding(target=target, bad_value=bad_value, good_values=goods)
+
+
+def _sizes(table: Mapping[str, pl.Series], field: str, name: str) -> Floats:
+    values = as_floats(table[name])
+    is_whole = field == "counts"
+    fine = np.isfinite(values) & (values >= 0) & ((values == np.floor(values)) | (not is_whole))
+    if not fine.all():
+        wanted = "a whole number" if is_whole else "a number"
+        detail = f"{field}: row {fine.argmin() + 1} of {name!r} must hold {wanted}, 0 or more."
+        raise InputError("unusable_weights", detail)
+    return values
+
+
+def weighted_book(
+    columns: Mapping[str, Column],
+    kinds: Mapping[str, Kind],
+    bad: Floats,
+    table: Mapping[str, pl.Series],
+    spec: OutcomeSpec,
+) -> Book:
+    """Counted rows are repeated and weightless ones dropped; weights then average 1."""
+    book = Book(columns, kinds, bad, np.ones(len(bad)))
+    if spec.weights is None and spec.counts is None:
+        return book
+    counts = book.weights if spec.counts is None else _sizes(table, "counts", spec.counts)
+    if spec.weights is not None:
+        weights = _sizes(table, "weights", spec.weights)
+        book = replace(book, weights=weights / (weights.max() or 1))
+    counts = np.minimum(counts, MAX_CELLS) * (book.weights > 1 / _WIDEST_WEIGHTS)
+    require_size(int(counts.sum()), len(columns), MAX_CELLS)
+    book = book.take(np.repeat(np.arange(len(book)), counts.astype(int)))
+    return replace(book, weights=book.weights / book.weights.mean())

@@ -1,0 +1,171 @@
+"""The figures of the scorecard and validation reports."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from app.reports import style
+from app.reports.document import Plot
+from app.risk.credit.card import Characteristic
+from app.risk.credit.development import Waterfall
+from app.risk.credit.drift import PopulationDrift
+from app.risk.credit.metrics import CreditPerformance
+from app.risk.stability import STABLE_BELOW, UNSTABLE_ABOVE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 12
+_GUIDE: dict[str, Any] = {"color": style.MUTED, "linewidth": 0.8, "linestyle": "--"}
+
+
+def _short(text: str, length: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _bars(axes: "Axes", positions: Sequence[float], starts: Any, ends: Any, colours: Any) -> None:
+    """As one collection, which draws several times faster than a patch per bar."""
+    axes.hlines(positions, starts, ends, colors=colours, linewidth=11, capstyle="butt")
+
+
+def _rows(axes: "Axes", labels: Sequence[str], length: int) -> None:
+    axes.set_yticks(
+        range(len(labels)), [_short(label, length) for label in labels], color=style.INK
+    )
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)
+    axes.tick_params(axis="y", length=0)
+
+
+def performance_plots(measured: CreditPerformance) -> list[Plot]:
+    curves, bins = measured.curves, measured.calibration
+    goods, bads = np.append(0, curves.goods_refused), np.append(0, curves.bads_refused)
+
+    def roc(axes: "Axes") -> None:
+        axes.plot([0, 1], [0, 1], **_GUIDE)
+        axes.plot(goods, bads)
+        axes.set(xlabel="Share of goods refused", ylabel="Share of bads refused")
+
+    def ks(axes: "Axes") -> None:
+        rate, at = measured.bad_rate.estimate, np.abs(bads - goods).argmax()
+        refused = rate * bads + (1 - rate) * goods
+        axes.plot(refused, bads, color=style.RED, label="Bads")
+        axes.plot(refused, goods, color=style.BLUE, label="Goods")
+        label = f"KS {measured.ks.estimate:.2f}"
+        axes.plot([refused[at]] * 2, [goods[at], bads[at]], label=label, **_GUIDE)
+        axes.set(xlabel="Share of all applicants refused, riskiest first", ylabel="Share refused")
+        axes.legend(loc="lower right")
+
+    def precision(axes: "Axes") -> None:
+        axes.axhline(measured.bad_rate.estimate, **_GUIDE)
+        axes.plot(curves.bads_refused, curves.precision)
+        axes.set(xlabel="Recall: share of bads refused", ylabel="Precision", ylim=(0, 1.02))
+
+    def calibration(axes: "Axes") -> None:
+        predicted = 100 * np.array([bin.predicted for bin in bins])
+        observed, lower, upper = 100 * np.array([list(dict(b.observed).values()) for b in bins]).T
+        axes.plot([0, predicted.max() * 1.1], [0, predicted.max() * 1.1], **_GUIDE)
+        axes.vlines(predicted, lower, upper, color=style.BLUE, linewidth=1)
+        axes.plot(predicted, observed, "o")
+        axes.set(xlabel="Predicted probability (%)", ylabel="Observed bad rate (%)")
+
+    return [
+        Plot("roc", "ROC curve", roc, "The dashed line is a card that knows nothing."),
+        Plot("ks", "Separation (KS)", ks, "KS is the widest gap between the two curves."),
+        Plot("precision-recall", "Precision and recall", precision, "Dashed: the bad rate."),
+        Plot("calibration", "Calibration", calibration, "By tenths of the book, with intervals."),
+    ]
+
+
+def drift_plots(drift: PopulationDrift, current: str) -> list[Plot]:
+    shifts, bands = [drift.score, *drift.features[: _MOST_BARS - 1]], drift.score.bins
+
+    def psi(axes: "Axes") -> None:
+        colours = {"stable": style.BLUE, "shifted": style.ORANGE, "unstable": style.RED}
+        sizes = [shift.psi for shift in shifts]
+        _bars(axes, range(len(shifts)), 0, sizes, [colours[shift.verdict] for shift in shifts])
+        for limit in (STABLE_BELOW, UNSTABLE_ABOVE):
+            axes.axvline(limit, **_GUIDE)
+        _rows(axes, ["The score", *(shift.name for shift in shifts[1:])], 22)
+        axes.set(xlabel="PSI", xlim=(0, 1.1 * max(*sizes, UNSTABLE_ABOVE)))
+
+    def scores(axes: "Axes") -> None:
+        places = range(len(bands))
+        _bars(axes, places, 0, [100 * band.current for band in bands], style.BLUE)
+        axes.plot(
+            [100 * band.reference for band in bands], places, "|", color=style.ORANGE, ms=16, mew=2
+        )
+        _rows(axes, [band.label for band in bands], 24)
+        axes.set(xlabel="Share of rows (%)", xlim=(0, None))
+
+    return [
+        Plot(
+            "psi", "Stability (PSI)", psi, "Stable below the first line, unstable past the second."
+        ),
+        Plot("scores", "Points", scores, f"Bars are the {current} rows; marks, the training rows."),
+    ]
+
+
+def woe_plot(feature: Characteristic, position: int) -> Plot:
+    bins = feature.bins[:40]
+
+    def draw(axes: "Axes") -> None:
+        woe = [bin.woe for bin in bins]
+        _bars(axes, range(len(bins)), 0, woe, [style.RED if w < 0 else style.BLUE for w in woe])
+        axes.axvline(0, color=style.MUTED, linewidth=0.8)
+        _rows(axes, [bin.label for bin in bins], 26)
+        axes.set_xlabel("WOE: riskier to the left, safer to the right")
+
+    title = f"{_short(feature.name, 60)}: IV {feature.iv:.2f}, {feature.strength}"
+    return Plot(f"woe-{position}", title, draw, height=0.9 + 0.2 * max(len(bins), 4))
+
+
+def woe_overview(features: Sequence[Characteristic], position: int) -> Plot:
+    def draw(axes: "Axes") -> None:
+        spots = [
+            (at + (index + 0.5) / len(feature.bins) * 0.8 - 0.4, bin.woe)
+            for at, feature in enumerate(features)
+            for index, bin in enumerate(feature.bins)
+        ]
+        places, woe = np.array(spots).T
+        colours = [style.RED if w < 0 else style.BLUE for w in woe]
+        axes.vlines(places, 0, woe, colors=colours, linewidth=5, capstyle="butt")
+        axes.axhline(0, color=style.MUTED, linewidth=0.8)
+        axes.set_xticks(
+            range(len(features)), [_short(f.name, 15) for f in features], color=style.INK
+        )
+        axes.set(ylabel="WOE", xlim=(-0.5, len(features) - 0.5))
+        axes.grid(axis="x", visible=False)
+
+    caption = "Each feature's bins, in the order of the table."
+    return Plot(f"woe-more-{position}", "Further features", draw, caption, wide=True, height=2.2)
+
+
+def waterfall_plot(example: Waterfall) -> Plot:
+    """The largest contributions, by subscale where there are any."""
+    largest = sorted(example.steps, key=lambda step: -abs(step.contribution))[:_MOST_BARS]
+    order = list(dict.fromkeys(step.subscale for step in example.steps))
+    shown = sorted(largest, key=lambda step: (order.index(step.subscale), -step.contribution))
+    labels = [f"{s.subscale}: {s.statement}" if s.subscale else s.statement for s in shown]
+    sizes = [step.contribution for step in shown]
+    if others := len(example.steps) - len(shown):
+        labels.append(f"{others} other features")
+        sizes.append(example.raw - example.base - sum(sizes))
+
+    def draw(axes: "Axes") -> None:
+        levels = 100 * np.cumsum([example.base, *sizes])
+        starts, ends = [0, *levels[:-1], 0], [*levels, levels[-1]]
+        colours = [style.MUTED, *(style.RED if s > 0 else style.BLUE for s in sizes), style.INK]
+        notes = [f"{levels[0]:.1f}%", *(f"{100 * s:+.1f}" for s in sizes), f"{levels[-1]:.1f}%"]
+        _bars(axes, range(len(ends)), starts, ends, colours)
+        for place, (note, edge) in enumerate(zip(notes, np.maximum(starts, ends), strict=True)):
+            axes.annotate(note, (edge, place), (4, 0), textcoords="offset points", va="center")
+        _rows(axes, ["Average applicant", *labels, "This applicant"], 60)
+        axes.set_xlabel("Linearised probability (%)")
+        axes.margins(x=0.08)
+
+    caption = "In percentage points. Red raises the risk and blue lowers it."
+    height = 1.2 + 0.22 * len(labels)
+    return Plot("waterfall", "From the average to this applicant", draw, caption, True, height)

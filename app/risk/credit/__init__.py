@@ -1,0 +1,1 @@
+"""Credit scorecards: binning, fitting, scoring and validation."""

@@ -1,0 +1,263 @@
+"""Cut a column into bins, and find each value's bin."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from app.risk.compiled import kernel
+from app.risk.credit.book import Book, Categories, Column, Kind
+from app.risk.credit.options import CardOptions
+from app.risk.types import Floats, InputError, Ints, Result
+
+Codes = NDArray[np.uint8]
+
+MAX_BINS = 5000
+_USUAL_BINS = 2400
+_MOST_RANGES = 32
+_MOST_CATEGORIES = 100
+_RARE_BELOW = 5
+_NAMES_SHOWN = 6
+
+
+@kernel
+def _locate(values: Floats, cuts: Floats, special: Floats, missing: int, codes: Codes) -> None:
+    for row in range(len(values)):
+        value, code = values[row], 0
+        for index in range(len(cuts)):
+            code += value >= cuts[index]
+        for index in range(len(special)):
+            if value == special[index]:
+                code = len(cuts) + 1 + index
+        codes[row] = missing if np.isnan(value) else code
+
+
+class Binning(Result):
+    """Bins in this order: ranges or groups of categories, special values, missing.
+
+    The code after the last bin stands for anything that the training rows did not hold.
+    """
+
+    kind: Kind
+    cuts: list[float] = Field([], description="A value on a cut is in the bin above it.")
+    groups: list[list[str]] = Field([], description="The categories of each bin.")
+    special: list[float | str] = Field([], description="Values with a bin of their own.")
+    has_missing: bool = False
+
+    @classmethod
+    def between(cls, lows: Floats, highs: Floats) -> "Binning":
+        """With a round cut above each low value and not above its high one."""
+        return cls(kind="number", cuts=list(map(_roundest, lows.tolist(), highs.tolist())))
+
+    @property
+    def n_regular(self) -> int:
+        return len(self.groups) if self.kind == "text" else len(self.cuts) + 1
+
+    @property
+    def size(self) -> int:
+        return self.n_regular + len(self.special) + self.has_missing
+
+    @cached_property
+    def _edges(self) -> tuple[Floats, Floats, int]:
+        special = np.array(self.special, dtype=float)
+        return np.array(self.cuts, dtype=float), special, self.size - self.has_missing
+
+    @cached_property
+    def _category_codes(self) -> dict[str, int]:
+        groups = [*self.groups, *([str(value)] for value in self.special)]
+        return {name: code for code, group in enumerate(groups) for name in group}
+
+    def encode(self, column: Column) -> Codes:
+        if isinstance(column, Categories):
+            size, known = self.size, self._category_codes
+            codes = [*(known.get(name, size) for name in column.names), size - self.has_missing]
+            return np.array(codes, dtype=np.uint8).take(column.positions)
+        # Always read-only, as columns from Polars are, so that one compiled signature serves.
+        values, found = np.ascontiguousarray(column).view(), np.empty(len(column), dtype=np.uint8)
+        values.flags.writeable = False
+        _locate(values, *self._edges, found)
+        return found
+
+    def labels(self) -> list[str]:
+        """Each bin in words that complete "the feature is ..."."""
+        if self.kind == "text":
+            regular = [_some_of(group) for group in self.groups]
+        elif not self.cuts:
+            regular = ["any other value" if self.size > 1 else "any value"]
+        elif self.kind == "boolean":
+            regular = ["false", "true"]
+        else:
+            edges = [_written(cut) for cut in self.cuts]
+            inner = [f"{low} to under {high}" for low, high in pairwise(edges)]
+            regular = [f"under {edges[0]}", *inner, f"{edges[-1]} or more"]
+        special = [f"{_written(value)} (special)" for value in self.special]
+        return [*regular, *special, *["missing"] * self.has_missing]
+
+
+def _written(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:,}".removesuffix(".0")
+
+
+def _some_of(names: Sequence[str]) -> str:
+    quoted = [f"“{name[:60]}”" for name in names]
+    if len(names) > _NAMES_SHOWN:
+        quoted[_NAMES_SHOWN - 1 :] = [f"one of {len(names) - _NAMES_SHOWN + 1:,} others"]
+    return " or ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+
+
+@dataclass(frozen=True)
+class Binned:
+    """A feature's training rows, by bin."""
+
+    name: str
+    binning: Binning
+    codes: Codes
+    goods: Floats
+    bads: Floats
+
+    @classmethod
+    def of(cls, name: str, binning: Binning, book: Book) -> "Binned":
+        codes = binning.encode(book.columns[name])
+        return cls(name, binning, codes, *class_counts(codes, binning.size, book))
+
+    @property
+    def totals(self) -> Floats:
+        return self.goods + self.bads
+
+    @property
+    def is_pure(self) -> NDArray[np.bool_]:
+        return np.logical_xor(self.goods > 0, self.bads > 0)
+
+    def evidence(self) -> tuple[Floats, Floats]:
+        """Each bin's WOE = ln(g / b) and its part (g − b) WOE of the information value.
+
+        g and b are the bin's shares of all goods and all bads (Siddiqi, Credit Risk Scorecards).
+        A bin with one class gets half a row of each, and an empty bin has WOE 0.
+        """
+        half_row = self.is_pure * 0.5 * self.totals.sum() / len(self.codes)
+        goods, bads = (
+            np.where(self.totals > 0, (counts + half_row) / counts.sum(), 1)
+            for counts in (self.goods, self.bads)
+        )
+        woe = np.log(goods / bads)
+        return woe, (goods - bads) * woe
+
+    def merged(self, groups: Ints) -> "Binned":
+        """With regular bin i moved to bin `groups[i]`; merged ranges must be neighbours."""
+        old, count = self.binning, int(groups.max(initial=-1)) + 1
+        members: list[list[str]] = [[] for _ in range(count)] if old.groups else []
+        for names, group in zip(old.groups, groups, strict=False):
+            members[group] += names
+        binning = Binning(
+            kind=old.kind,
+            cuts=[cut for cut, step in zip(old.cuts, np.diff(groups), strict=False) if step],
+            groups=members,
+            special=old.special,
+            has_missing=old.has_missing,
+        )
+        moves = np.append(groups, count + np.arange(old.size - old.n_regular))
+        goods, bads = (
+            np.bincount(moves, counts).astype(float) for counts in (self.goods, self.bads)
+        )
+        return Binned(self.name, binning, moves.astype(np.uint8).take(self.codes), goods, bads)
+
+    def coarsened(self, count: int) -> "Binned":
+        """With about `count` regular bins of equal weight."""
+        totals = self.totals[: self.binning.n_regular]
+        if len(totals) <= count or not totals.any():
+            return self
+        middles = (totals.cumsum() - totals / 2) / totals.sum()
+        return self.merged(np.unique((middles * count).astype(int), return_inverse=True)[1])
+
+
+def class_counts(codes: Codes, size: int, book: Book) -> tuple[Floats, Floats]:
+    """The weight of the goods and of the bads in each bin."""
+    both = np.bincount(codes + size * (book.bad > 0.5), book.weights, 2 * size).astype(float)
+    return both[:size], both[size:]
+
+
+def fine_bins(book: Book, options: CardOptions) -> list[Binned]:
+    """The finest bins that a model may use. A wide book gets fewer per feature."""
+    most = _USUAL_BINS // len(book.columns)
+    features = []
+    for name, column in book.columns.items():
+        special = list(dict.fromkeys(options.special_values.get(name, [])))
+        if isinstance(column, Categories):
+            binning = _text_bins(column, special, min(most, _MOST_CATEGORIES))
+        else:
+            missing = np.isnan(column)
+            cuts = options.cuts.get(name)
+            if cuts is None:
+                regular = np.isfinite(column) & ~np.isin(column, special)
+                cuts = _quantile_cuts(column[regular], book.bad[regular], min(most, _MOST_RANGES))
+            binning = Binning(
+                kind=book.kinds[name],
+                cuts=sorted(set(cuts)),
+                special=special,
+                has_missing=bool(missing.any()),
+            )
+        features.append(Binned.of(name, binning, book))
+    if sum(feature.binning.size for feature in features) > MAX_BINS:
+        detail = f"A table may have {MAX_BINS:,} bins; give fewer cuts or special values."
+        raise InputError("too_many_bins", detail)
+    return features
+
+
+def _text_bins(column: Categories, special: list[float | str], most: int) -> Binning:
+    """A bin for each frequent category, and one for all rare ones."""
+    counts = np.bincount(column.positions + 1, minlength=len(column.names) + 1)
+    seen = sorted(
+        (-count, name)
+        for count, name in zip(counts[1:].tolist(), column.names, strict=True)
+        if count and name not in special
+    )
+    frequent = [[name] for count, name in seen[: most - 1] if -count >= _RARE_BELOW]
+    rare = [name for _, name in seen[len(frequent) :]]
+    groups = [*frequent, rare] if rare else frequent
+    return Binning(kind="text", groups=groups, special=special, has_missing=bool(counts[0]))
+
+
+def _quantile_cuts(column: Floats, bad: Floats, count: int) -> list[float]:
+    """Round numbers near the quantiles of an even mix of all rows and the bad rows.
+
+    The mix puts bins where the bads are, which in a low-default book is one narrow tail.
+    """
+    values, counts = np.unique(column, return_counts=True)
+    if len(values) <= count:
+        return [_roundest(low, high) for low, high in pairwise(values.tolist())]
+    bads = np.bincount(values.searchsorted(np.sort(column[bad > 0.5])), minlength=len(values))
+    mass = counts / len(column) + bads / max(bads.sum(), count)
+    # A value that many rows share takes one bin, and leaves the other bins to the rest.
+    for _ in range(4):
+        cap = mass.sum() / count
+        mass = np.minimum(mass, cap)
+    edges = (mass.cumsum() / mass.sum() * count)[:-1]
+    marks = np.arange(1, count)
+    lows, highs = edges.searchsorted(marks - 0.25), edges.searchsorted(marks + 0.25)
+    windows = [(low, max(high, low + 1)) for low, high in zip(lows, highs, strict=True)]
+    for heavy in np.flatnonzero(mass == cap):
+        windows += [(heavy - 1, heavy), (heavy, heavy + 1)]
+    cuts = [
+        _roundest(float(values[low]), float(values[high]))
+        for low, high in windows
+        if low >= 0 and high < len(values)
+    ]
+    return list({int(values.searchsorted(cut)): cut for cut in cuts}.values())
+
+
+def _roundest(low: float, high: float) -> float:
+    """The number in (low, high] that takes the fewest digits to write."""
+    if low < 0 <= high:
+        return 0.0
+    if high - low == 1 and high.is_integer():
+        return high
+    candidates = (
+        float(f"{near:.{digits}g}")
+        for digits in range(1, 17)
+        for near in (low / 2 + high / 2, high)
+    )
+    return next((cut for cut in candidates if low < cut <= high), high)

@@ -1,0 +1,121 @@
+"""A scorecard as it is stored. It alone reproduces every score."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from app.risk.credit.binning import Binning, Codes
+from app.risk.credit.book import Categories, Column
+from app.risk.credit.options import Direction, MixtureName, ModelName, PointsScaling
+from app.risk.types import Bools, Estimate, Floats, Real, Result
+
+UNSEEN = "unlike any training row"
+
+
+class ScoreBin(Result):
+    label: str
+    points: float = Field(description="0 is the feature's average; more points, less risk.")
+    effect: float | None = Field(
+        None, description="What the bin adds to the linearised probability; null in a subscale."
+    )
+    goods: float
+    bads: float
+    woe: float
+    iv: float
+
+
+class Slope(Result):
+    """An ordinary value x, held to [lowest, highest], adds points · (x − centre)."""
+
+    points: float
+    centre: float
+    lowest: float
+    highest: float
+
+    def of(self, values: Floats, ordinary: Bools) -> Floats:
+        held = np.clip(values, self.lowest, self.highest)
+        return np.where(ordinary, self.points * (held - self.centre), 0.0)
+
+
+class WoeCoefficient(Result):
+    value: Estimate = Field(description="On the good odds, so 1 takes the WOE at face value.")
+    standard_error: float
+    p_value: float
+    vif: Real
+
+
+class Characteristic(Result):
+    name: str
+    used: bool = Field(description="False if every value gets 0 points.")
+    iv: float
+    strength: Literal["none", "weak", "medium", "strong"]
+    importance: float = Field(description="The standard deviation of its points.")
+    direction: Direction | None
+    binds: bool = Field(description="Whether a sign constraint overrules the data.")
+    binning: Binning
+    bins: list[ScoreBin]
+    unseen_points: float = Field(description="For any other value: the feature's fewest points.")
+    slope: Slope | None = None
+    coefficient: WoeCoefficient | None = None
+
+    @cached_property
+    def _points(self) -> Floats:
+        return np.array([*(bin.points for bin in self.bins), self.unseen_points])
+
+    @cached_property
+    def statements(self) -> list[str]:
+        """What each code says about an applicant."""
+        labels = [*(bin.label for bin in self.bins), UNSEEN]
+        return [f"{self.name} is {label}" for label in labels]
+
+    @cached_property
+    def reason_codes(self) -> list[str]:
+        return [f"{self.name}:{code}" for code in range(len(self.bins) + 1)]
+
+    def points(self, column: Column, codes: Codes) -> Floats:
+        points = self._points.take(codes)
+        if self.slope and not isinstance(column, Categories):
+            points += self.slope.of(column, codes < self.binning.n_regular)
+        return points
+
+
+class PointsTable(Result):
+    subscale: str | None = None
+    base_points: float
+    features: list[Characteristic]
+
+
+class Mixture(Result):
+    """intercept + Σ weight · subscale risk: the logit if `logistic`, else the probability."""
+
+    kind: MixtureName
+    intercept: float
+    weights: list[float]
+    rate: float | None = Field(None, description="η of the latest `hedge` update.")
+    log_weights: list[float] | None = Field(None, description="Of `hedge`; they never underflow.")
+
+
+class RiskLine(Result):
+    """The linearised probability is intercept + slope · logit, clipped to [ε, 1 − ε]."""
+
+    kind: Literal["standard", "fitted", "exact"] = Field(
+        description="`exact` is for mixtures that are additive in probability already."
+    )
+    intercept: float
+    slope: float
+    epsilon: float = 0
+    clipped_share: float = Field(0, description="Of the training rows.")
+
+
+class Card(Result):
+    model: ModelName
+    scaling: PointsScaling
+    tables: list[PointsTable] = Field(description="One, or one per subscale.")
+    mixture: Mixture | None = None
+    line: RiskLine
+
+    @property
+    def features(self) -> list[Characteristic]:
+        return [feature for table in self.tables for feature in table.features]

@@ -1,0 +1,102 @@
+"""Whether new rows resemble the ones that a card was fitted on."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from app.risk.credit.binning import Binning
+from app.risk.credit.card import UNSEEN
+from app.risk.credit.scoring import Scores
+from app.risk.stability import EMPTY_COUNT, population_stability
+from app.risk.types import Floats, Notice, Result
+
+_SCORE_BANDS = 10
+
+
+class ScoreBands(Result):
+    """The training rows by tenths of their points."""
+
+    binning: Binning
+    counts: list[float]
+
+    @classmethod
+    def of(cls, points: Floats, weights: Floats) -> "ScoreBands":
+        ordered = np.sort(points)
+        marks = ordered[np.arange(1, _SCORE_BANDS) * len(ordered) // _SCORE_BANDS]
+        # Where many rows tie, both the tied score and the next one start a band.
+        tied = ordered.searchsorted(marks[:-1][np.diff(marks) == 0], side="right")
+        firsts = np.setdiff1d([*ordered.searchsorted(marks), *tied], [0, len(ordered)])
+        binning = Binning.between(ordered[firsts - 1], ordered[firsts])
+        return cls(binning=binning, counts=np.bincount(binning.encode(points), weights).tolist())
+
+
+class BinShares(Result):
+    label: str
+    reference: float
+    current: float
+
+
+class PopulationShift(Result):
+    name: str
+    psi: float
+    verdict: Literal["stable", "shifted", "unstable"]
+    bins: list[BinShares]
+    empty_bins: list[str] = Field(description="Bins that are empty in one sample only.")
+    empty_count: float = Field(EMPTY_COUNT, description="The rows that those were taken to hold.")
+
+
+class PopulationDrift(Result):
+    score: PopulationShift
+    features: list[PopulationShift] = Field(description="Most shifted first.")
+
+    def warnings(self) -> list[Notice]:
+        notices = []
+        if self.score.verdict != "stable":
+            message = f"The scores are {self.score.verdict}: {_described(self.score)}."
+            notices.append(Notice(code="score_shift", message=message))
+        if moved := [
+            f"{s.name!r} ({_described(s)})" for s in self.features if s.verdict != "stable"
+        ]:
+            message = f"Features have shifted since training: {'; '.join(moved[:10])}."
+            notices.append(Notice(code="feature_shift", message=message))
+        return notices
+
+
+def _described(shift: PopulationShift) -> str:
+    empty = ", ".join(f"[{label}]" for label in shift.empty_bins[:3])
+    smoothing = f", with half a row counted for the empty side of {empty}" if empty else ""
+    return f"PSI {shift.psi:.2f}{smoothing}"
+
+
+def drift(scores: Scores, bands: ScoreBands, weights: Floats) -> PopulationDrift:
+    def shift(
+        name: str, labels: Sequence[str], reference: Sequence[float], codes: np.ndarray
+    ) -> PopulationShift:
+        current = np.bincount(codes, weights, len(labels))
+        found = population_stability(reference, current)
+        bins = [
+            BinShares(label=label, reference=before / sum(reference), current=now / current.sum())
+            for label, before, now in zip(labels, reference, current, strict=True)
+            if before or now
+        ]
+        empty = [labels[index] for index in found.empty_bins]
+        return PopulationShift(
+            name=name, psi=found.psi, verdict=found.verdict, bins=bins, empty_bins=empty
+        )
+
+    features = [
+        shift(
+            feature.name,
+            [*(bin.label for bin in feature.bins), UNSEEN],
+            [*(bin.goods + bin.bads for bin in feature.bins), 0],
+            codes,
+        )
+        for feature, codes in zip(scores.card.features, scores.codes, strict=True)
+    ]
+    binning = bands.binning
+    return PopulationDrift(
+        score=shift("points", binning.labels(), bands.counts, binning.encode(scores.points)),
+        features=sorted(features, key=lambda feature: -feature.psi),
+    )

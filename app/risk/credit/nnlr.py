@@ -1,0 +1,81 @@
+"""Logistic regression on the features as they are, with sign-constrained coefficients."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.risk.credit.binning import Binned
+from app.risk.credit.book import Book, Categories, Column
+from app.risk.credit.card import Slope
+from app.risk.credit.logistic import Design
+from app.risk.credit.merging import PROFILE_BINS, centred, steps
+from app.risk.credit.options import CardOptions
+from app.risk.credit.shapes import Shape, regression_on
+from app.risk.types import Floats, InputError
+
+
+def fit_nnlr(features: Sequence[Binned], book: Book, options: CardOptions) -> list[Shape]:
+    """A number gets one slope, unless it has manual cuts; everything else gets indicators."""
+    lines = {
+        feature.name: line
+        for feature in features
+        if feature.name not in options.cuts
+        and (line := _standardised(feature, book.columns[feature.name], options.sign(feature.name)))
+    }
+    features = [f.coarsened(PROFILE_BINS) if f.name in lines else f for f in features]
+    bases, bounded = [], [False, *(bool(options.sign(name)) for name in lines)]
+    for feature in features:
+        sign, count = options.sign(feature.name), feature.binning.n_regular
+        regular = np.eye(count) if feature.binning.kind == "text" else steps(count) * (sign or 1)
+        if feature.name in lines:
+            regular = regular[:, :0]
+        apart = np.eye(feature.binning.size)[:, count:]
+        bases.append(2 * np.hstack([centred(feature, regular), apart]))
+        bounded += [bool(sign)] * regular.shape[1] + [False] * apart.shape[1]
+    plain = [column for _, column in lines.values()]
+    design = Design(len(book), plain, [feature.codes for feature in features], bases)
+    regression = regression_on(design, features, book, options)
+    groups = np.minimum(np.arange(design.width), 1)
+    for group, block in enumerate(design.blocks, 2):
+        groups[block] = group
+    penalty = options.penalty
+    ridge = (
+        regression.choose_ridge(groups) if penalty == "auto" else penalty * np.sign(groups * 1.0)
+    )
+    sizes = regression.fit(ridge, np.array(bounded))
+    slopes = {
+        name: unit.model_copy(update={"points": -unit.points * size * options.scaling.factor})
+        for (name, (unit, _)), size in zip(lines.items(), sizes[1:].tolist(), strict=False)
+        if size
+    }
+    return [
+        Shape(
+            feature,
+            effects,
+            binds=bool(options.sign(feature.name))
+            and feature.name not in slopes
+            and not effects[: feature.binning.n_regular].any(),
+            slope=slopes.get(feature.name),
+        )
+        for feature, effects in zip(features, design.effects(sizes), strict=True)
+    ]
+
+
+def _standardised(feature: Binned, column: Column, sign: int) -> tuple[Slope, Floats] | None:
+    """The slope that gives a number variance 1 in its declared direction, and what it gives."""
+    if isinstance(column, Categories) or feature.binning.kind != "number":
+        return None
+    regular = feature.codes < feature.binning.n_regular
+    values = column[regular & np.isfinite(column)]
+    if not len(values) or values.min() == values.max():
+        return None
+    if np.abs(values).max() > 1e100 or np.ptp(values) < 1e-100:
+        detail = f"Rescale {feature.name!r}, whose values are too extreme for the nnlr model."
+        raise InputError("extreme_feature", detail)
+    slope = Slope(
+        points=(sign or 1) / values.std(),
+        centre=values.mean(),
+        lowest=values.min(),
+        highest=values.max(),
+    )
+    return slope, slope.of(column, regular)

@@ -1,0 +1,89 @@
+"""Bring a card's probabilities back in line with fresh outcomes, without changing their order."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import logit, ndtri
+
+from app.risk.credit.book import as_information, stratified_folds
+from app.risk.credit.logistic import Design, Regression, inverse
+from app.risk.credit.metrics import ModelComparison, Ranked, compared
+from app.risk.credit.scoring import risk_of
+from app.risk.credit.shapes import isotonic
+from app.risk.types import Estimate, Floats, Result
+
+RecalibrationMethod = Literal["platt", "isotonic"]
+
+# Of each outcome.
+LEAST_ROWS = 10
+_FOLDS = 5
+_KNOTS = 50
+
+
+class PlattMap(Result):
+    """New logit = intercept + slope · old logit. A calibrated card has 0 and 1."""
+
+    intercept: Estimate
+    slope: Estimate
+
+    def apply(self, probability: Floats) -> Floats:
+        return risk_of(self.intercept.estimate + self.slope.estimate * logit(probability))
+
+
+class IsotonicMap(Result):
+    """Straight between its knots, and flat beyond them."""
+
+    before: list[float]
+    after: list[float]
+
+    def apply(self, probability: Floats) -> Floats:
+        return np.asarray(np.interp(probability, self.before, self.after))
+
+
+class Recalibration(Result):
+    platt: PlattMap
+    isotonic: IsotonicMap
+    comparison: list[ModelComparison] = Field(
+        description="As it is, then each map cross-validated."
+    )
+
+
+def recalibrate(
+    probability: Floats, bad: Floats, weights: Floats, confidence: float, rng: np.random.Generator
+) -> Recalibration:
+    def fitted(rows: slice | np.ndarray) -> tuple[PlattMap, IsotonicMap]:
+        own = probability[rows], bad[rows], as_information(weights[rows], bad[rows])
+        return _platt(*own, confidence), _isotonic(*own)
+
+    predicted = np.empty((2, len(bad)))
+    for held in stratified_folds(bad, _FOLDS, rng):
+        predicted[:, held] = [mapping.apply(probability[held]) for mapping in fitted(~held)]
+    rivals = {"none": probability, "platt": predicted[0], "isotonic": predicted[1]}
+    platt, stepwise = fitted(slice(None))
+    comparison = [compared(name, own, bad, weights) for name, own in rivals.items()]
+    return Recalibration(platt=platt, isotonic=stepwise, comparison=comparison)
+
+
+def _softened(rates: Floats, goods: float, bads: float) -> Floats:
+    """Platt's (1999) targets, 1 / (goods + 2) and (bads + 1) / (bads + 2) in place of 0 and 1."""
+    return rates * (bads + 1) / (bads + 2) + (1 - rates) / (goods + 2)
+
+
+def _platt(probability: Floats, bad: Floats, weights: Floats, confidence: float) -> PlattMap:
+    targets = _softened(bad, float(weights @ (1 - bad)), float(weights @ bad))
+    regression = Regression(Design(len(bad), [logit(probability)]), targets, weights)
+    sizes = regression.fit(np.zeros(2), np.array([False, True]))
+    reaches = ndtri((1 + confidence) / 2) * np.sqrt(inverse(regression.quadratic()[0]).diagonal())
+    intercept, slope = (
+        Estimate(estimate=size, lower=size - reach, upper=size + reach)
+        for size, reach in zip(sizes, reaches, strict=True)
+    )
+    return PlattMap(intercept=intercept, slope=slope)
+
+
+def _isotonic(probability: Floats, bad: Floats, weights: Floats) -> IsotonicMap:
+    cells = Ranked.of(probability, bad, weights).pooled(_KNOTS, balanced=True)
+    rates = isotonic(cells.weights[1] / cells.totals, cells.totals, -1)
+    after = _softened(rates, *cells.weights.sum(axis=1))
+    return IsotonicMap(before=cells.probability[::-1].tolist(), after=after[::-1].tolist())
