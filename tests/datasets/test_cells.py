@@ -79,6 +79,8 @@ def test_a_number_that_reads_two_ways_needs_the_decimal_mark(cell, point, comma)
 
 def test_the_rest_of_the_file_settles_the_decimal_mark():
     assert values(column("1.234", delimiter=","))["x"] == [1.234]
+    assert codes("x\n1.234\n2.345\n") == ["decimal_mark"]
+    assert "decimal=comma" in refusal("x\n1.234\n850\n12.000\n", "x")
     assert values("x;y\n1.234;0,5\n")["x"] == [1234]
     assert codes("x;y\n1.234;0,5\n") == ["decimal_mark"]
     assert "decimal=point" in refusal('x,y\n48.137,"1,2"\n', "x")
@@ -128,13 +130,14 @@ ROWS = "a,1.5\nb,2.25\nc,10\nd,4\n"
         ),
         f"{ROWS}\nTotal,17.8\nAverage,4.44\n",
         f"Total,17.75\n{ROWS}",
+        "a,1.5\nTotal,1.5\nb,2.25\nc,10\nd,4\nTotal,16.25\n",
         "a,1.5\nb,2.25\nNorth total,3.75\nc,10\nd,4\nSouth total,14\nGrand Total,17.75\n",
     ],
 )
 def test_totals_are_left_out(body):
     assert values("site,loss\n" + body)["loss"] == [1.5, 2.25, 10, 4]
     assert codes("site,loss\n" + body) == ["totals_skipped"]
-    assert max(values("site,loss\n" + body, totals="keep")["loss"]) > 17
+    assert max(values("site,loss\n" + body, totals="keep")["loss"]) > 16
 
 
 @pytest.mark.parametrize(
@@ -157,5 +160,14 @@ def test_a_totals_label_does_not_spoil_its_column():
 @pytest.mark.parametrize("label", ["total loss", "total", "Total SA"])
 def test_a_category_called_total_is_data(label):
     losses = [5, 5, 3, 90, 4, 70, 2, 60]
-    rows = [f"{label if i % 2 else 'partial'},{loss}\n" for i, loss in enumerate(losses)]
-    assert values("damage,loss\n" + "".join(rows))["loss"] == losses
+    rows = [f"{label if i % 2 else 'part'},2024,1,{loss}\n" for i, loss in enumerate(losses)]
+    assert values("damage,year,flag,loss\n" + "".join(rows))["loss"] == losses
+
+
+def test_statistics_below_a_total_are_not_observations():
+    assert "skip_rows=7" in refusal(f"site,loss\n{ROWS}Total,17.75\nMax,10\n", "loss")
+
+
+@pytest.mark.parametrize("cells", [(1, 2, "?", 1), (1200, 35, "EUR", 18000)])
+def test_spoilt_whole_numbers_are_not_categories(cells):
+    assert "Row 4" in read(column(*cells)).columns[0].problem

@@ -19,6 +19,7 @@ TWINS = {
     "title": "Losses, by site\n\n" + CLEAN,
     "title without a gap": "Losses\n" + CLEAN,
     "export details": "Exported:,2024-01-01\nRows:,3\n\n" + CLEAN,
+    "details": "Year,2024\n\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n \n,\n"),
     "footnote": CLEAN + "\nSource: our books\n",
@@ -59,6 +60,7 @@ def test_chinese_is_recognised_and_any_encoding_can_be_named():
         ("Daily losses\nloss\n1.5\n2.5\n", {"loss": [1.5, 2.5]}),
         ("1,5\n2\n3,5\n", {"column_1": [1.5, 2, 3.5]}),
         ("1.5\n2.5\n", {"column_1": [1.5, 2.5]}),
+        ('loss\n1.5\n""\n\n2.5\n', {"loss": [1.5, None, 2.5]}),
         ("7", {"column_1": [7]}),
         ("a,b\n1,5\n2,5\n", {"a": [1, 2], "b": [5, 5]}),
         ("1,5;2,5\n3,5;4,5\n", {"column_1": [1.5, 3.5], "column_2": [2.5, 4.5]}),
@@ -87,6 +89,11 @@ def test_commas_that_may_be_either_need_the_delimiter(content):
 @pytest.mark.parametrize("n", [1, 3000])
 def test_a_value_cut_in_two_is_refused(n):
     assert f"Row {n + 2} has more cells" in refusal("site,loss\n" + "A,2.5\n" * n + "B,1,234.5\n")
+
+
+def test_a_row_that_lacks_a_cell_is_pointed_out():
+    assert codes("a,b,c\n1,5,9\n2,7,\n3,4,8\n") == []
+    assert "row 3" in read("a,b,c\n1,5,9\n2,7\n3,4,\n").warnings[0].message
 
 
 def test_an_open_quote_is_refused_rather_than_swallowing_rows():

@@ -79,7 +79,9 @@ def test_parquet_types_become_plain():
 
 
 def test_parquet_columns_that_cannot_be_used_are_named():
-    content = parquet({"x": [1.0, float("-inf")], "nested": [[1], [2]]})
+    days = pl.Series([0, 2**31 - 1], dtype=pl.Int32).cast(pl.Date)
+    content = parquet({"x": [1.0, float("-inf")], "nested": [[1], [2]], "day": days})
+    assert "Row 2, column 'day'" in refusal(content, "day")
     assert "Row 2, column 'x'" in refusal(content, "x")
     assert "lists" in refusal(content, "nested")
 

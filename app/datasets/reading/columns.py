@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
+import numpy as np
 import polars as pl
 
 from app.datasets.description import folded
@@ -15,7 +16,7 @@ from app.datasets.reading.table import Cells, Reading, quoted
 from app.risk.types import Notice
 
 _MOST_CATEGORIES = 20
-_SAMPLE = 200
+_SAMPLE = 100
 _TRUTH = ["true", "false"]
 _MARKS: tuple[Decimal, Decimal] = ("point", "comma")
 
@@ -80,23 +81,25 @@ class _Column:
     @functools.cached_property
     def marks(self) -> list[Decimal]:
         """The decimal marks under which the sample is all numbers."""
-        cells, _ = numerals.undress(self._sample)
-        return [mark for mark in _MARKS if _fits(cells, numerals.bare(cells, mark))]
+        return [m for m in _MARKS if all(numerals.is_number(cell, m) for cell in self._sample)]
 
     @functools.cached_property
     def _values(self) -> pl.Series:
-        return self._trimmed(self.cells)
+        return blanked(self.cells.str.strip_chars(), self._missing)
+
+    @property
+    def _missing(self) -> list[str]:
+        return markers.MISSING_AMONG_VALUES + self.options.missing
 
     @functools.cached_property
-    def _sample(self) -> pl.Series:
+    def _sample(self) -> list[str]:
         """Distinct cells from all over the column, which tell what it is worth parsing as."""
-        sample = self._trimmed(self.cells.gather_every(len(self.cells) // _SAMPLE + 1)).drop_nulls()
-        if sample.n_unique() < 3:
-            sample = self._values.drop_nulls().unique(maintain_order=True).head(_SAMPLE)
-        return sample.unique(maintain_order=True)
-
-    def _trimmed(self, cells: pl.Series) -> pl.Series:
-        return blanked(cells.str.strip_chars(), markers.MISSING_AMONG_VALUES + self.options.missing)
+        step = len(self.cells) // _SAMPLE + 1
+        spread = self.cells[np.arange(0, len(self.cells), step)].to_list()
+        sample = {cell.strip() for cell in spread if cell}.difference(self._missing)
+        if len(sample) < 3 and step > 1:
+            return self._values.drop_nulls().unique(maintain_order=True).head(_SAMPLE).to_list()
+        return sorted(sample)
 
     def _mostly(self, test: Callable[[str], bool]) -> bool:
         return 2 * sum(map(test, self._sample)) >= len(self._sample)
@@ -106,16 +109,16 @@ class _Column:
 
     def _is_marked_as_text(self) -> bool:
         """An apostrophe before every cell is how spreadsheets, and our export, mark text."""
-        if not (len(self._sample) and self._sample[0].startswith("'")):
+        if not (self._sample and self._sample[0].startswith("'")):
             return False
         cells = blanked(self.cells, markers.MISSING)
         return cells.str.starts_with("'").all() and not cells.str.contains("^'.+'$").all()
 
     def _without_codes(self) -> pl.Series:
         """Numbers without those, such as -999, that the caller says are missing."""
-        codes = pl.Series(self.options.missing, dtype=pl.String).cast(pl.Float64, strict=False)
-        if codes.is_null().all():
+        if not self.options.missing:
             return self.cells
+        codes = pl.Series(self.options.missing).cast(pl.Float64, strict=False)
         is_code = self.cells.cast(pl.Float64).is_in(codes.drop_nulls().to_list())
         return self.cells.set(is_code.fill_null(False), None)
 
@@ -145,12 +148,12 @@ class _Column:
         return replace(self._finite(numbers), warning=reading.warning)
 
     def _points_are_decimal(self) -> bool:
-        """Programs write points, unless semicolons or another column suggest otherwise."""
         if self.options.decimal:
             return self.options.decimal == "point"
-        return self.marks == ["point"] or not (
-            self.table.has_semicolons or self.decimal_of_file() == "comma"
-        )
+        if self.marks == ["point"]:
+            return True
+        mark = self.decimal_of_file() or ("point" if self.table.delimiter == "," else None)
+        return mark == "point" and self.table.delimiter != ";"
 
     def _by_decimal_mark(self, cells: pl.Series) -> Reading:
         marks = [self.options.decimal] if self.options.decimal else self.marks or _MARKS
@@ -161,14 +164,19 @@ class _Column:
         if not (differs := fit[0] != fit[-1]).any():
             return Reading(fit[0])
         index = differs.arg_true()[0]
-        mark = self.decimal_of_file()
+        mark, why = self.decimal_of_file(), "other columns have that decimal mark"
+        has_semicolons = self.table.delimiter == ";"
+        if mark == "comma" and not has_semicolons:
+            mark = None
+        elif not (mark or has_semicolons) and cells.str.contains(".", literal=True).all():
+            mark, why = "point", "every cell has three decimals"
         choice = "Upload again with decimal=point or decimal=comma"
-        if mark is None or (mark == "comma" and not self.table.has_semicolons):
+        if mark is None:
             either = " or ".join(f"{numbers[index]:g}" for numbers in fit)
             return self.refused(f"{self._cell(differs)} can be {either}. {choice}.")
         message = (
-            f"{self._cell(differs)} was read as {tried[mark][index]:g}, since other columns have "
-            f"a decimal {mark}. {choice} to settle it."
+            f"{self._cell(differs)} was read as {tried[mark][index]:g}, since {why}. "
+            f"{choice} to settle it."
         )
         return Reading(tried[mark], warning=Notice(code="decimal_mark", message=message))
 
@@ -181,9 +189,12 @@ class _Column:
                 f"mark, name it with decimal=point or decimal=comma. {self._remedy(odd)}"
             )
         levels = self._values.filter(~odd).drop_nulls().unique()
+        are_all_different = len(levels) == self._values.filter(~odd).count()
         are_categories = (
             len(levels) <= _MOST_CATEGORIES
-            and levels.str.contains("^-?[0-9]+$").all()
+            and levels.str.contains("^-?[0-9]{1,3}$" if are_all_different else "^-?[0-9]+$").all()
+            # A cell such as ? or - stands for a value that is missing, or for zero.
+            and self._values.filter(odd).str.contains(r"\w").all()
             and not self._is_among(self.options.numbers)
         )
         if not are_categories:
@@ -226,7 +237,7 @@ class _Column:
         return Reading(first)
 
     def _as_truth(self) -> Reading | None:
-        if not self._sample.str.to_lowercase().is_in(_TRUTH).all():
+        if not all(cell.lower() in _TRUTH for cell in self._sample):
             return None
         words = self._values.str.to_lowercase()
         return Reading(words == "true") if words.is_in(_TRUTH).all() else None
@@ -275,10 +286,12 @@ class _Column:
     def _remedy(self, where: pl.Series) -> str:
         index = where.arg_true()[0]
         cell = quote(str(self.cells[index]).strip()[:60], safe="")
+        row = self.table.rows[index]
         return (
             f"Correct it, or upload again with missing={cell} to read it as missing, "
-            f"skip_rows={self.table.rows[index]} to leave the row out, "
-            f"or {self._override('text')} to keep the column as categories."
+            f"skip_rows={row} to leave the row out, "
+            + (f"header_row={row} if it holds the names, " if index == 0 else "")
+            + f"or {self._override('text')} to keep the column as categories."
         )
 
     def _override(self, option: str) -> str:

@@ -1,6 +1,7 @@
 """Dates and times in their usual spellings."""
 
 import re
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -26,6 +27,7 @@ _SPELLINGS = [
 ]
 _ORDERS = {"dmy": "%d{a}%m{a}{year}", "mdy": "%m{a}%d{a}{year}", "ymd": "{year}{a}%m{a}%d"}
 _MOST_FORMATS = 8
+_YEAR_100 = int(datetime(100, 1, 1, tzinfo=UTC).timestamp()) * 10**6
 
 
 def _match(cell: str) -> tuple[dict[str, str], str] | None:
@@ -71,7 +73,8 @@ def parse(cells: pl.Series, order: DateOrder) -> pl.Series:
             break
         times = cells.str.to_datetime(layout, time_unit="us", strict=False)
         # %Y would take the 24 of 01/02/24 for the first century.
-        times = times.set((times.dt.year() < 100).fill_null(False), None)
+        if (is_ancient := times.to_physical() < _YEAR_100).any():
+            times = times.set(is_ancient.fill_null(False), None)
         if parsed is not None and parsed.dtype != times.dtype:
             break
         parsed = times if parsed is None else parsed.fill_null(times)

@@ -2,20 +2,24 @@
 
 import csv
 import io
+import itertools
 import re
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from app.datasets import limits
 from app.datasets.reading import layout, numerals
 from app.datasets.reading.options import DELIMITERS, ReadOptions
-from app.datasets.reading.table import Cells, quoted, unreadable
+from app.datasets.reading.table import Cells, listed, quoted, unreadable
+from app.risk.types import Notice
 
 _CANDIDATES = "\t;|,"
 # The unit separator, which stands in where a file has one column.
 _NO_DELIMITER = "\x1f"
 _HEAD_BYTES = 2**20
+_HEAD_ROWS = 300
 
 csv.field_size_limit(limits.MAX_DECOMPRESSED_BYTES)
 
@@ -29,6 +33,8 @@ def read_delimited(content: bytes, options: ReadOptions) -> Cells:
         delimiter = DELIMITERS.get(options.delimiter, _NO_DELIMITER)
     else:
         delimiter = _delimiter(lines, options)
+    if b'"' in content and not _is_well_quoted(content, delimiter):
+        content = _requoted(content, delimiter)
     cells = layout.find_table(_grid(content, delimiter), options, is_delimited=True)
     is_unsplit = delimiter == _NO_DELIMITER and not options.delimiter and cells.names[0] in lines
     if is_unsplit and re.search("[\t;|]", cells.names[0]):
@@ -36,19 +42,36 @@ def read_delimited(content: bytes, options: ReadOptions) -> Cells:
             f"The header {quoted(cells.names[0])} looks like several names, but the rows do not "
             "split evenly. Set delimiter to comma, semicolon, tab, pipe or none."
         )
-    return replace(cells, has_semicolons=delimiter == ";")
+    warnings = cells.warnings + _short_rows(content, delimiter, cells)
+    return replace(cells, warnings=warnings, delimiter=delimiter)
+
+
+def _short_rows(content: bytes, delimiter: str, cells: Cells) -> list[Notice]:
+    """A row that lacks a cell in the middle has its later values under the wrong names."""
+    unfinished = set(cells.rows.filter(cells.columns[-1].is_null()).to_list())
+    if not unfinished or content.count(f"{delimiter}\n".encode()) >= len(unfinished):
+        return []
+    rows = enumerate(csv.reader(io.StringIO(content.decode()), delimiter=delimiter), 1)
+    short = [n for n, row in rows if n in unfinished and len(row) < len(cells.names)]
+    message = (
+        f"There are fewer cells than names in row {listed(short)}; the last columns were read as "
+        "missing there. If a cell is lacking earlier in the row, correct it or use skip_rows."
+    )
+    return [Notice(code="short_rows", message=message)] if short else []
 
 
 def _head_lines(content: bytes, options: ReadOptions) -> list[str]:
     """The first rows, with whatever is in quotes reduced to a letter."""
     head = content[:_HEAD_BYTES].decode(errors="ignore")
-    rows = re.sub(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"', "x", head).split("\n")
+    if '"' in head:
+        head = re.sub(r'"(?<![^\n\t;|, ]")(?:[^"]++|"")*+"', "x", head)
+    first = (options.header_row or 1) - 1
+    rows = head.split("\n", first + _HEAD_ROWS)
     if len(content) > _HEAD_BYTES and len(rows) > 1:
         rows.pop()
-    first = (options.header_row or 1) - 1
     lines = [
         row
-        for number, row in enumerate(rows[first : first + 1000], first + 1)
+        for number, row in enumerate(rows[first : first + _HEAD_ROWS], first + 1)
         if row.strip() and number not in options.skip_rows
     ]
     return lines[: layout.HEAD_ROWS]
@@ -58,14 +81,14 @@ def _delimiter(lines: list[str], options: ReadOptions) -> str:
     if not lines:
         return _NO_DELIMITER
     # The sniffer wants nearly all lines to agree, so a typical line outweighs titles and footers.
-    typical = sorted(lines[len(lines) // 3 :], key=lambda line: len(re.findall("[\t;|,]", line)))
-    sample = [*lines[:20], *[typical[len(typical) // 2]] * 400]
+    shapes = [re.sub("[^\t;|,]+", "x", line) for line in lines]
+    later = sorted(shapes[len(shapes) // 3 :], key=lambda shape: len(shape.replace("x", "")))
+    if (typical := later[len(later) // 2]) == "x":
+        return _NO_DELIMITER
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_CANDIDATES)
     try:
-        delimiter = sniffer.sniff(
-            re.sub("[^\n\t;|,]+", "x", "\n".join(sample)), _CANDIDATES
-        ).delimiter
+        delimiter = sniffer.sniff("\n".join(shapes[:20] + [typical] * 400), _CANDIDATES).delimiter
     except csv.Error:
         return _NO_DELIMITER
     return _NO_DELIMITER if delimiter == "," and _is_one_column(lines, options) else delimiter
@@ -97,11 +120,9 @@ def _is_one_column(lines: list[str], options: ReadOptions) -> bool:
 
 
 def _grid(content: bytes, delimiter: str) -> list[pl.Series]:
-    if b'"' in content and not _is_well_quoted(content, delimiter):
-        content = _requoted(content, delimiter)
     head = content[:_HEAD_BYTES].decode(errors="ignore")
     rows = csv.reader(io.StringIO(head), delimiter=delimiter)
-    width = max((len(row) for _, row in zip(range(1000), rows, strict=False)), default=1)
+    width = max(map(len, itertools.islice(rows, _HEAD_ROWS)), default=1)
     try:
         return _split(content, delimiter, width)
     except pl.exceptions.ComputeError:
@@ -111,11 +132,13 @@ def _grid(content: bytes, delimiter: str) -> list[pl.Series]:
 
 
 def _split(content: bytes, delimiter: str, width: int) -> list[pl.Series]:
-    limits.check_shape(content.count(b"\n") - 1, width)
-    # The line in front keeps Polars from taking text that starts with "x^" for zlib.
+    n_lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+    limits.check_shape(n_lines - 1, width)
+    # Polars would take text that starts with "x^" for zlib, but not after a line to skip.
+    padding = b"\n" if content.startswith(b"x") else b""
     return pl.read_csv(
-        b"\n" + content,
-        skip_lines=1,
+        padding + content,
+        skip_lines=len(padding),
         has_header=False,
         separator=delimiter,
         schema={str(index): pl.String for index in range(max(width, 1))},

@@ -18,8 +18,8 @@ from app.datasets.reading.table import Cells, quoted, unreadable
 from app.datasets.reading.workbook import read_workbook
 from app.risk.types import Notice
 
-# A short list, since a few accents fit dozens of code pages equally well.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]
+# A short list, likeliest first, since a few accents fit dozens of code pages equally well.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb2312", "cp1252", "gb18030"]
 _SIGNATURES: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
 _OTHER_FILES = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as xlsx without a password",
@@ -27,8 +27,10 @@ _OTHER_FILES = {
     b"%PDF": "a PDF; export its table as CSV",
 }
 _FIRST_OF_MANY_LINES = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
+# A code fence or a comment in front still makes it JSON, so that the refusal says so.
 _JSON = re.compile(
-    rb"""\s*+(?:\{\s*+["'}/]|\[\s*+(?:[\[{"\]/]|(?:[-+.\deE]++|null|NaN)\s*[,\]]))"""
+    rb"\s*+(?:(?:```|//)[^\n]*+\s*+)*+"
+    rb"""(?:\{\s*+["'}/]|\[\s*+(?:[\[{"\]/]|(?:[-+.\deE]++|null|NaN)\s*[,\]]))"""
 )
 _DAMAGE = (
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException, FastExcelError),
@@ -69,22 +71,34 @@ def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]
         except UnicodeError:
             raise unreadable(f"encoding: the file is not valid {encoding}; name another.") from None
     else:
-        # The threshold is for prose; a table full of digits and symbols is no sign of a misread.
+        # The thresholds are for prose: a table is full of symbols, and in no one language.
         matches = charset_normalizer.from_bytes(
-            content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+            content,
+            cp_isolation=_ENCODINGS,
+            threshold=100,
+            language_threshold=1,
+            preemptive_behaviour=False,
         )
-        # Hardly anything else is valid UTF-8, however odd its symbols look to the library.
-        guess = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+        guess = min(matches, key=_rank, default=None)
         if guess is None:
             raise unreadable(
                 "The file is not text in a usual encoding. If it is text, set encoding."
             )
-        content = str(guess).encode()
+        content = content if guess.encoding == "utf_8" else str(guess).encode()
         if not guess.encoding.startswith("utf"):
             warnings = _guessed(guess.encoding, str(guess))
     if content.count(b"\0", 0, 1000) > min(len(content), 1000) // 5:
         raise unreadable("The file is not text. If it is UTF-16, set encoding=utf-16-le.")
     return content.removeprefix(b"\xef\xbb\xbf").rstrip(b"\0\x1a"), warnings
+
+
+def _rank(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, int]:
+    """Hardly anything else is valid UTF-8, however odd its characters look to the library."""
+    return (
+        match.encoding != "utf_8",
+        match.chaos,
+        min(map(_ENCODINGS.index, match.could_be_from_charset)),
+    )
 
 
 def _guessed(encoding: str, text: str) -> list[Notice]:

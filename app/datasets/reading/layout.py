@@ -12,7 +12,7 @@ from app.datasets.reading.table import Cells, listed, no_rows, quoted, row_numbe
 from app.risk.types import Notice
 
 HEAD_ROWS = 100
-_MOST_FOOTNOTES = 10
+_MOST_NOTES = 10
 _COMMENT = re.compile(r"#\s|#$|sep=|```|.*:$")
 
 _Row = list[str]
@@ -94,16 +94,21 @@ def _is_blank(cells: pl.Series) -> pl.Series:
 
 
 def _empty_rows(cells: Cells) -> list[int]:
-    # Nearly every row is cleared by its first cell, so later columns see only the rest.
-    empty = _is_blank(cells.columns[0]).arg_true()
-    for column in cells.columns[1:]:
+    # Blanks sort before "!". That clears nearly every row at its first cell, and cheaply.
+    empty = (cells.columns[0] < "!").fill_null(True).arg_true()
+    if len(cells.columns) == 1:
+        # A lone "" is how pandas and R write a missing value, as opposed to an empty line.
+        empty = empty.filter(cells.columns[0].gather(empty).ne_missing(""))
+    for column in cells.columns:
+        if empty.is_empty():
+            return []
         empty = empty.filter(_is_blank(column.gather(empty)))
     return cells.rows.gather(empty).to_list()
 
 
 def _value_columns(head: dict[int, _Row]) -> list[int]:
     """The columns that hold numbers, dates or truth values, judged well below any title."""
-    body = list(head.values())[len(head) // 2 :][-20:]
+    body = list(head.values())[len(head) // 2 :][-12:]
     counts = [
         (sum(map(is_value, column)), sum(map(is_label, column)))
         for column in zip(*body, strict=True)
@@ -123,16 +128,26 @@ def _counts_up(cells: _Row) -> bool:
 def _first_data_row(head: dict[int, _Row]) -> int | None:
     columns = _value_columns(head)
     usual = sorted(map(_filled, head.values()))[len(head) // 2]
+    start = _after_details(head, columns)
     for number, row in head.items():
         cells = [row[index] for index in columns]
         if (
-            any(map(is_value, cells))
+            number > start
+            and any(map(is_value, cells))
             and not any(map(is_label, cells))
             and 2 * _filled(row) > usual
             and not (_COMMENT.match(row[0]) or _counts_up(cells))
         ):
             return number
     return None
+
+
+def _after_details(head: dict[int, _Row], columns: list[int]) -> int:
+    """The first row of labels, if an empty row parts it from details such as "Year,2024"."""
+    for number, row in list(head.items())[:_MOST_NOTES]:
+        if columns and all(is_label(row[index]) for index in columns):
+            return number if number - 1 not in head and _filled(row) > 1 else 0
+    return 0
 
 
 def _header_row(head: dict[int, _Row]) -> int:
@@ -165,7 +180,7 @@ def _header_row(head: dict[int, _Row]) -> int:
 
 def _without_footnotes(cells: Cells) -> Cells:
     """Leave out lone remarks that an empty row sets apart from the end of the table."""
-    tail = _rows(cells, slice(-_MOST_FOOTNOTES - 1, None))
+    tail = _rows(cells, slice(-_MOST_NOTES - 1, None))
     notes: list[int] = []
     for before, number in reversed(list(pairwise(tail))):
         row = tail[number]

@@ -27,13 +27,20 @@ def _grammar(decimal: Decimal) -> str:
     return f"[+-]?(?:{ungrouped}|(?:{grouped})(?:{mark}[0-9]*)?|(?i:inf|infinity))"
 
 
-_NUMBER = re.compile(
-    rf"[-−–(]?{_CURRENCY}?\s?(?:{_grammar('point')}|{_grammar('comma')})\s?(?:{_CURRENCY}|%)?[-)]?"
-)
+def _dressed(numeral: str) -> re.Pattern[str]:
+    return re.compile(rf"[-(]?{_CURRENCY}?\s?(?:{numeral})\s?(?:{_CURRENCY}|%)?[-)]?")
 
 
-def is_number(cell: str) -> bool:
-    return len(cell) < 400 and bool(_NUMBER.fullmatch(cell.translate(_FOLD)))
+_NUMBERS: dict[Decimal | None, re.Pattern[str]] = {
+    "point": _dressed(_grammar("point")),
+    "comma": _dressed(_grammar("comma")),
+    None: _dressed("|".join(map(_grammar, _MARKS))),
+}
+
+
+def is_number(cell: str, decimal: Decimal | None = None) -> bool:
+    """Whether one cell looks like a number, under the given decimal mark or under either."""
+    return bool(_NUMBERS[decimal].fullmatch(cell if cell.isascii() else cell.translate(_FOLD)))
 
 
 def undress(cells: pl.Series) -> tuple[pl.Series, bool]:
@@ -59,8 +66,7 @@ def bare(cells: pl.Series, decimal: Decimal) -> pl.Series:
 
 def parse(cells: pl.Series) -> pl.Series:
     """Bare numerals as integers if they all are, and otherwise as floats; null for the rest."""
-    head = cells.head(100)
-    if head.cast(pl.Int64, strict=False).null_count() == head.null_count():
+    if not any(cell and "." in cell for cell in cells.head(20).to_list()):
         integers = cells.cast(pl.Int64, strict=False)
         if integers.null_count() == cells.null_count() < len(cells):
             return integers

@@ -25,6 +25,11 @@ def read_parquet(content: bytes, options: ReadOptions) -> Cells:
     # A dictionary stores a text once, however many rows repeat it.
     texts = [column for column in columns if column.dtype == pl.String]
     limits.check_decompressed(sum(int(t.str.len_bytes().cast(pl.Int64).sum()) for t in texts))
+    for position, column in enumerate(columns):
+        if column.dtype.is_temporal() and (odd := _beyond_the_calendar(column)).any():
+            row, name = odd.arg_true()[0] + 1, schema.names()[position]
+            problems[position] = f"Row {row}, column {name!r} is not in the years 1 to 9999."
+            columns[position] = column.set(odd, None)
     cells = Cells(schema.names(), columns, row_numbers(n_rows), problems=problems, is_typed=True)
     return cells.without(options.skip_rows)
 
@@ -40,6 +45,10 @@ def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
     if dtype == pl.Duration:
         return column.dt.total_seconds(fractional=True)
     return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum, pl.Time) else None
+
+
+def _beyond_the_calendar(times: pl.Series) -> pl.Series:
+    return ~times.dt.year().is_between(1, 9999).fill_null(False) & times.is_not_null()
 
 
 def _narrowed(column: pl.Series) -> pl.Series:

@@ -26,8 +26,8 @@ class Cells:
     """What is already known to be wrong, by the column's position."""
     is_typed: bool = False
     """The file declares its types, so its text is text whatever it looks like."""
-    has_semicolons: bool = False
-    """Semicolons go with decimal commas, so 1.234 may well be a thousand and more."""
+    delimiter: str | None = None
+    """A hint at the decimal mark: commas go with points, and semicolons mostly with commas."""
 
     def without(self, rows: Sequence[int]) -> "Cells":
         if not rows:

@@ -1,13 +1,12 @@
 """Rows that add up other rows. Left in, a total would be the largest loss."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from app.datasets.reading.table import Cells, Reading
-from app.risk.types import Bools, Floats
+from app.risk.types import Bools, Floats, Ints
 
 _WORD = (
     r"(?:(?:grand|sub)[ -]?)?totals?|totale?s?|totaal|totalt|sum|summe|summa|somme|suma|soma"
@@ -17,9 +16,10 @@ _WORD = (
 _SAYS_TOTAL = rf"(?i)^\W*(?:{_WORD})\W*$"
 # "Total SA" and "total loss" are data, so a phrase counts only if the arithmetic agrees.
 _MENTIONS_TOTAL = rf"(?i)^\W*(?:{_WORD}|all|overall)\b|\b(?:{_WORD})\W*$"
-_SAYS_STATISTIC = re.compile(r"(?i)\W*(?:min|max|minimum|maximum|median|count|sd|std|stdev)\W*")
-_MOST_TOTALS = 10_000
+_SAYS_STATISTIC = r"(?i)^\W*(?:min|max|minimum|maximum|median|count|sd|std|stdev)\W*$"
 _LAST_ROWS = 10
+# Shown values are rounded, and their total is not.
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,41 @@ class Totals:
 
 def find_totals(cells: Cells, readings: list[Reading]) -> Totals:
     numbers = {i: r.values for i, r in enumerate(readings) if r.values.dtype.is_numeric()}
+    if not numbers:
+        return Totals([], {})
     texts = [reading.values for reading in readings if reading.values.dtype == pl.String]
-    last = len(cells.rows) - 1
-    labelled = _labelled(texts) if numbers else {}
-    certain = _confirmed(labelled, list(numbers.values()))
-    suspects = [index for index, is_plain in labelled.items() if is_plain]
-    if certain:
-        below = range(max(certain[-1], last - _LAST_ROWS) + 1, last + 1)
-        suspects += [i for i in below if any(_SAYS_STATISTIC.fullmatch(t[i] or "") for t in texts)]
-    doubts = {
-        position: _doubt(cells, index, position, "is labelled as a summary of other rows")
-        for index in sorted(set(suspects) - set(certain))
-        for position, values in numbers.items()
-        if values[index] is not None
-    }
-    if last not in certain:
-        summed = [position for position, values in numbers.items() if _ends_in_sum(values)]
-        lacks_label = any(r.values.null_count() == 1 and r.values[-1] is None for r in readings)
-        if summed and lacks_label:
-            certain.append(last)
+    height = len(cells.rows)
+    end = height - min(_LAST_ROWS, height // 4 + 1)
+    labelled, labels = _labelled(texts)
+    is_plain = labels.str.contains(_SAYS_TOTAL).to_numpy()
+    is_total = _add_up(labelled, is_plain, list(numbers.values()))
+    certain = labelled[is_total].tolist()
+    # A label that recurs and never adds up is a category.
+    suspects = labelled[is_plain & ~is_total & (labels.is_unique().to_numpy() | is_total.any())]
+    statistics = [
+        index
+        for text in (texts if certain else [])
+        for index in _where(text, text.tail(_LAST_ROWS).str.contains(_SAYS_STATISTIC))
+        if index > certain[-1]
+    ]
+    doubts = {}
+    for position, values in numbers.items():
+        for index in [*suspects[-_LAST_ROWS:].tolist(), *statistics]:
+            is_last = index >= end or index in statistics
+            if values[index] is not None and (is_last or values[index] == values.max()):
+                doubts[position] = _doubt(cells, index, position, "is labelled as a summary")
+        index = _unlabelled_sum(values)
+        if index is None or index in certain:
+            continue
+        if any(r.values.null_count() == 1 and r.values[index] is None for r in readings):
+            certain.append(index)
         else:
-            doubts |= {i: _doubt(cells, last, i, "is the sum of the rows above") for i in summed}
-    return Totals(cells.rows.gather(certain).to_list() if certain else [], doubts)
+            doubts[position] = _doubt(cells, index, position, "is the sum of the other rows")
+    return Totals(cells.rows.gather(sorted(certain)).to_list() if certain else [], doubts)
+
+
+def _where(column: pl.Series, in_tail: pl.Series) -> list[int]:
+    return (in_tail.arg_true() + len(column) - len(in_tail)).to_list()
 
 
 def _doubt(cells: Cells, index: int, position: int, why: str) -> str:
@@ -64,65 +77,66 @@ def _doubt(cells: Cells, index: int, position: int, why: str) -> str:
     )
 
 
-def _labelled(texts: list[pl.Series]) -> dict[int, bool]:
-    """The rows that mention a total, and whether each says just that and stands out by it."""
-    found: dict[int, bool] = {}
+def _labelled(texts: list[pl.Series]) -> tuple[Ints, pl.Series]:
+    """The rows that mention a total, in order, and their labels."""
+    found = [pl.DataFrame(schema={"row": pl.Int64, "label": pl.String})]
     for text in texts:
         labels = text.unique()
-        labels = labels.filter(labels.str.contains(_MENTIONS_TOTAL))
-        if labels.is_empty():
-            continue
-        where = text.is_in(labels.to_list()).arg_true()
-        # A label that is on most rows is a category, though the last of them may still be a total.
-        if len(where) > min(_MOST_TOTALS, len(text) // 2 + 1):
-            where = where.tail(1)
-        is_once = text.gather(where).is_unique() & (len(where) <= _LAST_ROWS)
-        is_plain = text.gather(where).str.contains(_SAYS_TOTAL)
-        is_sum = ~text.gather(where).str.contains("(?i)average|avg|mean|mittel|moyenne")
-        at_end = where >= len(text) - min(_LAST_ROWS, len(text) // 4 + 1)
-        stands_out = is_plain & ((is_once & at_end) | (is_sum & is_once))
-        for index, flag in zip(where, stands_out, strict=True):
-            found[index] = found.get(index, False) or flag
-    return dict(sorted(found.items()))
+        if len(labels := labels.filter(labels.str.contains(_MENTIONS_TOTAL))):
+            rows = text.is_in(labels.to_list()).arg_true().cast(pl.Int64)
+            # What stands on most rows is a kind of record, as in "measure: total".
+            if 3 * len(rows) <= 2 * len(text):
+                found.append(pl.DataFrame({"row": rows, "label": text.gather(rows)}))
+    table = pl.concat(found).unique("row", keep="first").sort("row")
+    return table["row"].to_numpy(), table["label"]
 
 
-def _confirmed(labelled: dict[int, bool], columns: list[pl.Series]) -> list[int]:
-    """The labelled rows that hold the sum of their group, or the sum or mean of all the data."""
-    if not labelled:
-        return []
-    at = np.array(list(labelled))
-    is_plain = np.array(list(labelled.values()))
-    agree, filled = np.zeros(len(at)), np.zeros(len(at))
-    for column in columns:
+def _add_up(rows: Ints, is_plain: Bools, columns: list[pl.Series]) -> Bools:
+    """Which rows hold the sum of the group beside them, or the sum or mean of all the data."""
+    of_all, of_group, is_filled = np.zeros((3, len(rows)), dtype=bool)
+    repeats = np.ones(len(rows), dtype=bool)
+    for column in columns if len(rows) else []:
         values = column.cast(pl.Float64).to_numpy(writable=True)
-        claimed = values[at]
-        values[at] = np.nan
-        edges = np.r_[0, at]
+        claimed = values[rows]
+        values[rows] = np.nan
+        data, terms = values[np.isfinite(values)], np.nan_to_num(values)
+        edges = np.r_[0, rows]
         with np.errstate(all="ignore"):
-            sums = np.add.reduceat(np.nan_to_num(values), edges)
-            counts = np.add.reduceat(np.isfinite(values), edges, dtype=np.int64)
-            whole = np.where(is_plain, 1e-2, 1e-6)
-            agree += (
-                (_close(claimed, sums[:-1], 1e-4) & (counts[:-1] > 0))
-                | (_close(claimed, sums[1:], 1e-4) & (counts[1:] > 1))
-                | _close(claimed, sums.sum(), whole)
-                | (_close(claimed, sums.sum() / counts.sum(), 1e-3) & is_plain)
-            )
-        filled += np.isfinite(claimed)
-    matches = agree > 0
-    # A category that is called "total" agrees here and there by chance; subtotals nearly always.
-    if matches.sum() < 0.8 * (filled > 0).sum():
-        matches &= is_plain | (at == len(columns[0]) - 1)
-    return [int(index) for index in at[matches | (is_plain & (filled == 0))]]
+            sums = np.add.reduceat(terms, edges)
+            # One term proves nothing: a year or a flag equals its neighbour all the time.
+            is_sum = np.add.reduceat(terms != 0, edges, dtype=np.int64) > 1
+            above, below = _close(claimed, sums[:-1]), _close(claimed, sums[1:])
+            of_group |= (above & is_sum[:-1]) | (below & is_sum[1:])
+            repeats &= above | np.isnan(claimed)
+            if np.count_nonzero(data) > 1:
+                of_all |= _close(claimed, data.sum(), np.where(is_plain, 10, 1) * _TOLERANCE)
+                is_last = rows >= len(column) - _LAST_ROWS
+                varies = np.ptp(data) > 100 * _TOLERANCE * abs(data.mean())
+                of_all |= _close(claimed, data.mean()) & is_plain & is_last & varies
+        is_filled |= np.isfinite(claimed)
+    # A category agrees with a group here and there by chance; subtotals nearly always do.
+    has_subtotals = of_group.any() and (of_group | of_all | repeats).mean() > 0.7
+    return np.asarray(of_all | (of_group | (repeats & is_filled)) & has_subtotals)
 
 
-def _close(claimed: Floats, actual: Floats, tolerance: Floats | float) -> Bools:
-    return np.asarray((claimed != 0) & (np.abs(claimed - actual) <= tolerance * np.abs(claimed)))
+def _close(
+    claimed: Floats, actual: Floats | float, tolerance: Floats | float = _TOLERANCE
+) -> Bools:
+    return np.asarray(np.abs(claimed - actual) <= tolerance * np.abs(claimed))
 
 
-def _ends_in_sum(column: pl.Series) -> bool:
-    """Whether the last value is the sum of at least three others, and beyond them all."""
-    above, last = column.head(-1).cast(pl.Float64), column[-1]
-    if not last or not abs(above.sum() - last) <= 1e-4 * abs(last):
-        return False
-    return (above != 0).sum() >= 3 and bool((above.abs() < abs(last)).all())
+def _unlabelled_sum(column: pl.Series) -> int | None:
+    """The row of an extreme value at either end that is the sum of three or more others."""
+    for index in {column.arg_max(), column.arg_min()}:
+        if index is None or 0 < index < len(column) - min(_LAST_ROWS, len(column) // 4 + 1):
+            continue
+        others = (column.head(index) if index else column.slice(1)).cast(pl.Float64)
+        is_close = abs(float(others.sum()) - column[index]) < _TOLERANCE * abs(column[index])
+        # Small whole numbers add up by chance.
+        if (
+            is_close
+            and (others != 0).sum() >= 3
+            and (column.dtype.is_float() or abs(column[index]) > 20)
+        ):
+            return index
+    return None
