@@ -1,0 +1,124 @@
+"""One stream's detector: a few kilobytes of state, and the events that its values cause.
+
+The events depend on the values and their order alone, not on how they are cut into batches.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from app.risk.monitoring import drift, reference
+from app.risk.monitoring.level import LARGEST_FIT, extreme_level
+from app.risk.types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Drift:
+    position: int
+    since: int
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """Values beyond the level, which begin an episode or go on with the open one."""
+
+    positions: Ints
+    level: float
+
+
+@dataclass(frozen=True)
+class Ended:
+    what: Literal["tail_drift", "extreme_error"]
+
+
+Event = Drift | Extremes | Ended
+
+
+class Detector:
+    def __init__(self, stored: bytes) -> None:
+        self._states = np.frombuffer(bytearray(stored), drift.STATE)
+        self._state: Any = self._states[0]
+
+    @classmethod
+    def from_baseline(cls, values: Floats, period: float, *, in_time_order: bool = True) -> Self:
+        detector = cls(bytes(drift.STATE.itemsize))
+        state = detector._state
+        state["drift_at"] = state["extreme_at"] = -1
+        state["pending"] = state["clustering"]["discount"] = 1
+        state["level"] = math.inf
+        reference.summarise(state["reference"], values)
+        if in_time_order:
+            drift.learn_clustering(detector._states, np.array(values[-drift.REMEMBERED :]))
+        detector.set_period(period)
+        return detector
+
+    def __bytes__(self) -> bytes:
+        return self._states.tobytes()
+
+    @property
+    def reference(self) -> Any:
+        return self._state["reference"]
+
+    @property
+    def level(self) -> float:
+        """A value above it is extreme."""
+        return float(self._state["level"])
+
+    @property
+    def discount(self) -> float:
+        """How many values count as one, because they cluster in time."""
+        return float(self._state["clustering"]["discount"])
+
+    @property
+    def evidence(self) -> float:
+        """The evidence of drift, as a share of what raises an alert."""
+        return float(self._state["evidence"].mean() / self._state["period"])
+
+    def set_period(self, period: float) -> None:
+        if period != self._state["period"]:
+            for name in ("evidence", "aged_evidence"):
+                self._state[name] *= period / (self._state["period"] or period)
+            self._state["period"] = period
+            self._set_level()
+
+    def scan(self, values: Floats, position: int) -> Iterator[Event]:
+        """Take finite values, the first of which has `position` in the stream."""
+        state = self._state
+        state["count"] = position
+        while len(values):
+            drifting, level = state["drift_at"] >= 0, self.level
+            taken = drift.advance(self._states, values)
+            extremes = position + (values[:taken] > level).nonzero()[0]
+            values, position = values[taken:], position + taken
+            yield from self._episodes(extremes, level, drifting)
+            if drifting and state["drift_at"] < 0:
+                yield Ended("tail_drift")
+            elif not drifting and state["drift_at"] >= 0:
+                age = state["aged_evidence"].sum() / state["evidence"].sum()
+                yield Drift(position - 1, max(position - round(age), 0))
+            if self.reference["n"] == state["relevel_at"]:
+                self._set_level()
+
+    def _episodes(self, extremes: Ints, level: float, drifting: bool) -> Iterator[Event]:
+        """An episode lasts until the extremes pause and there is no drift."""
+        if len(extremes):
+            pauses = np.flatnonzero(np.diff(extremes) > drift.HOLD) + 1
+            for positions in np.split(extremes, pauses):
+                yield from self._end_of_episode(positions[0], drifting)
+                self._state["extreme_at"] = positions[-1]
+                yield Extremes(positions, level)
+        yield from self._end_of_episode(self._state["count"], drifting)
+
+    def _end_of_episode(self, position: int, drifting: bool) -> Iterator[Event]:
+        if not drifting and 0 <= self._state["extreme_at"] < position - drift.HOLD:
+            self._state["extreme_at"] = -1
+            yield Ended("extreme_error")
+
+    def _set_level(self) -> None:
+        """The level is fitted anew whenever the reference has grown fourfold."""
+        state, n = self._state, self.reference["n"]
+        state["level"] = extreme_level(self.reference, state["period"], self.level, self.discount)
+        state["relevel_at"] = 4 * n if n < LARGEST_FIT else math.inf

@@ -1,0 +1,120 @@
+"""Weigh each value as evidence that the tail has become worse.
+
+For each change k, the Shiryaev–Roberts statistic R_k ← (R_k + 1) L_k sums the likelihood ratios
+of all the moments at which it might have begun. On an unchanged stream the ratios have mean 1, so
+the mean of the R_k grows by at most 1 a value, and on average needs T values or more to reach T.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from app.risk.compiled import kernel, simd_kernel
+from app.risk.monitoring.changes import INTERCEPTS, N_CHANGES, N_PIECES, SLOPES, STEPS_PER_NAT
+from app.risk.monitoring.clustering import CLUSTERING, STRETCH, STRETCHES_KEPT, observe
+from app.risk.monitoring.reference import REFERENCE, absorb, locate
+from app.risk.types import Floats
+
+# No alert ends sooner than this many values after its cause, which bounds their number.
+HOLD = 1000
+REMEMBERED = STRETCH * STRETCHES_KEPT
+# Old evidence fades at this rate per period; otherwise a constant stream would raise an alert.
+_FADING = 3.0
+# Clustered values are weighed this many at a time, which spreads the cost of the discount.
+_STRIDE = 8
+
+STATE = np.dtype(
+    [
+        ("period", "<f8"),
+        ("count", "<i8"),
+        ("drift_at", "<i8"),
+        ("pending", "<f8", N_CHANGES),
+        ("evidence", "<f8", N_CHANGES),
+        ("aged_evidence", "<f8", N_CHANGES),
+        ("reference", REFERENCE),
+        ("clustering", CLUSTERING),
+        ("level", "<f8"),
+        ("relevel_at", "<f8"),
+        ("extreme_at", "<i8"),
+    ]
+)
+
+
+@simd_kernel
+def advance(states: Any, values: Floats) -> int:
+    """Take values until drift begins or ends or the level is due, and return how many."""
+    state = states[0]
+    reference, pending = state.reference, state.pending
+    for index in range(len(values)):
+        slot, low, high = locate(reference, values[index])
+        low_piece, high_piece, per_width = _piece(low), _piece(high), 1 / (high - low)
+        for change in range(N_CHANGES):
+            rise = INTERCEPTS[high_piece, change] - INTERCEPTS[low_piece, change]
+            rise += SLOPES[high_piece, change] * high - SLOPES[low_piece, change] * low
+            pending[change] *= rise * per_width
+        drifting = state.drift_at >= 0
+        if not drifting and _joins_reference(state):
+            absorb(reference, values[index], slot)
+        state.count += 1
+        stride = _STRIDE if state.clustering.discount > 1 else 1
+        if state.count % stride == 0:
+            _weigh(state, stride)
+        observe(state.clustering, (low + high) / 2)
+        if drifting != (state.drift_at >= 0) or reference.n == state.relevel_at:
+            return index + 1
+    return len(values)
+
+
+@kernel
+def learn_clustering(states: Any, baseline: Floats) -> None:
+    for value in baseline:
+        _, low, high = locate(states[0].reference, value)
+        observe(states[0].clustering, (low + high) / 2)
+
+
+@kernel
+def _joins_reference(state: Any) -> bool:
+    """A reference that grows loses its noise, but also soaks up a faint change.
+
+    So it takes every value while it is small, then every fifth, and in the end none.
+    """
+    n, enough = state.reference.n, max(state.period / 5, 20_000)
+    return bool(n < enough or (n < 10 * enough and state.count % 5 == 0))
+
+
+@kernel
+def _piece(probability: float) -> int:
+    return int(min(-STEPS_PER_NAT * math.log(probability + 1e-300), N_PIECES - 1))
+
+
+@simd_kernel
+def _weigh(state: Any, n_values: int) -> None:
+    """Move the pending ratios into the evidence, and begin or end a drift.
+
+    During a drift the evidence is held at the period and hardly any flows in, so its fall is
+    the likelihood ratio for a return to normal.
+    """
+    pending, evidence, aged = state.pending, state.evidence, state.aged_evidence
+    drifting = state.drift_at >= 0
+    if state.clustering.discount > 1:
+        for change in range(N_CHANGES):
+            pending[change] **= 1 / state.clustering.discount
+    inflow = n_values / state.period if drifting else n_values
+    kept = 1 - n_values * _FADING / state.period
+    total = 0.0
+    for change in range(N_CHANGES):
+        ratio, pending[change] = kept * pending[change], 1.0
+        evidence[change] += inflow
+        aged[change] = (aged[change] + n_values * evidence[change]) * ratio
+        evidence[change] *= ratio
+        total += evidence[change]
+    mean = total / N_CHANGES
+    if mean >= state.period:
+        for change in range(N_CHANGES):
+            evidence[change] *= state.period / mean
+            aged[change] *= state.period / mean
+        if not drifting:
+            state.drift_at = state.count - 1
+    elif drifting and mean < 1 and state.count > state.drift_at + HOLD:
+        state.drift_at = -1

@@ -1,0 +1,123 @@
+"""What normal errors look like: a few order statistics whose ranks are known exactly.
+
+On an unchanged stream the rank of a value among all earlier ones is uniform, whatever their law
+and however few they are. Counting the values above and at each of some marks keeps that property
+in constant space: a new value's rank is then known to lie in a narrow interval.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from app.risk.compiled import kernel
+from app.risk.types import Floats
+
+MARKS = 128
+
+# Marks descend, and are dense in the tail. The spare slot holds a new one until another goes.
+REFERENCE = np.dtype(
+    [
+        ("n", "<i8"),
+        ("n_marks", "<i8"),
+        ("mark", "<f8", MARKS + 1),
+        ("above", "<i4", MARKS + 1),
+        ("at_least", "<i4", MARKS + 1),
+    ]
+)
+
+
+def summarise(reference: Any, values: Floats) -> None:
+    """Fill `reference` from a sample, with marks at geometrically spaced ranks."""
+    ascending, n = np.sort(values), len(values)
+    steps = np.arange(min(n, MARKS))
+    ranks = steps + np.geomspace(1, n - steps[-1], len(steps)).round().astype(np.int64)
+    marks = np.unique(ascending[n - ranks])[::-1]
+    reference["n"], reference["n_marks"] = n, len(marks)
+    reference["mark"][: len(marks)] = marks
+    reference["above"][: len(marks)] = n - np.searchsorted(ascending, marks, "right")
+    reference["at_least"][: len(marks)] = n - np.searchsorted(ascending, marks, "left")
+
+
+def level_at(reference: Any, ranks: Floats) -> Floats:
+    """The values of the given ranks, where 1 is the largest; linear between marks."""
+    size = reference["n_marks"]
+    known = np.column_stack([reference["above"][:size] + 1, reference["at_least"][:size]])
+    # Halved, so that the gap between two huge marks cannot overflow.
+    halves: Floats = np.interp(ranks, known.ravel(), reference["mark"][:size].repeat(2) / 2)
+    return 2 * halves
+
+
+def marks_near(reference: Any, probabilities: Floats) -> tuple[Floats, Floats]:
+    """Descending marks near those tail probabilities, and the chance that a value exceeds each."""
+    size = reference["n_marks"]
+    chances = (reference["above"][:size] + 1) / (reference["n"] + 2)
+    distances = np.abs(np.log(chances) - np.log(probabilities)[:, None])
+    nearest = np.unique(distances.argmin(axis=1))
+    return reference["mark"][nearest], chances[nearest]
+
+
+@kernel
+def locate(reference: Any, value: float) -> tuple[int, float, float]:
+    """The number of marks above `value`, and the bounds of its tail probability."""
+    slot, end = 0, reference.n_marks
+    while slot < end:
+        middle = (slot + end) // 2
+        if reference.mark[middle] > value:
+            slot = middle + 1
+        else:
+            end = middle
+    low = reference.at_least[slot - 1] if slot else 0
+    if slot == reference.n_marks:
+        high = reference.n
+    elif reference.mark[slot] == value:
+        low, high = reference.above[slot], reference.at_least[slot]
+    else:
+        high = reference.above[slot]
+    return slot, low / (reference.n + 1), (high + 1) / (reference.n + 1)
+
+
+@kernel
+def absorb(reference: Any, value: float, slot: int) -> None:
+    """Count a value. Where its exact rank is known, it becomes a mark."""
+    mark, above, at_least, size = (
+        reference.mark,
+        reference.above,
+        reference.at_least,
+        reference.n_marks,
+    )
+    larger = at_least[slot - 1] if slot else 0
+    tied = slot < size and mark[slot] == value
+    alone = not tied and larger == (above[slot] if slot < size else reference.n)
+    reference.n += 1
+    for index in range(slot, size):
+        above[index] += 1
+        at_least[index] += 1
+    if tied:
+        above[slot] -= 1
+    if alone:
+        for index in range(size, slot, -1):
+            _move(reference, index - 1, index)
+        mark[slot], above[slot], at_least[slot] = value, larger, larger + 1
+        reference.n_marks += 1
+        if size == MARKS:
+            _drop_a_mark(reference)
+
+
+@kernel
+def _drop_a_mark(reference: Any) -> None:
+    """Drop the one that leaves the narrowest gap, relative to its rank."""
+    chosen, narrowest = 1, np.inf
+    for index in range(1, MARKS):
+        gap = (reference.above[index + 1] + 1) / reference.at_least[index - 1]
+        if gap < narrowest:
+            chosen, narrowest = index, gap
+    for index in range(chosen, MARKS):
+        _move(reference, index + 1, index)
+    reference.n_marks = MARKS
+
+
+@kernel
+def _move(reference: Any, source: int, target: int) -> None:
+    reference.mark[target] = reference.mark[source]
+    reference.above[target] = reference.above[source]
+    reference.at_least[target] = reference.at_least[source]

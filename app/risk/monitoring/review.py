@@ -1,0 +1,64 @@
+"""Set recent values beside the baseline, and beside what an earlier fit predicted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+from scipy.special import bdtrc, kl_div
+
+from app.risk.monitoring.reference import marks_near
+from app.risk.stability import Stability, population_stability
+from app.risk.types import Floats, Real, Result
+
+_TAIL_PROBABILITIES = np.array([0.5, 0.25, 0.1, 0.03, 0.01, 0.003, 0.001, 0.0001])
+_DECILES = np.arange(1, 10) / 10
+
+
+class Excess(NamedTuple):
+    level: float
+    observed: int
+    expected: float
+
+
+class LevelBacktest(Result):
+    period: float
+    level: Real
+    n: int
+    expected: float
+    observed: int
+    p_value: float = Field(description="The chance of as many or more, were the level right.")
+
+
+def clearest_excess(baseline: Any, values: Floats) -> Excess:
+    """The level whose exceedances are most in surplus, by their Poisson deviance."""
+    levels, chances = marks_near(baseline, _TAIL_PROBABILITIES)
+    observed, expected = _count_above(values, levels), chances * len(values)
+    best = (np.sign(observed - expected) * kl_div(observed, expected)).argmax()
+    return Excess(float(levels[best]), int(observed[best]), float(expected[best]))
+
+
+def stability(baseline: Any, values: Floats) -> Stability:
+    """The population stability index over the baseline's deciles."""
+    levels, chances = marks_near(baseline, _DECILES)
+    before = np.rint(chances * (baseline["n"] + 2) - 1)
+    return population_stability(
+        np.diff(before, prepend=0, append=baseline["n"]),
+        np.diff(_count_above(values, levels), prepend=0, append=len(values)),
+    )
+
+
+def backtest(period: float, level: float, values: Floats) -> LevelBacktest:
+    """The exceedances of a return level by values that its fit had not seen."""
+    n, observed = len(values), int(np.count_nonzero(values > level))
+    return LevelBacktest(
+        period=period,
+        level=level,
+        n=n,
+        expected=n / period,
+        observed=observed,
+        p_value=bdtrc(observed - 1, n, 1 / period),
+    )
+
+
+def _count_above(values: Floats, levels: Floats) -> Any:
+    return np.count_nonzero(values > levels[:, None], axis=1)
