@@ -1,3 +1,27 @@
-from app.jobs.analysis import Feature
+"""Monitors: a pipeline pushes fresh errors, and hears when their tail gets worse."""
 
-FEATURE = Feature()
+import numpy as np
+
+from app.features.monitors import metrics, overview, refit, retention, routes
+from app.infra.chores import Chore
+from app.jobs.analysis import Feature
+from app.risk.monitoring.detector import Detector
+
+
+def _warm() -> None:
+    values = np.random.default_rng(0).exponential(size=200)
+    list(Detector.from_baseline(values, 1000).scan(values, 0))
+
+
+FEATURE = Feature(
+    tasks=[refit.REFIT],
+    routers=[routes.router],
+    chores=[
+        Chore(refit.queue_due, 0.25),
+        Chore(retention.expire_values, 10),
+        Chore(retention.expire_history, 300),
+    ],
+    metrics=[metrics.collect],
+    home=[overview.home],
+    warm=_warm,
+)

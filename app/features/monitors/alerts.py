@@ -1,0 +1,166 @@
+"""Raise, acknowledge and resolve alerts. A stream has at most one open alert of each type."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.features.monitors import store
+from app.features.monitors.store import Row, Stream, Stretch
+from app.features.monitors.tables import alerts, baselines
+from app.features.monitors.views import Alert, AlertType
+from app.infra.database import new_id, now
+from app.infra.problems import not_found
+from app.reports.document import show
+from app.risk.monitoring.detector import Detector, Drift, Extremes
+from app.risk.monitoring.review import clearest_excess
+from app.risk.types import Estimate, Floats
+from app.webhooks.outbox import announce
+
+IS_OPEN = alerts.c.resolved_at.is_(None)
+
+_LONGEST_LOOK_BACK = 100_000
+# A fit that hovers at the limit would otherwise raise an alert every other refit.
+_CLEAR_OF_LIMIT = 0.5
+
+_OPEN = alerts.select().where(
+    alerts.c.stream_id == sa.bindparam("stream"), alerts.c.type == sa.bindparam("type"), IS_OPEN
+)
+_CHANGE = alerts.update().where(alerts.c.id == sa.bindparam("alert")).returning(alerts)
+
+
+def view(row: Row) -> Alert:
+    return Alert(**row._mapping)
+
+
+def find_open(stream: Stream, kind: AlertType) -> Row | None:
+    return stream.connection.execute(_OPEN, {"stream": stream.id, "type": kind}).first()
+
+
+def get(connection: sa.Connection, name: str, alert_id: str) -> Row:
+    query = alerts.select().where(alerts.c.monitor == name, alerts.c.id == alert_id)
+    if row := connection.execute(query).first():
+        return row
+    raise not_found("alert", alert_id)
+
+
+def acknowledge(root: Stream, alert_id: str) -> Row:
+    alert = get(root.connection, root.row.monitor, alert_id)
+    if alert.status != "firing":
+        return alert
+    return _change_status(root, alert, status="acknowledged", acknowledged_at=now())
+
+
+def resolve(stream: Stream, kind: AlertType) -> None:
+    if alert := find_open(stream, kind):
+        _change_status(stream, alert, status="resolved", resolved_at=now())
+
+
+def report_drift(stream: Stream, drift: Drift) -> None:
+    since = max(drift.since, drift.position - _LONGEST_LOOK_BACK, stream.row.start)
+    stretch = stream.read(since, drift.position + 1)
+    errors, positions = stretch.errors, stretch.positions
+    baseline = sa.select(baselines.c.detector).where(baselines.c.stream_id == stream.id)
+    reference = Detector(stream.connection.execute(baseline).scalar_one()).reference
+    level, observed, expected = clearest_excess(reference, errors)
+    _fire(
+        stream,
+        "tail_drift",
+        stretch,
+        drift.position + 1,
+        message=f"The tail has become worse since about position {positions[0]:,}: {observed:,} of "
+        f"the {len(errors):,} errors since then were above {show(level)}, where the baseline "
+        f"leads one to expect {show(expected)}.",
+        position=int(positions[-1]),
+        level=level,
+        exceedances=observed,
+        worst=float(errors.max()),
+        factor=observed / expected,
+    )
+
+
+def report_extremes(stream: Stream, extremes: Extremes, errors: Floats) -> None:
+    """Add to the open alert if there is one, which is not announced again."""
+    count, worst = len(errors), float(errors.max())
+    if alert := find_open(stream, "extreme_error"):
+        facts = (alert.level, alert.exceedances + count, max(alert.worst, worst), alert.position)
+        stream.connection.execute(_CHANGE, {"alert": alert.id, **_extremes(stream, *facts)})
+        return
+    first = int(extremes.positions[0])
+    stretch = stream.read(first, first + 1)
+    details = _extremes(stream, extremes.level, count, worst, int(stretch.positions[0]))
+    _fire(stream, "extreme_error", stretch, first + 1, **details)
+
+
+def judge_limit(stream: Stream, probability: Estimate | None, count: int) -> None:
+    """Compare the limit with the chance, by the latest fit, of exceeding its tolerance."""
+    limit = stream.settings.limit
+    if limit is None or probability is None:
+        return
+    factor = probability.estimate * limit.period
+    if factor < _CLEAR_OF_LIMIT or (probability.upper or 1) * limit.period < 1:
+        resolve(stream, "risk_limit")
+    elif factor > 1 and not find_open(stream, "risk_limit"):
+        since = max(stream.row.length - stream.settings.window, stream.row.start)
+        stretch = stream.read(since, stream.row.length)
+        _fire(
+            stream,
+            "risk_limit",
+            stretch,
+            stream.row.length,
+            message=f"By the fit after {count:,} values, an error exceeds {show(limit.tolerance)} "
+            f"with probability {show(probability)}. That is {show(factor)} times as often as the "
+            f"limit of once in {show(limit.period)}.",
+            position=max(count - 1, 0),
+            level=limit.tolerance,
+            factor=factor,
+        )
+
+
+def _extremes(
+    stream: Stream, level: float, count: int, worst: float, position: int
+) -> dict[str, Any]:
+    what = (
+        f"An error of {show(worst)} at position {position:,} was"
+        if count == 1
+        else f"From position {position:,} on, {count:,} errors of up to {show(worst)} were"
+    )
+    period = show(stream.settings.false_alarm_period)
+    message = f"{what} above {show(level)}, which fewer than one in {period} should be."
+    return {
+        "message": message,
+        "position": position,
+        "level": level,
+        "exceedances": count,
+        "worst": worst,
+    }
+
+
+def _fire(stream: Stream, kind: AlertType, cause: Stretch, stop: int, **details: Any) -> None:
+    """`cause` holds the values behind the alert, which end at `stop` in the stream."""
+    positions = cause.positions
+    row = {
+        "id": new_id(),
+        "stream_id": stream.id,
+        "monitor": stream.row.monitor,
+        "segment": stream.row.segment or None,
+        "type": kind,
+        "status": "firing",
+        "since": int(positions[0]) if len(positions) else details["position"],
+        "since_in_stream": stop - len(positions),
+        "since_time": store.moment(cause.times[0]) if len(positions) else now(),
+        "created_at": now(),
+        **details,
+    }
+    _announce(stream, stream.connection.execute(alerts.insert().returning(alerts), row).one())
+
+
+def _change_status(stream: Stream, alert: Row, **values: Any) -> Row:
+    changed = stream.connection.execute(_CHANGE, {"alert": alert.id, **values}).one()
+    _announce(stream, changed)
+    return changed
+
+
+def _announce(stream: Stream, alert: Row) -> None:
+    if webhook := stream.settings.webhook:
+        source = store.path(alert.monitor)
+        announce(stream.connection, webhook.url, f"alert.{alert.status}", source, view(alert))

@@ -1,0 +1,80 @@
+"""Fetch the baseline that a request names."""
+
+import numpy as np
+
+from app.datasets import store as datasets
+from app.features.assessments import ASSESSMENTS, one_error_per_row
+from app.features.monitors.baselines import Baseline
+from app.features.monitors.specs import SMALLEST_BASELINE, MonitorBaseline, MonitorSettings
+from app.features.tail_fits import TAIL_FITS
+from app.infra.database import Database
+from app.infra.idempotency import sha256
+from app.jobs.queries import referenced_result
+from app.risk.monitoring.detector import Detector
+from app.risk.tails.query import quantiles
+from app.risk.tails.results import TailFit
+from app.risk.types import Floats, InputError
+
+_MOST_QUANTILES = 1_000_000
+
+
+def digest(source: MonitorBaseline) -> str:
+    return sha256(source.model_dump_json(exclude_none=True).encode())
+
+
+def implied_settings(database: Database, source: MonitorBaseline | None) -> dict[str, str]:
+    """A monitor of an assessed model measures errors as the assessment did."""
+    if source is None or source.assessment is None:
+        return {}
+    return {"loss": _assessed_loss(database, source.assessment)}
+
+
+def fetch(database: Database, source: MonitorBaseline, settings: MonitorSettings) -> Baseline:
+    if source.tail_fit is not None:
+        fit = referenced_result(database, TAIL_FITS, source.tail_fit, "baseline.tail_fit")
+        return _from_fit(fit, settings)
+    if source.assessment is not None:
+        if (loss := _assessed_loss(database, source.assessment)) != settings.loss:
+            raise InputError(
+                "different_loss",
+                f"baseline.assessment: its loss is {loss} and the monitor's is {settings.loss}, "
+                "so their errors cannot be compared. Use the same for both.",
+            )
+        errors = one_error_per_row(database, source.assessment)
+        return Baseline.of(_usable(errors), settings, in_time_order=False)
+    if source.dataset is not None and source.column is not None:
+        values = datasets.numbers(database, source.dataset, source.column)
+    else:
+        values = np.array(source.values, float)
+    return Baseline.of(_usable(values), settings)
+
+
+def _assessed_loss(database: Database, assessment_id: str) -> str:
+    return referenced_result(database, ASSESSMENTS, assessment_id, "baseline.assessment").loss
+
+
+def _from_fit(fit: TailFit, settings: MonitorSettings) -> Baseline:
+    """A fit keeps no data, so its quantiles stand in for as many values as it is worth."""
+    if fit.gpd is None or fit.settings.tail != "upper" or fit.settings.period_unit != "values":
+        raise InputError(
+            "unusable_reference",
+            "baseline.tail_fit: a monitor needs a GPD of the upper tail, with periods in values. "
+            "Fit with the default model, tail and period_unit, and negate values if small is bad.",
+        )
+    size = min(round(fit.n_effective), _MOST_QUANTILES)
+    values = _usable(quantiles(fit, np.arange(1, size + 1) / (size + 1)))
+    detector = Detector.from_baseline(values, settings.false_alarm_period, in_time_order=False)
+    return Baseline(detector, fit, np.empty(0))
+
+
+def _usable(values: Floats) -> Floats:
+    values = values[~np.isnan(values)]
+    if np.isinf(values).any():
+        raise InputError("infinite_value", "baseline: a value is infinite; remove or cap it.")
+    if len(values) < SMALLEST_BASELINE:
+        raise InputError(
+            "too_few_values",
+            f"baseline: it has {len(values)} values. Give {SMALLEST_BASELINE} at least (1,000 or "
+            "more are better), or none, so that the first pushed values form it.",
+        )
+    return values

@@ -1,0 +1,116 @@
+"""How monitors stand, read without a lock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.features.monitors import fits, store
+from app.features.monitors.alerts import IS_OPEN
+from app.features.monitors.specs import MonitorSettings
+from app.features.monitors.store import Row
+from app.features.monitors.tables import ROOT, alerts, monitors, streams
+from app.features.monitors.views import Monitor, MonitorState, MonitorSummary, StreamStatus
+from app.infra.problems import not_found
+from app.risk.monitoring.detector import Detector
+from app.risk.types import Notice
+
+_CLUSTERED_ABOVE = 2
+
+
+def _of_monitor(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*columns).where(streams.c.monitor == monitors.c.name)
+
+
+# A monitor whose values all have segments never ends the warm-up of its root stream.
+_WARMING = streams.c.detector.is_(None) & ((streams.c.length > 0) | (streams.c.total == 0))
+
+SUMMARIES = sa.select(
+    monitors,
+    _of_monitor(streams.c.total).where(streams.c.segment == ROOT).scalar_subquery().label("total"),
+    _of_monitor(streams.c.id).where(_WARMING).exists().label("is_warming"),
+    _of_monitor(sa.func.max(streams.c.pushed_at)).scalar_subquery().label("pushed_at"),
+    _of_monitor(sa.func.count())
+    .join_from(streams, alerts)
+    .where(IS_OPEN)
+    .scalar_subquery()
+    .label("open_alerts"),
+)
+
+
+def summary(row: Row) -> MonitorSummary:
+    path = store.path(row.name)
+    parts = ("errors", "alerts", "fits", "dashboard")
+    return MonitorSummary(
+        name=row.name,
+        count=row.total,
+        state=_state(row.open_alerts, row.is_warming),
+        open_alerts=row.open_alerts,
+        settings=MonitorSettings.model_validate_json(row.settings),
+        created_at=row.created_at,
+        links={"self": path, **{part: f"{path}/{part}" for part in parts}},
+    )
+
+
+def describe(connection: sa.Connection, name: str, segment: str | None = None) -> Monitor:
+    row = connection.execute(SUMMARIES.where(monitors.c.name == name)).first()
+    if row is None:
+        raise not_found("monitor", name)
+    stream = store.get(connection, name, segment)
+    statuses = {row.segment: status for row, status in of_streams(connection, name)}
+    if (own := statuses.get(stream.row.segment)) is None:
+        raise not_found("monitor", name)
+    fit, tail = fits.current(stream)
+    whole = dict(summary(row))
+    if segment:
+        whole |= {"count": own.count, "state": own.state, "open_alerts": len(own.open_alerts)}
+    return Monitor(
+        **whole,
+        stream=own,
+        segments=[status for status in statuses.values() if status.segment],
+        fit=fit,
+        tail=tail,
+        warnings=[*([fit.problem] if fit and fit.problem else []), *_clustering_notice(own)],
+    )
+
+
+def of_streams(
+    connection: sa.Connection, name: str | None = None
+) -> Sequence[tuple[Row, StreamStatus]]:
+    """Those of one monitor, or of all."""
+    chosen = sa.true() if name is None else streams.c.monitor == name
+    open_alerts = defaultdict(list)
+    query = sa.select(alerts.c.stream_id, alerts.c.type).join_from(streams, alerts)
+    for stream_id, kind in connection.execute(query.where(chosen, IS_OPEN)):
+        open_alerts[stream_id].append(kind)
+    rows = connection.execute(streams.select().where(chosen).order_by(streams.c.segment))
+    return [(row, _of_stream(row, open_alerts[row.id])) for row in rows]
+
+
+def _of_stream(row: Row, open_alerts: list[Any]) -> StreamStatus:
+    detector = Detector(row.detector) if row.detector else None
+    return StreamStatus(
+        segment=row.segment or None,
+        count=row.length,
+        state=_state(len(open_alerts), detector is None),
+        open_alerts=sorted(open_alerts),
+        extreme_level=detector.level if detector else None,
+        drift_evidence=detector.evidence if detector else None,
+        values_per_independent_value=detector.discount if detector else None,
+        last_push_at=row.pushed_at,
+    )
+
+
+def _state(open_alerts: int, is_warming: bool) -> MonitorState:
+    return "alerting" if open_alerts else "warming_up" if is_warming else "ok"
+
+
+def _clustering_notice(status: StreamStatus) -> list[Notice]:
+    if (discount := status.values_per_independent_value or 1) < _CLUSTERED_ABOVE:
+        return []
+    message = (
+        f"The errors cluster in time, so about {discount:.0f} of them count as one and drift is "
+        "found that much later. If they come from several sources in turn, give each a segment."
+    )
+    return [Notice(code="clustered", message=message)]

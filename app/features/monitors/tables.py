@@ -1,0 +1,111 @@
+"""A monitor is one stream of values for each segment, and one for values with no segment."""
+
+import sqlalchemy as sa
+
+from app.infra.database import Timestamp, metadata
+
+# The segment of a monitor's first stream, whose row every writer locks before anything else.
+ROOT = ""
+
+
+def _stream_id(*, primary_key: bool = False) -> sa.Column[str]:
+    key = sa.ForeignKey("monitor_streams.id", ondelete="CASCADE")
+    return sa.Column("stream_id", key, primary_key=primary_key, nullable=False)
+
+
+monitors = sa.Table(
+    "monitors",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("settings", sa.Text, nullable=False),
+    # Digests of the first and the latest given baseline, either of which a PUT may repeat.
+    sa.Column("first_baseline", sa.String),
+    sa.Column("last_baseline", sa.String),
+    sa.Column("created_at", Timestamp, nullable=False),
+)
+
+# Positions here count the stream's own values; the API's count those of the whole monitor.
+streams = sa.Table(
+    "monitor_streams",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("monitor", sa.ForeignKey("monitors.name", ondelete="CASCADE"), nullable=False),
+    sa.Column("segment", sa.String, nullable=False),
+    # The monitor's count, kept in its root stream.
+    sa.Column("total", sa.BigInteger, nullable=False),
+    sa.Column("length", sa.BigInteger, nullable=False),
+    # Earlier values belong to an earlier baseline.
+    sa.Column("start", sa.BigInteger, nullable=False),
+    # With no detector yet, the values from `start` to here will form the baseline.
+    sa.Column("warm_until", sa.BigInteger, nullable=False),
+    sa.Column("pushed_at", Timestamp),
+    sa.Column("fit_id", sa.String),
+    sa.Column("fitted_length", sa.BigInteger, nullable=False),
+    sa.Column("refit_not_before", Timestamp, nullable=False),
+    sa.Column("refit_due_at", Timestamp, index=True),
+    sa.Column("refit_job", sa.String),
+    sa.Column("detector", sa.LargeBinary),
+    sa.UniqueConstraint("monitor", "segment"),
+)
+
+baselines = sa.Table(
+    "monitor_baselines",
+    metadata,
+    _stream_id(primary_key=True),
+    # Whether a caller gave it, as opposed to its being taken from the stream.
+    sa.Column("is_given", sa.Boolean, nullable=False),
+    sa.Column("detector", sa.LargeBinary, nullable=False),
+    sa.Column("fit", sa.Text, nullable=False),
+    # Its last values, which fill the window until enough have been pushed.
+    sa.Column("recent", sa.LargeBinary, nullable=False),
+)
+
+batches = sa.Table(
+    "monitor_batches",
+    metadata,
+    _stream_id(primary_key=True),
+    sa.Column("stop", sa.BigInteger, primary_key=True),
+    sa.Column("start", sa.BigInteger, nullable=False),
+    sa.Column("monitor_start", sa.BigInteger, nullable=False),
+    sa.Column("received_at", Timestamp, nullable=False),
+    # Packed float64: errors, and seconds since 1970.
+    sa.Column("errors", sa.LargeBinary, nullable=False),
+    sa.Column("times", sa.LargeBinary),
+)
+
+fits = sa.Table(
+    "monitor_fits",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _stream_id(),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("summary", sa.Text, nullable=False),
+    # The whole fit, kept for the stream's latest only.
+    sa.Column("tail", sa.Text),
+    sa.Index(None, "stream_id", "id"),
+)
+
+alerts = sa.Table(
+    "monitor_alerts",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _stream_id(),
+    sa.Column("monitor", sa.String, nullable=False),
+    sa.Column("segment", sa.String),
+    sa.Column("type", sa.String, nullable=False),
+    sa.Column("status", sa.String, nullable=False),
+    sa.Column("position", sa.BigInteger, nullable=False),
+    sa.Column("since", sa.BigInteger, nullable=False),
+    sa.Column("since_in_stream", sa.BigInteger, nullable=False),
+    sa.Column("since_time", Timestamp, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("level", sa.Double, nullable=False),
+    sa.Column("exceedances", sa.BigInteger),
+    sa.Column("worst", sa.Double),
+    sa.Column("factor", sa.Double),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("acknowledged_at", Timestamp),
+    sa.Column("resolved_at", Timestamp, index=True),
+    sa.Index(None, "monitor", "id"),
+    sa.Index(None, "stream_id", "resolved_at"),
+)

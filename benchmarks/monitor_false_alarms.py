@@ -1,0 +1,59 @@
+"""False alarms on unchanged streams, as a share of what `false_alarm_period` allows.
+
+python -m benchmarks.monitor_false_alarms [periods simulated per cell] [period] [stream length]
+"""
+
+import sys
+
+import numpy as np
+
+from app.risk.monitoring.detector import Detector, Drift, Ended, Extremes
+from benchmarks.common import print_table
+from benchmarks.monitor_streams import CLUSTERED, INDEPENDENT, TIED
+
+BASELINES = (1000, 20_000)
+
+
+def false_alarms(baseline, stream, period):
+    """Drift alerts, extreme-error alerts, and values flagged as extreme."""
+    drifts = episodes = flagged = 0
+    is_open = False
+    for event in Detector.from_baseline(baseline, period).scan(stream, 0):
+        match event:
+            case Drift():
+                drifts += 1
+            case Extremes(positions):
+                episodes, flagged, is_open = (
+                    episodes + (not is_open),
+                    flagged + len(positions),
+                    True,
+                )
+            case Ended("extreme_error"):
+                is_open = False
+    return drifts, episodes, flagged
+
+
+def rows(periods, period, length):
+    rng, runs = np.random.default_rng(0), periods * period // length
+    for laws, target in ((INDEPENDENT, 1), (TIED, 1), (CLUSTERED, 2)):
+        for name, law in laws.items():
+            cells = []
+            for size in BASELINES:
+                streams = (np.split(law(rng, size + length), [size]) for _ in range(runs))
+                counts = np.sum([false_alarms(*stream, period) for stream in streams], axis=0)
+                drifts, episodes, flagged = counts / periods
+                cells += [f"{drifts:.2f}", f"{episodes:.2f} ({flagged:.2f})"]
+            yield name, *cells, f"≤ {target}"
+
+
+def main(periods=100, period=100_000, length=100_000):
+    kinds = ("Drift", "Extreme alerts (values)")
+    print_table(
+        f"False alarms per {period:,} values, over {periods} periods in streams of {length:,}",
+        ["Errors", *(f"{kind}, baseline {n:,}" for n in BASELINES for kind in kinds), "Target"],
+        rows(periods, period, length),
+    )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,297 @@
+import json
+import re
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+from standardwebhooks import Webhook
+
+from app.features.monitors import retention
+from app.infra.database import Database
+from app.infra.services import Services
+from app.infra.settings import Settings
+from tests.mock_server import mock_server
+from tests.stack import ROOT, wait_until
+
+
+class Watch:
+    """A monitor of half-normal errors, under a name of its own."""
+
+    def __init__(self, client, name="m", **spec):
+        self.client, self.rng = client, np.random.default_rng(0)
+        self.name = f"{name}-{uuid.uuid4().hex[:8]}"
+        self.path = f"/v1/monitors/{quote(self.name)}"
+        self.spec = {"baseline": {"values": self.errors(3000)}, "false_alarm_period": 1e6, **spec}
+        self.created = self.call("PUT", json=self.spec, expect=201)
+
+    def errors(self, n, scale=1):
+        return (scale * np.abs(self.rng.normal(size=n))).tolist()
+
+    def call(self, method, suffix="", expect=200, **request):
+        response = self.client.request(method, self.path + suffix, **request)
+        assert response.status_code == expect, response.text
+        return response.json() if "json" in response.headers["content-type"] else response.text
+
+    def get(self, suffix="", **params):
+        return self.call("GET", suffix, params=params)
+
+    def push(self, values, key=None, **fields):
+        headers = {"Idempotency-Key": key} if key else {}
+        return self.call("POST", "/errors", json={"values": values, **fields}, headers=headers)
+
+    def alerts(self, kind=None, **params):
+        return self.get("/alerts", **params, **({"type": kind} if kind else {}))["data"]
+
+    def refitted(self):
+        count = self.get()["count"]
+        return wait_until(lambda: (m := self.get())["fit"]["count"] == count and m)
+
+
+def test_drift_fires_once_is_acknowledged_and_resolves_by_signed_webhooks(client):
+    with mock_server() as receiver:
+        watch = Watch(client, webhook={"url": receiver.url})
+        assert watch.push(watch.errors(2000)) == {"accepted": 2000, "count": 2000, "extremes": []}
+        assert (watch.get()["state"], watch.alerts()) == ("ok", [])
+        for _ in range(3):
+            watch.push(watch.errors(1000, 1.5))
+        (alert,) = watch.alerts("tail_drift")
+        assert (alert["status"], watch.get()["state"]) == ("firing", "alerting")
+        assert 1800 < alert["since"] <= alert["position"] < 2300
+        assert alert["factor"] > 1.3
+        assert f"{alert['since']:,}" in alert["message"]
+        one = f"/alerts/{alert['id']}"
+        assert watch.call("POST", f"{one}/acknowledge")["status"] == "acknowledged"
+        watch.push(watch.errors(3000))
+        assert watch.call("POST", f"{one}/acknowledge")["status"] == "resolved"
+        assert watch.get(one)["resolved_at"]
+        assert watch.get()["state"] == "ok"
+        wait_until(lambda: sum(alert["id"].encode() in r.body for r in receiver.requests) == 3)
+    verifier = Webhook(client.get("/v1/webhooks/secret").json()["secret"])
+    events = [verifier.verify(request.body, request.headers) for request in receiver.requests]
+    ours = {event["type"]: event["data"] for event in events if event["data"]["id"] == alert["id"]}
+    assert ours.keys() == {"alert.firing", "alert.acknowledged", "alert.resolved"}
+    assert ours["alert.firing"] == alert
+
+
+def test_extremes_are_indexed_and_share_an_alert(client):
+    watch = Watch(client)
+    times = ["2026-01-01T00:00:00Z", 1767225601, "2020-06-01T02:00:00+02:00", "2026-01-01 00:00:03"]
+    receipt = watch.push([0.5, None, 500, 0.1], timestamps=times)
+    assert receipt == {"accepted": 3, "count": 3, "extremes": [2]}
+    pairs = {"actual": [1, 0, None], "predicted": [2, 900, 1]}
+    assert watch.call("POST", "/errors", json=pairs) == {"accepted": 2, "count": 5, "extremes": [1]}
+    (alert,) = watch.alerts("extreme_error")
+    assert (alert["position"], alert["exceedances"], alert["worst"]) == (1, 2, 900)
+    assert alert["since_time"] == "2020-06-01T00:00:00Z"
+    first = watch.get("/errors", limit=3)
+    rest = watch.get("/errors", limit=3, cursor=first["next_cursor"])
+    stored = [(row["position"], row["value"]) for row in first["data"] + rest["data"]]
+    assert stored == [(4, 900), (3, 1), (2, 0.1), (1, 500), (0, 0.5)]
+    assert rest["next_cursor"] is None
+    watch.push(watch.errors(1100, 0.8))
+    assert watch.alerts("extreme_error")[0]["status"] == "resolved"
+
+
+def test_refits_follow_the_window_and_judge_the_limit(client):
+    watch = Watch(client, limit={"tolerance": 5, "period": 1000}, window=2000)
+    before = watch.created["fit"]["return_levels"][0]["level"]["estimate"]
+    assert before == pytest.approx(2.576, rel=0.1)
+    watch.push(values := watch.errors(2000, 3))
+    monitor = watch.refitted()
+    assert monitor["tail"]["n"] == 2000
+    assert monitor["tail"]["data"]["maximum"] == max(values)
+    fit, baseline = watch.get("/fits")["data"]
+    assert (fit, baseline["basis"]) == (monitor["fit"], "baseline")
+    assert fit["return_levels"][0]["level"]["estimate"] == pytest.approx(3 * 2.576, rel=0.1)
+    assert fit["stability"]["verdict"] == "unstable"
+    assert fit["backtest"][0]["observed"] == sum(value > before for value in values)
+    (alert,) = watch.alerts("risk_limit")
+    assert alert["factor"] == pytest.approx(95.6, rel=0.25)
+    assert watch.alerts("tail_drift")[0]["status"] == "firing"
+    rows = client.get("/v1/tail-parameters", params={"source_id": watch.name}).json()["data"]
+    assert fit["shape"]["estimate"] in [row["shape"] for row in rows]
+    watch.push(watch.errors(2000))
+    watch.refitted()
+    assert [alert["status"] for alert in watch.alerts("risk_limit")] == ["resolved"]
+
+
+def test_concurrent_pushes_and_their_retries_count_once(client):
+    watch = Watch(client, baseline=None, warm_up=100)
+    batches = [watch.errors(10) for _ in range(25)]
+    with ThreadPoolExecutor(8) as pool:
+        twice = [index for index in range(25) for _ in range(2)]
+        receipts = list(pool.map(lambda index: watch.push(batches[index], f"k{index}"), twice))
+    assert receipts[::2] == receipts[1::2]
+    assert sorted(receipt["count"] for receipt in receipts[::2]) == [*range(10, 251, 10)]
+    stored = [row["value"] for row in watch.get("/errors", limit=1000)["data"]][::-1]
+    assert [stored[receipt["count"] - 10 :][:10] for receipt in receipts[::2]] == batches
+    reused = {"json": {"values": [1]}, "headers": {"Idempotency-Key": "k0"}}
+    assert watch.call("POST", "/errors", 422, **reused)["code"] == "idempotency_key_reused"
+    assert watch.get()["count"] == 250
+
+
+def test_a_deleted_monitor_leaves_nothing_behind(client):
+    watch = Watch(client)
+    watch.push([99], "key", segment="a")
+    assert client.delete(watch.path).status_code == 204
+    for suffix in ("", "/alerts", "/fits", "/errors", "/dashboard"):
+        watch.call("GET", suffix, 404)
+    watch.call("POST", "/errors", 404, json={"values": [1]})
+    assert client.get("/v1/tail-parameters", params={"source_id": watch.name}).json()["data"] == []
+    watch.call("PUT", expect=201, json={})
+    assert watch.push([1, 2], "key")["count"] == 2
+    assert (watch.alerts(), watch.get()["segments"]) == ([], [])
+
+
+def test_the_first_values_form_the_baseline(embedded):
+    watch = Watch(embedded, baseline=None)
+    assert watch.push(watch.errors(990))["extremes"] == []
+    assert (watch.get()["state"], watch.get()["tail"]) == ("warming_up", None)
+    assert watch.push([*watch.errors(20), 1000])["extremes"] == [20]
+    assert (watch.get()["tail"]["n"], watch.alerts()[0]["position"]) == (1000, 1010)
+
+
+def test_segments_are_watched_apart(client):
+    watch = Watch(client)
+    watch.push(watch.errors(500), segment="eu")
+    assert watch.push(watch.errors(300, 2), segment="us")["count"] == 800
+    (alert,) = watch.alerts("tail_drift")
+    assert (alert["segment"], 500 <= alert["position"] < 600) == ("us", True)
+    monitor = watch.get()
+    states = [(s["segment"], s["count"], s["state"]) for s in monitor["segments"]]
+    assert states == [("eu", 500, "ok"), ("us", 300, "alerting")]
+    assert (monitor["count"], monitor["state"]) == (800, "alerting")
+    assert (watch.get(segment="eu")["state"], watch.alerts(segment="eu")) == ("ok", [])
+    own = {"segment": "us", "baseline": {"values": watch.errors(2000, 2)}}
+    assert watch.call("POST", "/rebaseline", json=own)["state"] == "ok"
+    watch.push(watch.errors(900, 2), segment="us")
+    assert watch.get()["state"] == "ok"
+    watch.call("GET", "?segment=asia", 404)
+
+
+def test_a_rebaseline_accepts_the_errors_since_the_drift(client):
+    watch = Watch(client)
+    watch.push(watch.errors(5000) + watch.errors(2000, 3))
+    key = {"Idempotency-Key": "once"}
+    monitor = watch.call("POST", "/rebaseline", headers=key)
+    assert (monitor["state"], monitor["count"]) == ("ok", 7000)
+    assert monitor["tail"]["n"] == pytest.approx(2000, abs=100)
+    watch.push(watch.errors(3000, 3))
+    assert {alert["status"] for alert in watch.alerts()} == {"resolved"}
+    watch.push(watch.errors(200, 9))
+    assert watch.call("POST", "/rebaseline", headers=key)["state"] == "alerting"
+    assert watch.call("POST", "/rebaseline")["state"] == "warming_up"
+
+
+def test_a_put_changes_settings_only(embedded):
+    watch = Watch(embedded, window=5000)
+    watch.push([1, 2])
+    assert watch.call("PUT", json=watch.spec)["count"] == 2
+    other = {"baseline": {"values": watch.errors(100)}}
+    assert watch.call("PUT", expect=409, json=other)["code"] == "baseline_exists"
+    change = {"false_alarm_period": 1000, "limit": {"tolerance": 2, "period": 1000}}
+    changed = watch.call("PUT", json=change)
+    assert changed["stream"]["extreme_level"] < watch.created["stream"]["extreme_level"]
+    assert changed["settings"]["window"] == 5000
+    assert changed["stream"]["open_alerts"] == ["risk_limit"]
+    assert watch.call("PUT", json={"limit": None})["state"] == "ok"
+
+
+def test_baselines_from_stored_things(embedded):
+    values = np.abs(np.random.default_rng(1).normal(size=2000))
+    dataset = embedded.upload(pl.DataFrame({"error": values}))
+    fit = embedded.run("tail-fits", {"values": values.tolist()})
+    for source in ({"dataset": dataset, "column": "error"}, {"tail_fit": fit["id"]}):
+        watch = Watch(embedded, baseline=source)
+        assert watch.created["tail"]["gpd"]["shape"] == fit["result"]["gpd"]["shape"]
+        watch.push(watch.errors(2000) + watch.errors(500, 2))
+        assert 2000 <= watch.alerts("tail_drift")[0]["position"] < 2200
+    spec = {"dataset": "sample:diabetes", "target": "target", "model": {"type": "linear"}}
+    job = embedded.run("assessments", {**spec, "loss": "squared"})
+    monitor = Watch(embedded, baseline={"assessment": job["id"]}).created
+    assert monitor["settings"]["loss"] == "squared"
+    assert 400 < monitor["tail"]["n"] <= 442
+
+
+def test_bad_requests_are_refused_whole(embedded):
+    watch = Watch(embedded, loss="relative")
+    for body, names in [
+        ({}, "values"),
+        ({"values": [1], "actual": [1], "predicted": [1]}, "either"),
+        ({"values": [1, "2"]}, "values[1]"),
+        ({"actual": [1, 2], "predicted": [1]}, "predicted"),
+        ({"actual": [1, 0], "predicted": [1, 1]}, "index 1"),
+        ({"values": [1, 2], "timestamps": [0]}, "timestamps"),
+        ({"values": [1], "timestamps": ["0001-01-01T00:00:00Z"]}, "timestamps[0]"),
+        ({"values": [1], "segment": ""}, "segment"),
+    ]:
+        assert names in watch.call("POST", "/errors", 422, json=body)["detail"]
+    assert watch.push([]) == {"accepted": 0, "count": 0, "extremes": []}
+    for spec, code in [
+        ({"baseline": {"values": [1, 2]}}, "too_few_values"),
+        ({"baseline": {"dataset": "sample:diabetes"}}, "invalid_request"),
+        ({"baseline": {"tail_fit": "gone"}}, "unusable_reference"),
+        ({"baseline": {"assessment": "gone"}}, "unusable_reference"),
+        ({"webhook": {"url": "http://hooks.invalid/"}}, "host_not_allowed"),
+    ]:
+        assert embedded.put("/v1/monitors/refused", json=spec).json()["code"] == code
+    assert embedded.get("/v1/monitors/refused").status_code == 404
+
+
+@pytest.mark.parametrize("scale", [0, 1e-320, 3e307])
+def test_odd_magnitudes_are_watched_and_drawn(embedded, scale):
+    watch = Watch(embedded, baseline=None, warm_up=300, limit={"tolerance": 1, "period": 100})
+    watch.push([*watch.errors(1400, scale), 1.7e308, -1.7e308])
+    assert watch.refitted()["count"] == 1402
+    assert "<svg" in watch.get("/dashboard")
+
+
+def test_pages_and_metrics_show_the_monitor_and_keep_names_as_text(client):
+    watch = Watch(client, name='<b>"模型"?', limit={"tolerance": 4, "period": 1000})
+    watch.push([1], segment="<i>&")
+    watch.push(watch.errors(1000, 2))
+    monitor = watch.refitted()
+    pages = [watch.get("/dashboard"), client.get("/v1/dashboard").text, client.get("/").text]
+    assert pages[0].count("<svg") == 4
+    assert watch.alerts("tail_drift")[0]["message"] in pages[0]
+    for page in pages:
+        assert "&lt;b&gt;&#34;模型" in page
+        assert not re.search("<b>|<i>", page)
+    assert "&lt;i&gt;&amp;" in watch.get("/dashboard", segment="<i>&")
+    listed = client.get("/v1/monitors", params={"limit": 1000}).json()["data"]
+    assert [m["count"] for m in listed if m["links"]["self"] == watch.path] == [1001]
+    samples = {
+        (sample.name, sample.labels.get("type")): sample.value
+        for family in text_string_to_metric_families(client.get("/metrics").text)
+        for sample in family.samples
+        if (sample.labels.get("monitor"), sample.labels.get("segment")) == (watch.name, "")
+    }
+    assert samples["tailgauge_monitor_values_total", None] == 1000
+    assert samples["tailgauge_monitor_alert_open", "tail_drift"] == 1
+    assert samples["tailgauge_monitor_tail_shape", None] == monitor["fit"]["shape"]["estimate"]
+    rules = json.dumps(yaml.safe_load((ROOT / "docs/alert-rules.yml").read_text()))
+    assert set() < set(re.findall(r"tailgauge_monitor_\w+", rules)) <= {name for name, _ in samples}
+
+
+def test_retention_deletes_by_number_and_by_age(stack):
+    watch = Watch(stack.client, retention_values=1000, window=200, refit_every=10**6)
+    watch.push([99])
+    for _ in range(4):
+        watch.push(watch.errors(600, 0.8))
+    settings = Settings(**stack.settings)
+    services = Services(settings, Database(settings), lambda _count: None)
+    retention.expire_values(services)
+    older = watch.get("/errors", limit=1000, cursor="1401")
+    assert [row["position"] for row in older["data"]] == [*range(1400, 1200, -1)]
+    watch.call("PUT", json={"retention_days": 1e-12})
+    retention.expire_values(services)
+    retention.expire_history(services)
+    services.database.engine.dispose()
+    assert (watch.get("/errors")["data"], watch.alerts()) == ([], [])
+    assert watch.push([1])["count"] == 2402
+    assert watch.get()["tail"]["n"] == 3000
