@@ -9,7 +9,7 @@ of the table at hand. The noise law is known, so only the model's misses need si
 import sys
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize, signal, stats
 
 from app.risk.assessment import fitting
 from benchmarks.common import print_table
@@ -23,7 +23,15 @@ NOISES = {
     "uniform": stats.uniform(-2, 4),
     "normal, SD varies 4-fold": stats.norm(),
 }
-CASES = [("linear", 200), ("linear", 500), ("linear", 5000), ("knn", 500)]
+CASES = [
+    ("linear", 200, "random"),
+    ("linear", 500, "random"),
+    ("linear", 5000, "random"),
+    ("knn", 500, "random"),
+    ("linear", 1000, "grouped"),
+    ("linear", 2000, "time"),
+]
+GROUP_SIZE, CORRELATION = 10, 0.7
 N_FEATURES, FRESH_ROWS, MODELS_AVERAGED = 3, 1000, 5
 
 
@@ -33,10 +41,21 @@ def draw(noise, n, rng):
     return x, x.sum(axis=1), 2 ** x[:, 0] if "varies" in noise else np.ones(n)
 
 
+def normal_scores(split, n, rng):
+    """Independent, or correlated within groups, or from one row to the next."""
+    own = rng.normal(size=n)
+    if split == "grouped":
+        shared = rng.normal(size=n // GROUP_SIZE).repeat(GROUP_SIZE)
+        return np.sqrt(CORRELATION) * shared + np.sqrt(1 - CORRELATION) * own
+    if split == "time":
+        return signal.lfilter([np.sqrt(1 - CORRELATION**2)], [1, -CORRELATION], own)
+    return own
+
+
 def true_levels(noise, trial, x, y, periods, rng):
     misses, scales = [], []
     for split in trial.splitter.splits(range(MODELS_AVERAGED)):
-        seen, target = np.delete(x, split.test, axis=0), np.delete(y, split.test)
+        seen, target = np.delete(x, split.unseen, axis=0), np.delete(y, split.unseen)
         fresh, mean, scale = draw(noise, FRESH_ROWS, rng)
         seen, fresh = ((rows - seen.mean(axis=0)) / seen.std(axis=0) for rows in (seen, fresh))
         misses.append(fitting.predict(trial.learners[0], seen, target, fresh, 0, 0)[0] - mean)
@@ -66,15 +85,16 @@ def pooled_recipe(errors, periods):
     return np.column_stack([level, level - margin, level + margin])
 
 
-def one_table(noise, model, n, seed):
+def one_table(noise, model, n, split, seed):
     """Our levels and the recipe's, as ratios to the truth, and whether each guard raised alarm."""
     rng, periods = (
         np.random.default_rng([seed, n, list(NOISES).index(noise)]),
         np.array([n, 10 * n]),
     )
     x, mean, scale = draw(noise, n, rng)
-    y = mean + scale * NOISES[noise].rvs(n, random_state=rng)
-    trial = trial_of(x, y, model, seed=seed)
+    y = mean + scale * NOISES[noise].ppf(stats.norm.cdf(normal_scores(split, n, rng)))
+    groups = np.arange(n) // GROUP_SIZE if split == "grouped" else None
+    trial = trial_of(x, y, model, split=split, codes=groups, seed=seed)
     played = list(trial.play(range(200)))
     result = assess(trial, play=lambda w: played[w.start : w.stop], return_periods=periods.tolist())
     ours = [list(each.level.model_dump().values()) for each in result.tail.gpd.return_levels]
@@ -105,9 +125,9 @@ def main(tables):
         return np.array([run[part] for key, own in runs.items() if wanted(*key) for run in own])
 
     rows = [[name, *scores(gathered(0, lambda noise, _, n=name: noise == n))] for name in NOISES]
-    for model, n in CASES:
-        ratios = gathered(0, lambda _, case, own=(model, n): case == own)
-        rows.append([f"{model}, n = {n:,}", *scores(ratios)])
+    for model, n, split in CASES:
+        ratios = gathered(0, lambda _, case, own=(model, n, split): case == own)
+        rows.append([f"{model}, n = {n:,}, {split}", *scores(ratios)])
     rows += [["all", *scores(gathered(0, lambda *_: True))]]
     rows += [["target", "93-98%, each law 88%", "5% at most", "below the recipe's", ""]]
     header = ["Tables", "Coverage", "Truth above", "Interval score", "Log-RMSE at 10n"]

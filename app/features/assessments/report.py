@@ -42,7 +42,7 @@ def _loss(result: Assessment) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%" if share >= 0.001 else "0%"
+    return f"{100 * share:.3g}%" if share >= 0.001 else "under 0.1%"
 
 
 def _answer(result: Assessment) -> Iterator[str]:
@@ -56,14 +56,17 @@ def _answer(result: Assessment) -> Iterator[str]:
     )
     if segments := result.root_causes.segments:
         yield (
-            f"Its weakest spot is {segments[0].description}: there {_percent(segments[0].rate)} of "
+            f"Its clearest weak spot is “{segments[0].description}”: there "
+            f"{_percent(segments[0].rate)} of "
             f"errors are extreme, against {_percent(segments[0].rate_elsewhere)} elsewhere."
         )
     for other in result.comparisons:
         rate = other.exceedance_rate
-        how = "less" if (rate.upper or 0) < 0 else "more" if (rate.lower or 0) > 0 else None
-        often = f"{how} often than" if how else "about as often, as far as these rows tell, as"
-        yield f"{other.name} errs by more than {show(other.level)} {often} {result.name}."
+        how = "rarer" if (rate.upper or 0) < 0 else "commoner" if (rate.lower or 0) > 0 else None
+        yield (
+            f"Errors above {show(other.level)} are {how or 'not clearly rarer or commoner'} "
+            f"with {other.name} than with {result.name}."
+        )
 
 
 def _levels(model: ModelAssessment) -> dict[float, Estimate]:
@@ -113,7 +116,7 @@ def _segments(result: Assessment) -> Blocks:
             places, [100 * each.rate for each in causes.segments], 0.6, color=style.RED
         )
         axes.bar_label(
-            bars, [f" {each.n_extreme:,} of {each.n_rows:,}" for each in causes.segments]
+            bars, [f"{each.n_extreme:,} of {each.n_rows:,}" for each in causes.segments], padding=4
         )
         usual = 100 * causes.n_extreme / result.n_rows
         axes.axvline(usual, color=style.INK, linestyle="--", linewidth=1)
@@ -128,18 +131,18 @@ def _segments(result: Assessment) -> Blocks:
     caption = "The dashed line is the share among all rows."
     yield Plot("weak-segments", "Weak segments", draw, caption, wide=True, height=height)
     yield Table(
-        ["Segment", "Rows", "Extreme there (%)", "Elsewhere (%)", "p-value"],
+        ["Segment", "Extreme there (%)", "Elsewhere (%)", "p-value", "Much the same rows"],
         [
             [
                 each.description,
-                each.n_rows,
-                100 * each.rate,
-                100 * each.rate_elsewhere,
-                each.p_value,
+                round(100 * each.rate, 1),
+                round(100 * each.rate_elsewhere, 1),
+                "< 0.001" if each.p_value < 0.001 else f"{each.p_value:.3f}",
+                "; ".join(each.alike) or None,
             ]
             for each in causes.segments
         ],
-        "The p-values allow for every segment tried. Related features can show one weakness twice.",
+        "The p-values allow for every segment that was tried.",
     )
 
 
@@ -180,7 +183,7 @@ def _checks(result: Assessment) -> Blocks:
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         axes.set(xlabel="Round", ylabel=_loss(result).capitalize())
 
-    caption = "Level bands are the same few rows again, which is why rows, not errors, are counted."
+    caption = "Points at one height are the same row again: rows count, not their repeats."
     yield Plot(
         "round-maxima", "The largest error of each round", draw, caption, wide=True, height=2
     )
@@ -194,7 +197,7 @@ def _advice(result: Assessment) -> Iterator[str]:
     yield f"Check rows {worst} for recording mistakes: a few rows shape the far tail."
     if causes.segments:
         yield (
-            f"Be wary of predictions with {causes.segments[0].description}. "
+            f"Be wary of predictions in the segment “{causes.segments[0].description}”. "
             "Gather more rows like these, or add a feature that explains them."
         )
     if causes.extreme_rows and causes.extreme_rows.instability > _UNSTABLE:

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import sqlalchemy as sa
@@ -17,14 +18,14 @@ from app.infra.services import Services
 from app.jobs import blobs
 from app.jobs.context import JobContext
 from app.risk.assessment.results import Assessment
-from app.risk.assessment.rounds import cross_validate, most_rounds
+from app.risk.assessment.rounds import cross_validate
 from app.risk.assessment.summary import summarise
 from app.risk.assessment.trial import Round, Trial
 from app.risk.types import InputError
 
 NAME = "assessments"
 FIRST_ERRORS_BLOB = "one_error_per_row"
-MOST_ERRORS = 500_000_000
+MOST_ERRORS = 200_000_000
 MOST_SVM_ROWS = 100_000
 _CELLS_CHECKED_AT_ONCE = 1_000_000
 _PARTS_PER_WAVE = 20
@@ -34,9 +35,9 @@ _ERRORS_PER_PART = 1_000_000
 def check(spec: AssessmentSpec, services: Services) -> None:
     dataset = datasets.describe(services.database, spec.dataset)
     _, _, features = used_columns(spec, dataset)
-    rounds = most_rounds(spec.rounds, math.ceil(1 / spec.test_size))
-    if rounds * spec.test_size * dataset.n_rows * len(spec.learners) > MOST_ERRORS:
-        detail = f"rounds: an assessment keeps at most {MOST_ERRORS:,} errors. Ask for 20 rounds."
+    passes = 0 if spec.rounds == "auto" else spec.rounds * spec.test_size
+    if passes * dataset.n_rows * len(spec.learners) > MOST_ERRORS:
+        detail = f'rounds: so many would make over {MOST_ERRORS:,} errors. Use fewer, or "auto".'
         raise InputError("too_many_errors", detail)
     if dataset.n_rows > MOST_SVM_ROWS and any(each.type == "svm" for each in spec.learners):
         detail = f"model: an SVM takes at most {MOST_SVM_ROWS:,} rows. Try hist_gradient_boosting."
@@ -58,8 +59,10 @@ def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
                 yield played
 
         played = cross_validate(trial, spec.rounds, spec.tail_options, play)
-        ids = [job.add_dataset(files.pack(model)) for model in range(len(trial.learners))]
-        result = summarise(trial, played, spec.tail_options, ids, listed=spec.models is not None)
+        # The errors are packed while the tails are fitted.
+        with ThreadPoolExecutor(1) as pool:
+            ids = map(job.add_dataset, pool.map(files.pack, range(len(trial.learners))))
+            result = summarise(trial, played, spec.tail_options, ids, listed=bool(spec.models))
     job.save(FIRST_ERRORS_BLOB, played.tallies[0].first.tobytes(), keep=True)
 
     def record_parameters(connection: sa.Connection) -> None:

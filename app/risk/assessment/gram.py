@@ -5,7 +5,9 @@ centring and scaling are linear maps, so they too are fitted to it without anoth
 """
 
 import itertools
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -20,26 +22,44 @@ _CANCELLED = 1e-5
 # Three passes of five rounds sort the rows into 125 cells; more would make the cells too small.
 _SPLITS_AT_ONCE = 15
 _MOST_NUMBERS = 20_000_000
+_THREADS = 2
+
+Solved = tuple[Split, Floats | None]
 
 
 def ridge_predictions(
     design: Design, splits: Iterator[Split], alphas: Sequence[float]
-) -> Iterator[tuple[Split, Floats | None]]:
+) -> Iterator[Solved]:
     """Each split with a line of predictions per penalty, or None if it needs the rows themselves.
 
     That happens when the rows left out hold nearly all of a column's variation.
     """
     n_rows, width = design.matrix.shape
     at_once = np.clip(_MOST_NUMBERS // (width**2 + n_rows * len(alphas)), 1, _SPLITS_AT_ONCE)
-    while batch := list(itertools.islice(splits, at_once)):
-        whole, left_out = _grams(design.matrix, batch)
-        solved = [_solve(design, whole - gram, whole, alphas) for gram in left_out]
-        # One sweep of the table serves the whole batch.
-        coefficients = np.array([row for each in solved if each is not None for row in each])
-        lines = coefficients.reshape(-1, width) @ design.matrix.T
-        per_split = iter(lines.reshape(-1, len(alphas), n_rows))
-        for split, each in zip(batch, solved, strict=True):
-            yield split, None if each is None else next(per_split).take(split.test, axis=1)
+    running: deque[Future[list[Solved]]] = deque()
+    # A batch is one thread's work, so threads change no digit.
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while batch := list(itertools.islice(splits, at_once)):
+            running.append(pool.submit(_predict, design, batch, alphas))
+            if len(running) > _THREADS:
+                yield from running.popleft().result()
+        for rest in running:
+            yield from rest.result()
+
+
+@np.errstate(all="ignore")
+def _predict(design: Design, splits: Sequence[Split], alphas: Sequence[float]) -> list[Solved]:
+    n_rows, width = design.matrix.shape
+    whole, left_out = _grams(design.matrix, splits)
+    solved = [_solve(design, whole - gram, whole, alphas) for gram in left_out]
+    # One sweep of the table serves the whole batch.
+    coefficients = np.array([line for each in solved if each is not None for line in each])
+    lines = coefficients.reshape(-1, width) @ design.matrix.T
+    per_split = iter(lines.reshape(-1, len(alphas), n_rows))
+    return [
+        (split, None if each is None else next(per_split).take(split.test, axis=1))
+        for split, each in zip(splits, solved, strict=True)
+    ]
 
 
 def _grams(matrix: Floats, splits: Sequence[Split]) -> tuple[Floats, Floats]:

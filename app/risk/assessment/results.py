@@ -32,6 +32,7 @@ class WeakSegment(Result):
     rate: float = Field(description="The share of its rows whose error is extreme.")
     rate_elsewhere: float
     p_value: float = Field(description="Allows for every segment that was looked at.")
+    alike: list[str] = Field([], description="Other segments that hold much the same extremes.")
 
 
 class ErrorSources(Result):

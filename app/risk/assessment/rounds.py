@@ -2,8 +2,7 @@
 
 Each pass gives one error per row and so a tail fit of its own. Passes are independent given the
 table, so the level from P of them is within t·s/√P of the level from endless ones, where s is the
-SD between passes and t is Student's quantile, at 97.5% since the margin is looked at after every wave.
-Rounds stop once it is small.
+SD between passes and t is Student's quantile. Rounds stop once that margin is small.
 """
 
 import math
@@ -29,6 +28,8 @@ _MOST_PASSES_FITTED = 12
 _OF_WIDTH = 0.15
 _OF_LEVEL = 0.05
 _PERIOD_PER_ROW = 10
+# Above 95%, since the margin is looked at after every wave.
+_CONFIDENCE = 0.975
 
 Rounds = int | Literal["auto"]
 
@@ -43,19 +44,14 @@ class Played:
     converged: Bools
 
 
-def most_rounds(rounds: Rounds, per_pass: int) -> int:
-    if rounds == "auto":
-        return max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES) * per_pass
-    return rounds
-
-
 def cross_validate(
     trial: Trial, rounds: Rounds, options: TailOptions, play: Callable[[range], Iterable[Round]]
 ) -> Played:
     """`play` is `trial.play`, here or elsewhere. It is asked for one wave of rounds at a time."""
     per_pass = trial.splitter.rounds_per_pass
-    most = most_rounds(rounds, per_pass)
     tallies = [Tally(len(trial.positions)) for _ in trial.learners]
+    most_passes = min(max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES), tallies[0].depth)
+    most = most_passes * per_pass if rounds == "auto" else rounds
     passes = [_PassFits(tally, options) for tally in tallies]
     converged = np.ones(len(tallies), dtype=bool)
     wave = range(_FIRST_PASSES * per_pass if rounds == "auto" else most)
@@ -89,7 +85,8 @@ class _PassFits:
         fits = [fit for fit in self._fits if fit]
         if len(fits) < 2:
             return []
-        factor = stdtrit(len(fits) - 1, 0.9875) / math.sqrt(self._tally.counts[rows].min())
+        n_passes = min(self._tally.counts[rows].min(), self._tally.depth)
+        factor = stdtrit(len(fits) - 1, (1 + _CONFIDENCE) / 2) / math.sqrt(n_passes)
         # Signed errors are measured from their middle, if that is below zero.
         origin = min(0.0, float(np.median(passes[0])))
         spread = []

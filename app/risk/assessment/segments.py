@@ -17,6 +17,9 @@ from app.risk.types import Bools, Floats, Ints
 
 LEVEL = 0.05
 _MOST_SEGMENTS = 10
+_MOST_ALIKE = 5
+# A segment echoes a clearer one that holds this share of its extreme rows.
+_ECHO = 0.8
 # Finer towards the ends, where a model extrapolates.
 _CUTS = np.array([0.2, 1, 2.5, 5, *range(10, 100, 10), 95, 97.5, 99, 99.8]) / 100
 
@@ -33,6 +36,8 @@ class _Candidates:
     last: Ints
     n_rows: Ints
     n_extreme: Ints
+    bins: Ints
+    """The bin of each extreme row."""
 
 
 def weak_segments(
@@ -46,8 +51,15 @@ def weak_segments(
         for candidates in everything
         for segment in _significant(candidates, len(rows), int(extreme.sum()), n_tests, inflation)
     ]
-    found.sort(key=lambda segment: (segment.p_value, -segment.rate))
-    return found[:_MOST_SEGMENTS]
+    found.sort(key=lambda each: (each[0].p_value, -each[0].rate))
+    kept: list[tuple[WeakSegment, Bools, list[str]]] = []
+    for segment, holds in found:
+        echoed = (alike for _, clearer, alike in kept if clearer[holds].mean() >= _ECHO)
+        if (alike := next(echoed, None)) is not None:
+            alike.append(segment.description)
+        elif len(kept) < _MOST_SEGMENTS:
+            kept.append((segment, holds, []))
+    return [each.model_copy(update={"alike": alike[:_MOST_ALIKE]}) for each, _, alike in kept]
 
 
 def _candidates(variable: Variable, rows: Ints, extreme: Bools) -> _Candidates:
@@ -63,24 +75,25 @@ def _candidates(variable: Variable, rows: Ints, extreme: Bools) -> _Candidates:
         ends = np.flatnonzero(np.diff(ordered)) + 1
     bounds = np.unique([0, *ends, n_present, len(rows)])
     lowest, highest = ordered[bounds[:-1]], ordered[bounds[1:] - 1]
-    extremes_before = np.append(np.searchsorted(np.sort(values[extreme]), lowest), extreme.sum())
+    bins = np.searchsorted(lowest, values[extreme], "right") - 1
+    hits_before = np.append(0, np.bincount(bins, minlength=len(lowest)).cumsum())
     if variable.levels is None:
         first, last = np.triu_indices(len(lowest))
         alone_or_present = (first == last) | ~np.isnan(lowest[last])
         first, last = first[alone_or_present], last[alone_or_present]
     else:
         first = last = np.arange(len(lowest))
-    sizes, hits = (
-        bounds[last + 1] - bounds[first],
-        extremes_before[last + 1] - extremes_before[first],
-    )
-    return _Candidates(variable, lowest, highest, first, last, sizes, hits)
+    sizes, hits = bounds[last + 1] - bounds[first], hits_before[last + 1] - hits_before[first]
+    return _Candidates(variable, lowest, highest, first, last, sizes, hits, bins)
 
 
 def _significant(
     candidates: _Candidates, n_rows: int, n_extreme: int, n_tests: int, inflation: float
-) -> Iterator[WeakSegment]:
-    """The clearest segment, then the clearest that does not overlap it, and so on."""
+) -> Iterator[tuple[WeakSegment, Bools]]:
+    """The clearest segment, then the clearest that does not overlap it, and so on.
+
+    Each comes with which of the extreme rows it holds.
+    """
     sizes, hits = candidates.n_rows, candidates.n_extreme
     first, last = candidates.first, candidates.last
     share = sizes / n_rows
@@ -91,7 +104,7 @@ def _significant(
     while left.any():
         best = np.flatnonzero(left)[np.lexsort((-excess[left], p_values[left]))[0]]
         left &= (last < first[best]) | (first > last[best])
-        yield WeakSegment(
+        segment = WeakSegment(
             feature=candidates.variable.name,
             **_described(candidates, first[best], last[best]),
             n_rows=sizes[best],
@@ -100,6 +113,7 @@ def _significant(
             rate_elsewhere=(n_extreme - hits[best]) / (n_rows - sizes[best]),
             p_value=p_values[best],
         )
+        yield segment, (first[best] <= candidates.bins) & (candidates.bins <= last[best])
 
 
 def _described(candidates: _Candidates, first: int, last: int) -> dict[str, CellValue]:

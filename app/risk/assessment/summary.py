@@ -1,7 +1,7 @@
 """Turn the played rounds into findings."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from app.risk.assessment.held_out import check_held_out
 from app.risk.assessment.models import Learner
 from app.risk.assessment.results import Assessment, ModelAssessment, ModelComparison
 from app.risk.assessment.rounds import Played
+from app.risk.assessment.tally import Tally
 from app.risk.assessment.trial import Trial
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.losses import LEAST_PROBABILITY
@@ -24,12 +25,14 @@ _FEWEST_UNITS = 40
 
 
 def summarise(
-    trial: Trial, played: Played, options: TailOptions, datasets: Sequence[str], *, listed: bool
+    trial: Trial, played: Played, options: TailOptions, datasets: Iterable[str], *, listed: bool
 ) -> Assessment:
-    """`datasets` names where each model's errors are kept."""
+    """`datasets` names where each model's errors are kept. It is read as late as can be."""
+    names = _names(trial.learners)
+    found = [_assess(trial, played, place, options, name) for place, name in enumerate(names)]
     models = [
-        _assess(trial, played, place, options, name, dataset)
-        for place, (name, dataset) in enumerate(zip(_names(trial.learners), datasets, strict=True))
+        model.model_copy(update={"errors_dataset": dataset})
+        for model, dataset in zip(found, datasets, strict=True)
     ]
     own = [
         Notice(code=notice.code, message=f"{model.name}: {notice.message}") if listed else notice
@@ -58,7 +61,7 @@ def _names(learners: Sequence[Learner]) -> list[str]:
 
 
 def _assess(
-    trial: Trial, played: Played, place: int, options: TailOptions, name: str, dataset: str
+    trial: Trial, played: Played, place: int, options: TailOptions, name: str
 ) -> ModelAssessment:
     tally = played.tallies[place]
     rows = tally.tested
@@ -66,16 +69,7 @@ def _assess(
     cut = causes.extreme_cut(errors)
     dependence = inflation(errors > cut, clusters)
     notices = list(_model_notices(trial, played, place))
-    tail: TailFit | None = None
-    try:
-        # As many neighbours as are worth one independent row count as one.
-        units = np.arange(len(rows)) // np.clip(len(rows) / _FEWEST_UNITS, 1, dependence)
-        values, row_ids = tally.sample(rows, units.astype(np.int64))
-        tail = fit_tail(values, options, row_ids=row_ids, ordered=False)
-        notices += tail.warnings
-    except InputError as error:
-        message = f"No tail was fitted to these errors. {error.detail}"
-        notices.append(Notice(code="no_tail", message=message))
+    tail = _fit(tally, dependence, options, notices)
     check = tail and check_held_out(tally.first, rows, trial.splitter, options, dependence)
     if check and not check.passed:
         message = (
@@ -85,7 +79,7 @@ def _assess(
         notices.append(Notice(code="held_out_exceeded", message=message))
     return ModelAssessment(
         name=name,
-        errors_dataset=dataset,
+        errors_dataset="",
         tail=tail,
         mean_error=mean_estimate(errors, clusters, options.confidence),
         worst_rows=causes.worst_rows(trial, tally),
@@ -95,6 +89,34 @@ def _assess(
         round_maxima=tally.round_maxima,
         warnings=notices,
     )
+
+
+def _fit(
+    tally: Tally, dependence: float, options: TailOptions, notices: list[Notice]
+) -> TailFit | None:
+    """As many neighbouring rows as are worth one independent row count as one."""
+    rows = tally.tested
+    if dependence > 1 and len(rows) / dependence < _FEWEST_UNITS:
+        message = (
+            f"Large errors come in such runs that the rows are worth about "
+            f"{len(rows) / dependence:.0f} independent ones, and the intervals are too narrow. "
+            "Add groups or a longer history."
+        )
+        notices.append(Notice(code="strong_dependence", message=message))
+    units = np.arange(len(rows)) // np.clip(len(rows) / _FEWEST_UNITS, 1, dependence)
+    values, row_ids = tally.sample(rows, units.astype(np.int64))
+    try:
+        tail = fit_tail(values, options, row_ids=row_ids, ordered=False)
+    except InputError as error:
+        largest = tally.first.max()
+        message = (
+            f"These errors have no tail to fit; the largest is {largest:.4g}, and "
+            f"{np.mean(tally.first == largest):.1%} of them equal it. {error.detail}"
+        )
+        notices.append(Notice(code="no_tail", message=message))
+        return None
+    notices += tail.warnings
+    return tail
 
 
 def _comparisons(
@@ -140,6 +162,10 @@ def _model_notices(trial: Trial, played: Played, place: int) -> Iterator[Notice]
     if not all(level.settled for level in played.spreads[place]):
         message = "The levels still depend on the splits (see `spread`); ask for more `rounds`."
         yield Notice(code="not_settled", message=message)
+    if trial.loss == "brier":
+        most = 1 if len(trial.outcome.levels or ()) == 2 else 2
+        message = f"A Brier score here is at most {most}, so read any larger level as {most}."
+        yield Notice(code="bounded_loss", message=message)
     cap = -np.log(LEAST_PROBABILITY)
     capped = np.count_nonzero(played.tallies[place].max_error >= cap - 1e-9)
     if trial.loss == "log_loss" and capped:

@@ -6,7 +6,7 @@ from app.risk.compiled import kernel
 from app.risk.types import Floats, Ints
 
 _MOST_KEPT = 4_000_000
-_FEWEST_PASSES_KEPT = 4
+_FEWEST_PASSES_KEPT = 8
 # Tail fits need no more than this beyond one error per row.
 _MOST_REPEATS_FITTED = 200_000
 
@@ -30,10 +30,11 @@ def _add(
 
 class Tally:
     def __init__(self, n_rows: int) -> None:
-        passes = max(_FEWEST_PASSES_KEPT, _MOST_KEPT // n_rows)
+        self.depth = max(_FEWEST_PASSES_KEPT, _MOST_KEPT // n_rows)
+        """How many of each row's errors are kept for the tail."""
         self.counts = np.zeros(n_rows, dtype=np.int64)
         self.round_maxima: list[float] = []
-        self._kept: Floats = np.zeros((passes, n_rows))
+        self._kept: Floats = np.zeros((self.depth, n_rows))
         self._moments = np.zeros((n_rows, 4))
         self.mean_error, self.max_error, self.mean_predicted, self._squares = self._moments.T
 
@@ -64,7 +65,7 @@ class Tally:
         On a large table only the units that come nearest to the tail bring all their errors. In
         the others each row brings its first, which is a fair draw from its errors.
         """
-        counts = np.minimum(self.counts[rows], len(self._kept))
+        counts = np.minimum(self.counts[rows], self.depth)
         starts = np.flatnonzero(np.diff(units, prepend=-1))
         nearest = np.argsort(-np.maximum.reduceat(self.max_error[rows], starts), kind="stable")
         repeats = np.add.reduceat(counts - 1, starts)[nearest].cumsum()

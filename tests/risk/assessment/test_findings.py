@@ -50,6 +50,7 @@ def test_the_weak_range_category_and_gap_are_found():
     variables = [
         Variable("load", load),
         Variable("idle", idle),
+        Variable("twice the load", 2 * load),
         Variable("site", site.astype(float), list("abcdefgh")),
         Variable("sensor", np.where(gap, np.nan, rng.normal(size=4000))),
     ]
@@ -57,6 +58,7 @@ def test_the_weak_range_category_and_gap_are_found():
     found = {segment.feature: segment for segment in result.root_causes.segments}
     assert found.keys() == {"load", "site", "sensor"}
     assert (found["load"].lower, found["load"].upper) == (pytest.approx(0.9, abs=0.02), None)
+    assert found["load"].alike[0].startswith("twice the load from 1.")
     assert (found["site"].category, found["site"].n_rows) == ("d", np.sum(site == 3))
     assert found["sensor"].description == "sensor is missing"
     assert (result.worst_rows[0].row, result.worst_rows[0].actual) == (123, 99)
@@ -75,6 +77,14 @@ def test_chance_findings_are_rare_even_when_rows_come_in_groups(group_size):
         found = weak_segments(variables, np.arange(1000), extreme, inflation(extreme, groups))
         false_findings += bool(found)
     assert false_findings <= 3
+
+
+def test_groups_that_share_their_errors_are_worth_fewer_rows():
+    x, y = linear_table(1000, noise=0.2)
+    groups = np.arange(1000) // 10
+    y += np.random.default_rng(4).normal(size=100)[groups]
+    tail = assess(trial_of(x, y, "linear", split="grouped", codes=groups)).tail
+    assert 100 <= tail.n_effective < 300
 
 
 def test_the_held_out_check_fails_when_later_errors_are_larger():
