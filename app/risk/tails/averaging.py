@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.risk.compiled import kernel
 from app.risk.tails import gpd, likelihood
-from app.risk.tails.cloud import excess_survivals
 from app.risk.tails.model import Model, Parameters
 from app.risk.tails.query import main_choice
-from app.risk.tails.sample import Points, Sample
-from app.risk.types import Floats, InputError
+from app.risk.tails.sample import Points, Sample, excesses_into
+from app.risk.types import Floats, InputError, Ints
 
 FEWEST_EXCEEDANCES = 10
+# The reported shape is found to one part in this many.
+_STEPS = 2**20
 
 
 class Ladder(NamedTuple):
@@ -28,74 +30,115 @@ def ladder(sample: Sample, resolution: float) -> Ladder:
     return Ladder(sample.values[sample.cuts] + resolution / 2, sample.ranks[sample.cuts - 1])
 
 
-def average_thresholds(points: Points, rungs: Ladder, size: int) -> tuple[Floats, Floats]:
-    """The thresholds to average over, and the share of each."""
-    worth = float(points.weights.sum()) / size
-    usable = np.flatnonzero(
-        (rungs.counts >= FEWEST_EXCEEDANCES) & (rungs.thresholds < points.values[1])
-    )
-    usable = usable[[np.ptp(points.above(u).values) > 0 for u in rungs.thresholds[usable]]]
+class Averaging(NamedTuple):
+    """Thresholds, the rate at which each is exceeded, and its share of the average."""
+
+    thresholds: Floats
+    rates: Floats
+    shares: Floats
+
+
+def average_thresholds(points: Points, rungs: Ladder, size: int) -> Averaging:
+    """Favour about 3.2 n^0.6 exceedances, and move up from wherever the GPD misfits.
+
+    Misfit at a threshold counts against all lower ones too. The constants were chosen on 24 laws
+    for coverage first and then for the interval score.
+    """
+    effective = float(points.weights.sum())
+    second = points.values[np.argmax(points.values < points.values[0])]
+    usable = np.flatnonzero((rungs.counts >= FEWEST_EXCEEDANCES) & (rungs.thresholds < second))
     if not len(usable):
         raise InputError(
             "constant_tail",
             f"No threshold has {FEWEST_EXCEEDANCES} values beyond it that differ from each other. "
             "Send more values, or ones that are not rounded or capped.",
         )
-    counts = rungs.counts[usable]
-    scale = (size * worth) ** (2 / 3) / worth
-    wanted = np.geomspace(max(0.12 * scale, 15), min(2.2 * scale, 0.4 * size), 8)
-    chosen = usable[np.unique(np.abs(np.log(counts[:, None] / wanted)).argmin(axis=0))]
-    misfit = np.array([_misfit(points, rungs, index) for index in chosen])
-    excess = np.maximum.accumulate(np.maximum(misfit - 0.6, 0))
-    shares = np.sqrt(rungs.counts[chosen]) * np.exp(-4 * (excess - excess[0]))
-    kept = shares > 0.005 * shares.sum()
-    return rungs.thresholds[chosen][kept], shares[kept] / shares[kept].sum()
-
-
-def _misfit(points: Points, rungs: Ladder, index: int) -> float:
-    threshold = rungs.thresholds[index]
-    above = points.above(threshold)
-    y, unit = above.standardised(threshold)
-    _, scale, shape, _ = likelihood.maximise(y, above.weights, False, True)
-    ones = np.ones(index)
-    fitted = excess_survivals(
-        (rungs.thresholds[:index] - threshold) / unit, scale * ones, shape * ones
+    depths = np.log(rungs.counts[usable] * effective / size)
+    favoured = 3.2 * effective**0.6
+    wanted = np.linspace(
+        math.log(FEWEST_EXCEEDANCES), math.log(min(effective / 2, 8 * favoured)), 12
     )
-    observed = (rungs.counts[:index] + 1) / (rungs.counts[index] + 2)
-    widths = np.diff(observed, prepend=0.0)
-    return float(
-        above.weights.sum()
-        * np.sum((observed - fitted) ** 2 / (observed * (1 - observed)) * widths)
-    )
+    nearest = np.unique(np.abs(depths[:, None] - wanted).argmin(axis=0))
+    chosen = usable[nearest]
+    misfit = np.maximum.accumulate(np.maximum(_misfits(*points, *rungs, chosen), 0.55))
+    merit = -(((depths[nearest] - math.log(favoured)) / 1.2) ** 2) / 2 - 4 * misfit
+    shares = np.exp(merit - merit.max())
+    kept = shares > 0.004 * shares.sum()
+    chosen, shares = chosen[kept], shares[kept]
+    return Averaging(rungs.thresholds[chosen], rungs.counts[chosen] / size, shares / shares.sum())
 
 
-def central_parameters(model: Model) -> Parameters:
-    """The one tail, at the main threshold or block size, that follows the posterior's medians.
+@kernel
+def _misfits(
+    values: Floats, weights: Floats, edges: Floats, counts: Floats, chosen: Ints
+) -> Floats:
+    """The Anderson–Darling statistic of each chosen threshold's GPD, summed over the edges."""
+    results, y = np.zeros(len(chosen)), np.empty(len(values))
+    for column, rung in enumerate(chosen):
+        count = excesses_into(y, values, edges[rung])
+        fit = likelihood.maximise(y[:count], weights[:count], np.bool_(False), np.bool_(True))
+        scale, before = fit[1] * (values[0] - edges[rung]), 0.0
+        for higher in range(rung):
+            observed = (counts[higher] + 1) / (counts[rung] + 2)
+            gap = observed - gpd.survival(edges[higher] - edges[rung], scale, fit[2])
+            results[column] += gap**2 / (observed * (1 - observed)) * (observed - before)
+            before = observed
+        results[column] *= weights[:count].sum()
+    return results
 
-    It has the median level both well inside the data and at ten times their length.
+
+def average_block_sizes(thresholds: Averaging) -> tuple[Floats, Floats]:
+    """Block sizes whose maxima reach as deep as the thresholds do, and the share of each."""
+    main = 1.5 / thresholds.rates[thresholds.shares.argmax()]
+    # A GEV costs more to fit than a GPD, so neighbours are pooled into sizes 3 times apart.
+    steps = np.round(np.log(1.5 / thresholds.rates / main) / math.log(3))
+    sizes, pooled = np.unique(np.maximum(np.round(main * 3**steps), 2), return_inverse=True)
+    return sizes, np.bincount(pooled, thresholds.shares)
+
+
+def sharpest_choice(model: Model, rungs: Ladder, size: int) -> float:
+    """The threshold (12 √n exceedances) or block size whose estimates err least on average."""
+    rate = min(12 / math.sqrt(model.body.size), 0.5)
+    if model.maxima:
+        return max(1.7 / rate, 2.0)
+    nearest = rungs.thresholds[np.abs(np.log(rungs.counts / (rate * size))).argmin()]
+    return min(float(nearest), main_choice(model.sketch.choices, model.sketch.shares))
+
+
+def central_parameters(model: Model, sharpest: float | None) -> Parameters:
+    """The one tail to report, at the main threshold or block size.
+
+    A low threshold has too much bias for an honest interval, and yet the least error. So its
+    levels are taken, as far as they stay within the middle 40% of the posterior's. The tail runs
+    through those well inside the data and at ten times their length.
     """
     points, origin, rate = model.fitted_to(main_choice(model.sketch.choices, model.sketch.shares))
+    pilot = None if sharpest is None else model.mode(sharpest)
 
-    def median(height: float) -> float:
-        levels = model.posterior.formula(height)
-        return float(np.partition(levels, len(levels) // 2)[len(levels) // 2])
+    def central(height: float) -> float:
+        probability = -math.expm1(-height) if model.maxima else height
+        levels = np.sort(model.posterior.levels(probability))
+        low, median, high = levels[[int(share * len(levels)) for share in (0.3, 0.5, 0.7)]]
+        if pilot is None:
+            return float(median)
+        own = pilot.origin + gpd.level(height / pilot.rate, pilot.scale, pilot.shape)
+        return float(min(max(own, low), high))
 
-    origin = median(rate) if model.maxima else origin
+    origin = central(rate) if model.maxima else origin
     far = 0.1 / max(points.weights.sum(), 1)
     near = far ** (1 / 3)
-    near_level, far_level = median(near * rate) - origin, median(far * rate) - origin
+    near_level, far_level = central(near * rate) - origin, central(far * rate) - origin
+    least, largest = points.values[-1] - origin, points.values[0] - origin
+    if not 0 < near_level < far_level < math.inf:
+        return model.mode(main_choice(model.sketch.choices, model.sketch.shares))
 
-    def reaches(shape: float) -> bool:
+    def reaches(step: int) -> bool:
+        shape = step / _STEPS - 1
         scale = near_level / gpd.level(near, 1.0, shape)
-        holds_all = shape * (points.values[0] - origin) > -scale
-        return bool(holds_all and gpd.level(far, scale, shape) >= far_level)
+        # Every value must lie between the ends of the distribution.
+        if shape * (largest if shape < 0 else least) <= -0.999 * scale:
+            return shape > 0
+        return gpd.level(far, scale, shape) >= far_level
 
-    shape = (
-        bisect_left(range(-(10**6), 10**7), True, key=lambda step: reaches(step / 1e6)) / 1e6 - 1
-    )
+    shape = bisect_left(range(20 * _STEPS), True, key=reaches) / _STEPS - 1
     return Parameters(origin, near_level / gpd.level(near, 1.0, shape), shape, rate)
-
-
-def block_sizes(size: float) -> tuple[Floats, Floats]:
-    """The block sizes to average over, and the share of each."""
-    return np.array([max(round(math.sqrt(size)), 2.0)]), np.ones(1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from app.risk.tails.fitting import Fitted, Fitting
 from app.risk.tails.mle import LEAST_REGULAR_SHAPE
 from app.risk.tails.query import extrapolation_notices
@@ -27,7 +29,7 @@ def about(
 def _about_data(fitting: Fitting) -> Iterator[tuple[str, str]]:
     if missing := fitting.series.n_missing:
         yield "missing_values", f"{missing:,} missing values were left out."
-    if fitting.resolution:
+    if fitting.resolution > 0.05 * np.ptp(fitting.body.quantile(np.array([0.02, 0.2]))):
         yield (
             "rounded_values",
             f"The values are rounded to steps of {fitting.resolution:.4g}. The fit is to the "

@@ -34,8 +34,22 @@ def find_clustering(values: Floats, threshold: float) -> Clustering | None:
 
 
 def variance_inflation(extremal_index: float) -> float:
-    """How many values are worth one independent value: E[C²]/E[C] for geometric cluster sizes C."""
-    return (2 - extremal_index) / extremal_index
+    """How many values are worth one independent value: E[C²]/E[C], for cluster sizes C.
+
+    That is 1/θ if all clusters are equally large and (2 − θ)/θ if their sizes are geometric;
+    this lies between.
+    """
+    return (1.3 - 0.3 * extremal_index) / extremal_index
+
+
+def cautious_index(values: Floats, descending: Floats, index: float) -> float:
+    """An extremal index for the worst case, which too low a one would understate.
+
+    Bursts often thin out towards the extremes, so this looks at the top 30 or so clusters as well,
+    and adds about a standard error.
+    """
+    higher = find_clustering(values, descending[min(round(30 / index), len(values) // 4)])
+    return min(1.25 * max(index, higher.extremal_index if higher else 1.0), 1.0)
 
 
 def cluster_peaks(values: Floats, threshold: float, run_length: int) -> Floats:

@@ -20,6 +20,7 @@ from app.risk.tails.results import (
     TailDiagnostics,
     ThresholdScan,
 )
+from app.risk.tails.sample import excesses_into
 from app.risk.tails.verdict import ends
 from app.risk.types import Floats
 
@@ -62,13 +63,12 @@ def _scan(values: Floats, weights: Floats, thresholds: Floats) -> Floats:
     """The mean and CV of the excesses, and the fitted scale and shape, at each threshold."""
     results, y = np.empty((4, len(thresholds))), np.empty(len(values))
     for column, threshold in enumerate(thresholds):
-        count, unit, total, first, second = 0, values[0] - threshold, 0.0, 0.0, 0.0
-        while count < len(values) and values[count] > threshold:
-            y[count] = (values[count] - threshold) / unit
-            total += weights[count]
-            first += weights[count] * y[count]
-            second += weights[count] * y[count] ** 2
-            count += 1
+        count, unit = excesses_into(y, values, threshold), values[0] - threshold
+        total = first = second = 0.0
+        for i in range(count):
+            total += weights[i]
+            first += weights[i] * y[i]
+            second += weights[i] * y[i] ** 2
         no = np.bool_(False)
         _, scale, results[3, column], _ = likelihood.maximise(y[:count], weights[:count], no, no)
         variance = max(second - first**2 / total, 0.0) / (total - 1)

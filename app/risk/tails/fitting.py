@@ -45,7 +45,7 @@ class Fitting:
         averages = (
             self.is_auto and options.threshold == "auto" and options.clustering != "decluster"
         )
-        self.resolution = sample.resolution() if averages and options.block_size == "auto" else 0.0
+        self.resolution = sample.resolution() if averages else 0.0
         self.smooth = sample.unrounded(self.resolution) if self.resolution else sample
         self.rungs = averaging.ladder(sample, self.resolution)
 
@@ -66,7 +66,10 @@ class Fitting:
         tempered = self.is_auto and options.clustering == "auto"
         self.worth = 1 / dependence.variance_inflation(self.extremal_index) if tempered else 1.0
         self.worth = max(self.worth, min(_FEWEST_FOR_AUTO / sample.size, 1.0))
-        self.body = Body(*self.smooth.sketch(), sample.size * self.worth)
+        probabilities, quantiles = self.smooth.sketch()
+        self.body = Body(
+            probabilities, np.maximum(quantiles, sample.values[-1]), sample.size * self.worth
+        )
 
     @cached_property
     def points(self) -> Points:
@@ -75,11 +78,18 @@ class Fitting:
         values, weights = self.smooth.condensed(*self.sample.cuts, *cuts)
         return Points(values, weights * self.worth)
 
+    @cached_property
+    def averaged(self) -> averaging.Averaging:
+        if self.sample.size < _FEWEST_FOR_AUTO:
+            raise too_few(
+                self.sample.size, "values" if self.series.rows is None else "distinct rows"
+            )
+        return averaging.average_thresholds(self.points, self.rungs, self.sample.size)
+
     def gpd(self) -> Fitted[GpdFit]:
         sample, points, index = self.sample, self.points, self.extremal_index
         if self.threshold is None:
-            self._require_enough()
-            thresholds, shares = averaging.average_thresholds(points, self.rungs, sample.size)
+            thresholds, _, shares = self.averaged
         else:
             thresholds, shares = np.array([self.threshold]), np.ones(1)
         threshold = float(thresholds[shares.argmax()])
@@ -89,11 +99,12 @@ class Fitting:
             points = sample.condensed()
         if declusters or not self.is_auto:
             thresholds, shares = np.array([threshold]), np.ones(1)
-        model = self._model(points.above(thresholds[-1]), thresholds, shares, False, index)
+        model = self._model(points, thresholds, shares, False, index)
         fitted, _, rate = model.fitted_to(threshold)
         count = sample.count_above(threshold)
         if self.is_auto:
-            found = averaging.central_parameters(model)
+            averages = self.threshold is None and not declusters
+            found = self._central(model, averages)
             height = mle.log_likelihood(fitted, found, False) / self.worth
         else:
             exact = Points(sample.values[:count], sample.weights[:count])
@@ -119,14 +130,10 @@ class Fitting:
     def gev(self) -> Fitted[GevFit]:
         sample, index = None, self.extremal_index if self.is_auto else 1.0
         if self.is_auto and self.options.block_size == "auto":
-            self._require_enough()
-            sizes, shares = averaging.block_sizes(self.body.size)
+            sizes, shares = averaging.average_block_sizes(self.averaged)
             model = self._model(self.points, sizes, shares, True, index, all_blocks=True)
             size = main_choice(sizes.tolist(), shares.tolist())
             n_blocks = round(self.sample.size / size)
-            if any(np.ptp(model.fitted_to(each)[0].values) == 0 for each in sizes):
-                detail = 'The block maxima are all equal. Choose smaller blocks, or model "gpd".'
-                raise InputError("constant_tail", detail)
         else:
             maxima, size, notices = block_maxima(self.series, self.options)
             self.notices += notices
@@ -136,12 +143,12 @@ class Fitting:
             model = self._model(points, np.array([size * index]), np.ones(1), True, index)
         fitted, _, rate = model.fitted_to(main_choice(model.sketch.choices, model.sketch.shares))
         if self.is_auto:
-            found = averaging.central_parameters(model)
+            found = self._central(model, sample is None)
             height = mle.log_likelihood(fitted, found, True)
         else:
             location, scale, shape, height = mle.fit_gev(maxima)
             found = Parameters(location, scale, shape, rate)
-        tail = Tail(model, found, self.resolution)
+        tail = Tail(model, found, self.resolution if sample is None else 0.0)
         result = GevFit(
             block_size=int(size) if size == int(size) else size,
             n_blocks=n_blocks,
@@ -161,6 +168,8 @@ class Fitting:
         index: float,
         all_blocks: bool = False,
     ) -> Model:
+        if self.is_auto and index < 1:
+            index = dependence.cautious_index(self.series.values, self.sample.values, index)
         sketch = ModelSketch(
             values=points.values.tolist(),
             weights=points.weights.tolist(),
@@ -183,11 +192,9 @@ class Fitting:
             )
         return Sample.of(peaks)
 
-    def _require_enough(self) -> None:
-        if self.sample.size < _FEWEST_FOR_AUTO:
-            raise too_few(
-                self.sample.size, "values" if self.series.rows is None else "distinct rows"
-            )
+    def _central(self, model: Model, averages: bool) -> Parameters:
+        pilot = averaging.sharpest_choice(model, self.rungs, self.sample.size) if averages else None
+        return averaging.central_parameters(model, pilot)
 
 
 def _parameter_estimates(tail: Tail) -> dict[str, Estimate]:

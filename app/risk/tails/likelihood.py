@@ -91,11 +91,12 @@ def largest_scale(s: float) -> float:
 
 
 @kernel
-def log_prior(s: float, b: float, log_rate: float, maxima: Flag) -> float:
-    """Cauchy in ξ and flat in log σ and the location, as a density in s and log b."""
-    shape, log_scale = s * b, math.log(scale_of(s, b))
-    jacobian = log_scale + s + (log_scale + shape * log_rate if maxima else 0.0)
-    return jacobian - math.log(1 + ((shape - PRIOR_CENTRE) / PRIOR_WIDTH) ** 2)
+def log_prior(s: float, b: float) -> float:
+    """Cauchy in ξ and flat in log σ and log λ, as a density in s and log b.
+
+    A prior with lighter tails would make the intervals too low for heavy-tailed data.
+    """
+    return s + math.log(scale_of(s, b) / (1 + ((s * b - PRIOR_CENTRE) / PRIOR_WIDTH) ** 2))
 
 
 @kernel
@@ -103,8 +104,7 @@ def profile(y: Floats, w: Floats, s: float, maxima: Flag, prior: Flag, z: Floats
     """The greatest log-likelihood at s, with or without the prior. `z` is working space."""
     transform(y, s, z)
     b, _ = best_scale(z, w, s, maxima)
-    height, log_rate = evaluate(z, w, s, b, maxima)
-    return height + log_prior(s, b, log_rate, maxima) if prior else height
+    return evaluate(z, w, s, b, maxima)[0] + (log_prior(s, b) if prior else 0.0)
 
 
 @kernel

@@ -35,11 +35,11 @@ def all_block_maxima(sample: Points, block_size: float) -> Points:
     This uses the data better than any one division into blocks (Oorschot and Zhou, 2020).
     """
     ranks = np.cumsum(sample.weights)
-    count = max(int(np.searchsorted(ranks, _DEEPEST * ranks[-1] / block_size)), 2)
+    deep = int(np.searchsorted(ranks, _DEEPEST * ranks[-1] / block_size))
+    count = max(deep, int(np.argmax(sample.values < sample.values[0])) + 1)
     below = np.append(1.0, (1 - ranks[: min(count, len(ranks) - 1)] / ranks[-1]) ** block_size)
-    weights = (below - np.append(below[1:], 0.0)) * ranks[-1] / block_size
-    kept = weights > 0
-    return Points(sample.values[: len(below)][kept], weights[kept])
+    chances = np.maximum(below - np.append(below[1:], 0.0), 1e-9)
+    return Points(sample.values[: len(below)], chances * ranks[-1] / block_size)
 
 
 @cache
@@ -67,6 +67,13 @@ class Model:
             return points, choice, min(float(points.weights.sum()) / self.body.size, 1.0)
         points = all_block_maxima(self.points, choice) if self.sketch.all_blocks else self.points
         return points, float(points.values[-1]), 1 / choice
+
+    def mode(self, choice: float) -> Parameters:
+        """The most probable tail for one threshold or block size."""
+        points, origin, rate = self.fitted_to(choice)
+        y, unit = points.standardised(origin)
+        location, scale, shape, _ = likelihood.maximise(y, points.weights, self.maxima, True)
+        return Parameters(origin + unit * location, unit * scale, shape, rate)
 
     def single(self, tail: Parameters) -> Cloud:
         origin, scale, shape, rate = np.array(tail)[:, None]

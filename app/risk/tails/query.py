@@ -62,7 +62,7 @@ class Tail:
         value *= self.model.settings.sign
         if self.resolution:
             # A rounded value exceeds this one if it was beyond the next edge before rounding.
-            offset = (value - self.model.body.quantiles[0]) % self.resolution
+            offset = (value - self.model.body.quantiles[-1]) % self.resolution
             on_grid = offset > self.resolution * (1 - 1e-6)
             value += self._slack - (0 if on_grid else offset)
         point = float(self.point.survivals(value)[0])
@@ -145,7 +145,8 @@ def tails_of(fit: TailFit, confidence: float | None = None) -> tuple[Tail | None
             1 / main_choice(sketch.gev.choices, sketch.gev.shares),
         )
         found = Parameters(origin, fit.gev.scale.estimate, fit.gev.shape.estimate, rate)
-        gev = Tail(Model(sketch.gev, True, body, settings), found, sketch.resolution)
+        resolution = sketch.resolution if sketch.gev.all_blocks else 0.0
+        gev = Tail(Model(sketch.gev, True, body, settings), found, resolution)
     return gpd, gev
 
 

@@ -112,15 +112,30 @@ class Sample:
 
     def unrounded(self, step: float) -> "Sample":
         """Equal values spread over the step that they were rounded in, as an exponential would."""
-        starts = np.flatnonzero(self.values[:-1] - self.values[1:] > step / 2) + 1
-        starts = np.concatenate([[0], starts])
-        counts = np.diff(starts, append=len(self.values))
-        top = np.log(self.ranks[starts] - self.weights[starts] + 1)
-        bottom = np.log(self.ranks[starts + counts - 1] + 1)
-        depth = np.log(self.ranks - self.weights / 2 + 1)
-        depth -= np.repeat((top + bottom) / 2, counts)
-        depth *= np.repeat(step / (bottom - top), counts)
-        return Sample(np.subtract(self.values, depth, out=depth), self.weights)
+        return Sample(_spread(self.values, self.ranks, step), self.weights)
+
+
+@kernel
+def excesses_into(y: Floats, descending: Floats, threshold: float) -> int:
+    """Write the excesses, as fractions of the largest, into `y`, and count them."""
+    count = 0
+    while count < len(descending) and descending[count] > threshold:
+        y[count] = (descending[count] - threshold) / (descending[0] - threshold)
+        count += 1
+    return count
+
+
+@kernel
+def _spread(values: Floats, ranks: Floats, step: float) -> Floats:
+    spread, start, above = np.empty(len(values)), 0, 0.0
+    for stop in range(1, len(values) + 1):
+        if stop == len(values) or values[start] - values[stop] > step / 2:
+            top, bottom = math.log(above + 1), math.log(ranks[stop - 1] + 1)
+            for i in range(start, stop):
+                depth = (math.log((above + ranks[i]) / 2 + 1) - top) / (bottom - top)
+                spread[i], above = values[start] + step * (0.5 - depth), ranks[i]
+            start = stop
+    return spread
 
 
 @kernel

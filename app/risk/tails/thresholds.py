@@ -25,7 +25,7 @@ def choose_threshold(
     tried: list[ThresholdCandidate] = []
     match option:
         case "auto":
-            thresholds, shares = average_thresholds(
+            thresholds, _, shares = average_thresholds(
                 sample.condensed(), ladder(sample, 0), sample.size
             )
             threshold = float(thresholds[shares.argmax()])

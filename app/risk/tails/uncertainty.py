@@ -42,7 +42,7 @@ def posterior(y: Floats, w: Floats, maxima: bool, noise: Floats) -> Floats:
             log_b[row, column] = least + width * (column + 0.5) / _COLUMNS
             b = math.exp(log_b[row, column])
             height, log_rate[row, column] = evaluate(z, w, s, b, maxima)
-            height += log_prior(s, b, log_rate[row, column], maxima) + math.log(width)
+            height += log_prior(s, b) + math.log(width)
             mass[row, column], top = height, max(top, height)
     cells, total = mass.ravel(), 0.0
     for cell in range(len(cells)):
