@@ -93,7 +93,7 @@ def average_block_sizes(thresholds: Averaging) -> tuple[Floats, Floats]:
     # A GEV costs more to fit than a GPD, so neighbours are pooled into sizes 3 times apart.
     steps = np.round(np.log(1.5 / thresholds.rates / main) / math.log(3))
     sizes, pooled = np.unique(np.maximum(np.round(main * 3**steps), 2), return_inverse=True)
-    return sizes, np.bincount(pooled, thresholds.shares)
+    return sizes, np.bincount(pooled, thresholds.shares).astype(float)
 
 
 def sharpest_choice(model: Model, rungs: Ladder, size: int) -> float:
@@ -117,7 +117,7 @@ def central_parameters(model: Model, sharpest: float | None) -> Parameters:
 
     def central(height: float) -> float:
         probability = -math.expm1(-height) if model.maxima else height
-        levels = np.sort(model.posterior.levels(probability))
+        levels = np.sort(model.thinned.levels(probability))
         low, median, high = levels[[int(share * len(levels)) for share in (0.3, 0.5, 0.7)]]
         if pilot is None:
             return float(median)

@@ -3,10 +3,9 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
-from scipy.special import expit, logit
 
 from app.risk.compiled import kernel
 from app.risk.tails import gpd
@@ -21,21 +20,22 @@ class Body:
     quantiles: Floats
     size: float
 
+    @cached_property
+    def _logs(self) -> Floats:
+        return np.log(self.probabilities)
+
     def quantile(self, probability: Floats) -> Floats:
-        return np.interp(np.log(probability), np.log(self.probabilities), self.quantiles)
+        return np.interp(np.log(probability), self._logs, self.quantiles)
 
     def survival(self, value: float) -> float:
         if value < self.quantiles[-1]:
             return 1.0
-        return math.exp(np.interp(value, self.quantiles[::-1], np.log(self.probabilities[::-1])))
+        return math.exp(np.interp(value, self.quantiles[::-1], self._logs[::-1]))
 
     def vary(self, probability: float, noise: Floats) -> Floats:
         """An observed frequency, moved by `noise` standard errors on the logit scale."""
-        if probability >= 1:
-            return np.ones(len(noise))
         error = 1 / math.sqrt(max(self.size * probability * (1 - probability), 1))
-        varied: Floats = expit(logit(probability) + noise * error)
-        return varied
+        return 1 / (1 + (1 / probability - 1) * np.exp(noise * -error))
 
     def layer(self, low: float, highs: Floats, noise: Floats) -> Floats:
         """The mean of how far the values reach above `low`, counted up to each of `highs`."""
@@ -47,7 +47,7 @@ class Body:
             np.interp(highs - low, reach, np.append(0.0, np.cumsum(middle * np.diff(reach**power))))
             for power in (1, 2)
         )
-        spread = np.sqrt(np.maximum(np.nan_to_num(second / first**2) - 1, 0) / self.size)
+        spread = np.sqrt(np.maximum(second / np.maximum(first**2, 1e-310) - 1, 0) / self.size)
         return np.asarray(first * np.exp(noise * spread))
 
 
@@ -108,7 +108,7 @@ class Cloud:
 
         # Each tail has such a value of its own, and the one of them all lies among those.
         own = np.sort(self.levels(min(-math.expm1(math.log1p(-risk) / count), 1 - 1e-12)))
-        ladder = own[np.linspace(0, len(own) - 1, 32).astype(int)].tolist()
+        ladder = own[np.arange(32) * (len(own) - 1) // 31].tolist()
         rung = min(max(bisect_left(ladder, 0.0, key=surplus), 1), len(ladder) - 1)
         low, high = ladder[rung - 1], ladder[rung]
         for _ in range(40):

@@ -24,11 +24,20 @@ from app.risk.tails.sample import excesses_into
 from app.risk.tails.verdict import ends
 from app.risk.types import Floats
 
-_PLOTTED, _SCANNED = 32, 16
+_SPACED, _SCANNED = np.linspace(0, 1, 16), 14
 # Points of A² by shape, when the parameters are estimated; see benchmarks/tail_critical_values.py.
-_SHAPES = (-0.5, -0.25, 0.0, 0.25, 0.5, 1.0)
-_P_VALUES = (0.99, 0.9, 0.5, 0.1, 0.05, 0.01, 0.001)
-_CRITICAL = np.array([[0.12, 0.2, 0.4, 0.8, 0.97, 1.4, 2.06]] * 6)
+SHAPES = np.array([-0.5, -0.25, 0.0, 0.25, 0.5, 1.0])
+P_VALUES = (0.99, 0.9, 0.5, 0.1, 0.05, 0.01, 0.001)
+_CRITICAL = np.array(
+    [
+        [0.154, 0.238, 0.459, 0.959, 1.193, 1.765, 2.614],
+        [0.145, 0.225, 0.423, 0.868, 1.069, 1.569, 2.262],
+        [0.139, 0.213, 0.395, 0.794, 0.967, 1.416, 2.025],
+        [0.134, 0.205, 0.372, 0.733, 0.891, 1.291, 1.836],
+        [0.132, 0.198, 0.356, 0.688, 0.834, 1.192, 1.715],
+        [0.129, 0.191, 0.337, 0.635, 0.763, 1.084, 1.528],
+    ]
+)
 
 
 def diagnose(
@@ -84,9 +93,7 @@ def _probability_plot(fitting: Fitting, fitted: Fitted[GpdFit] | Fitted[GevFit])
     if fitted.sample is None:
         count = count * rate
     # Half the points go to the extremes, which the QQ plot needs, and half are spread evenly.
-    ranks = np.concatenate(
-        [np.geomspace(1, count, _PLOTTED // 2), np.linspace(1, count, _PLOTTED // 2)]
-    )
+    ranks = np.concatenate([count**_SPACED, 1 + (count - 1) * _SPACED])
     beyond = np.unique(np.minimum(ranks.round(), max(int(count), 1))) / (count + 1)
     if fitted.sample is None:
         observed = sample.quantiles(-np.expm1(np.log1p(-beyond) * rate))
@@ -123,8 +130,8 @@ def _anderson_darling(gpd: Fitted[GpdFit], worth: float) -> GoodnessOfFit:
     excesses = (gpd.sample.values[:count] - threshold) / unit
     survivals = excess_survivals(excesses, np.full(count, scale), np.full(count, shape))
     statistic = worth * anderson_darling(survivals, gpd.sample.weights[:count])
-    critical = [np.interp(shape, _SHAPES, column) for column in _CRITICAL.T]
-    p_value = math.exp(np.interp(statistic, critical, np.log(_P_VALUES)))
+    critical = _CRITICAL[np.abs(SHAPES - shape).argmin()]
+    p_value = math.exp(np.interp(statistic, critical, np.log(P_VALUES)))
     return GoodnessOfFit(statistic=statistic, p_value=p_value)
 
 

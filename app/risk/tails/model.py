@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -37,9 +37,13 @@ def all_block_maxima(sample: Points, block_size: float) -> Points:
     ranks = np.cumsum(sample.weights)
     deep = int(np.searchsorted(ranks, _DEEPEST * ranks[-1] / block_size))
     count = max(deep, int(np.argmax(sample.values < sample.values[0])) + 1)
-    below = np.append(1.0, (1 - ranks[: min(count, len(ranks) - 1)] / ranks[-1]) ** block_size)
-    chances = np.maximum(below - np.append(below[1:], 0.0), 1e-9)
-    return Points(sample.values[: len(below)], chances * ranks[-1] / block_size)
+    chances = np.ones(min(count + 1, len(ranks)))
+    below = (1 - ranks[: len(chances) - 1] / ranks[-1]) ** block_size
+    chances[1:] = below
+    chances[:-1] -= below
+    return Points(
+        sample.values[: len(chances)], np.maximum(chances, 1e-9) * (ranks[-1] / block_size)
+    )
 
 
 @cache
@@ -55,6 +59,7 @@ class Model:
     maxima: bool
     body: Body
     settings: TailSettings
+    _fitted: dict[float, tuple[Points, float, float]] = field(default_factory=dict)
 
     @cached_property
     def points(self) -> Points:
@@ -62,6 +67,11 @@ class Model:
 
     def fitted_to(self, choice: float) -> tuple[Points, float, float]:
         """For a threshold or block size: the points, what they are measured from, and the rate."""
+        if choice not in self._fitted:
+            self._fitted[choice] = self._select(choice)
+        return self._fitted[choice]
+
+    def _select(self, choice: float) -> tuple[Points, float, float]:
         if not self.maxima:
             points = self.points.above(choice)
             return points, choice, min(float(points.weights.sum()) / self.body.size, 1.0)
@@ -88,6 +98,13 @@ class Model:
         # Enough draws for some to lie beyond each end of an interval.
         count = _DRAWS * 2 ** max(math.ceil(math.log2(0.04 / (1 - self.settings.confidence))), 0)
         return self._mixture(draw, _normal_scores(count))
+
+    @cached_property
+    def thinned(self) -> Cloud:
+        """A third of the posterior's draws, which is plenty for a mean or a median."""
+        *arrays, maxima, body = vars(self.posterior).values()
+        origin, scale, shape, rate, join, noise = (array[1::3].copy() for array in arrays)
+        return Cloud(origin, scale, shape, rate, join, noise, maxima, body)
 
     @cached_property
     def plausible(self) -> Cloud:

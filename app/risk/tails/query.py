@@ -40,10 +40,11 @@ class Tail:
         """On the upper-tail scale. The body is kept from reaching past the start of the tail."""
         origin, scale, shape, rate = self.parameters
         heights = -np.log1p(-probabilities) if self.model.maxima else probabilities
-        ones = np.ones(len(heights))
-        fitted = origin + excess_levels(heights / rate, scale * ones, shape * ones)
-        observed = np.minimum(self.model.body.quantile(probabilities), origin)
-        return np.where(probabilities > self.point.join[0], observed, fitted)
+        scales, shapes = np.repeat([[scale], [shape]], len(heights), axis=1)
+        levels = origin + excess_levels(heights / rate, scales, shapes)
+        if (below := probabilities > self.point.join[0]).any():
+            levels[below] = np.minimum(self.model.body.quantile(probabilities[below]), origin)
+        return levels
 
     def level(self, period: float) -> Estimate:
         probability = self._probability(period)
@@ -71,7 +72,7 @@ class Tail:
     def worst_case(self, horizon: float) -> WorstCase:
         settings = self.model.settings
         count = max(horizon * settings.values_per_unit * self.model.sketch.extremal_index, 1.0)
-        bound = self.model.posterior.bound(count, 1 - settings.confidence) + self._slack
+        bound = self.model.thinned.bound(count, 1 - settings.confidence) + self._slack
         return WorstCase(
             horizon=horizon, confidence=settings.confidence, bound=settings.sign * bound
         )
@@ -178,7 +179,7 @@ def predictive_level(fit: TailFit, period: float) -> float:
 
     The period counts values.
     """
-    tail = main_tail(fit, 0.999)
+    tail = main_tail(fit, 0.99)
     return fit.settings.sign * (tail.model.posterior.bound(1.0, 1 / period) + tail.resolution / 2)
 
 

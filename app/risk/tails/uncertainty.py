@@ -16,7 +16,7 @@ from app.risk.tails.likelihood import (
 )
 from app.risk.types import Floats
 
-_ROWS, _COLUMNS = 28, 14
+_ROWS, _COLUMNS = 24, 11
 # Multiples of these fill the unit square evenly (the plastic number's inverse powers).
 _STRIDES = (0.7548776662466927, 0.5698402909980532)
 

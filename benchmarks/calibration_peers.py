@@ -1,0 +1,125 @@
+"""The default fit beside SciPy, pyextremes and EQD, on the same samples.
+
+python -m benchmarks.calibration_peers [scipy|eqd|pyextremes|threshold] [samples per case]
+"""
+
+import sys
+import warnings
+
+import numpy as np
+from scipy import stats
+
+from app.risk.tails.fit import TailOptions, fit_tail
+from app.risk.tails.thresholds import resolve_threshold
+from app.risk.types import InputError
+from benchmarks.calibration import sample_rng
+from benchmarks.calibration_laws import LAWS
+from benchmarks.common import print_table
+
+RMSE_TARGETS = {500: "1.4x", 5000: "1.2x"}
+
+
+def triples(model):
+    """Each method gives (estimate, lower, upper) for each period."""
+    return [(one.level.estimate, one.level.lower, one.level.upper) for one in model.return_levels]
+
+
+def scipy_recipe(values, periods):
+    """A GPD above the 95% quantile, with the delta method's interval (Coles, 2001)."""
+    threshold = np.quantile(values, 0.95)
+    excesses = values[values > threshold] - threshold
+    shape, _, scale = stats.genpareto.fit(excesses, floc=0)
+    rate, count, regular = len(excesses) / len(values), len(excesses), max(shape, -0.49)
+    covariance = (1 + regular) / count * np.array([[2 * scale**2, -scale], [-scale, 1 + regular]])
+    found = []
+    for period in periods:
+        growth = (period * rate) ** shape
+        level = threshold + scale * (growth - 1) / shape
+        by_shape = scale / shape * (growth * np.log(period * rate) - (growth - 1) / shape)
+        gradient = np.array([(growth - 1) / shape, by_shape])
+        variance = gradient @ covariance @ gradient + (scale * growth) ** 2 * (1 - rate) / count
+        # No one would report a lower end below the threshold, where it has no logarithm either.
+        reach = 1.96 * np.sqrt(variance)
+        found.append((level, max(level - reach, threshold), level + reach))
+    return found
+
+
+def eqd_recipe(values, periods):
+    """The EQD threshold, maximum likelihood and a bootstrap."""
+    options = TailOptions(
+        model="gpd", method="mle", threshold="eqd", bootstrap=200, return_periods=periods
+    )
+    return triples(fit_tail(values, options, ordered=False, diagnostics=False).gpd)
+
+
+def pyextremes_recipe(values, periods):
+    """Peaks over the 95% quantile, with its own choice of distribution and bootstrap."""
+    import pandas as pd
+    from pyextremes import EVA
+
+    model = EVA(pd.Series(values, pd.date_range("2000", periods=len(values), freq="D")))
+    model.get_extremes("POT", threshold=np.quantile(values, 0.95), r="1h")
+    model.fit_model()
+    np.random.seed(0)  # noqa: NPY002 (pyextremes may draw from the global generator)
+    return np.transpose(model.get_return_value(periods, "1D", alpha=0.95, n_samples=50))
+
+
+PEERS = {
+    "scipy": (scipy_recipe, (200, 500, 5000, 50_000), 100),
+    "eqd": (eqd_recipe, (200, 500, 5000), 20),
+    "pyextremes": (pyextremes_recipe, (500, 5000), 5),
+}
+
+
+def log_errors(peer, law, n, samples, case):
+    """Indexed by sample, method (GPD, GEV, peer), period and (estimate, lower, upper)."""
+    periods, found = [n, 10 * n], []
+    for sample in range(samples):
+        values = law.draw(sample_rng(case, n, sample), n)
+        fit = fit_tail(values, TailOptions(return_periods=periods), diagnostics=False)
+        try:
+            found.append([triples(fit.gpd), triples(fit.gev), peer(values, periods)])
+        except (InputError, ValueError):
+            continue  # Ties left the peer too few exceedances, which is not held against it.
+    truths = np.array([law.truth(period)[0] for period in periods])
+    return np.log(np.array(found) / truths[:, None])
+
+
+def compare(name, samples=None):
+    peer, sizes, usual = PEERS[name]
+    samples, rows = int(samples or usual), []
+    for n in sizes:
+        errors = [log_errors(peer, law, n, samples, case) for case, law in enumerate(LAWS.values())]
+        rmse = np.array([np.sqrt(np.mean(each[:, :, 1, 0] ** 2, axis=0)) for each in errors])
+        gains = np.exp(np.log(rmse[:, 2:] / rmse).mean(axis=0))
+        _, lower, upper = np.moveaxis(np.concatenate(errors), -1, 0)
+        # Gneiting and Raftery's score: the width, plus 2/0.05 times any miss.
+        scores = upper - lower + 40 * (np.maximum(lower, 0) + np.maximum(-upper, 0))
+        covered = (lower <= 0) & (upper >= 0)
+        for index, method in enumerate(("Tailgauge, GPD", "Tailgauge, GEV", name)):
+            target = RMSE_TARGETS.get(n, "") * (name == "scipy" and index < 2)
+            figures = [f"{covered[:, index].mean():.1%}", float(scores[:, index].mean())]
+            rows.append([f"{n:,}", method, *figures, f"{gains[index]:.2f}x", target])
+    header = ["n", "Method", "Coverage", "Interval score", "Log-RMSE lower by", "Target"]
+    print_table(f"Against {name}: {len(LAWS)} laws, {samples} samples per case", header, rows)
+
+
+def eqd_sample(rng):
+    """Case 1 of Murphy, Tawn and Varty, whose true threshold is 1."""
+    tail = 1 + stats.genpareto.rvs(0.1, scale=0.5, size=1000, random_state=rng)
+    return np.concatenate([rng.uniform(0.5, 1, 200), tail])
+
+
+def threshold_error(samples=500):
+    samples = int(samples)
+    chosen = [resolve_threshold(eqd_sample(sample_rng(i)), "eqd", seed=i) for i in range(samples)]
+    squares = (np.array(chosen) - 1) ** 2
+    rmse = np.sqrt(squares.mean())
+    row = [samples, float(rmse), float(squares.std() / np.sqrt(samples) / (2 * rmse)), 0.048]
+    print_table("EQD's threshold", ["Samples", "RMSE", "Its standard error", "Published"], [row])
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    which, *rest = sys.argv[1:] or ["scipy"]
+    threshold_error(*rest) if which == "threshold" else compare(which, *rest)

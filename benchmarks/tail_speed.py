@@ -1,0 +1,146 @@
+"""Tail fits against SciPy and R's evd: bare fits, a whole HTTP call, and ten million values.
+
+python -m benchmarks.tail_speed [fits] [http] [large]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+
+import numpy as np
+import polars as pl
+import psutil
+from scipy import stats
+
+from app.risk.tails import gpd, mle
+from app.risk.tails.thresholds import resolve_threshold
+from benchmarks.calibration_peers import eqd_sample
+from benchmarks.common import duration, median_seconds, print_table
+from tests.stack import Stack
+
+R_TIMER = """
+suppressMessages(library(evd)); x <- scan("{path}", quiet = TRUE); fit <- function() {call}
+invisible(fit()); times <- c(); deadline <- Sys.time() + 0.5
+while (length(times) < 3 || Sys.time() < deadline) {{
+  started <- Sys.time(); fit(); times <- c(times, as.numeric(Sys.time() - started, units = "secs"))
+}}
+cat(median(times))
+"""
+
+
+def r_seconds(values, call):
+    with tempfile.NamedTemporaryFile() as file:
+        np.savetxt(file.name, values)
+        command = ["Rscript", "-e", R_TIMER.format(path=file.name, call=call)]
+        return float(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def fits():
+    rng, rows = np.random.default_rng(0), []
+
+    def compare(name, values, ours, scipy, r_call):
+        own, peer = (
+            median_seconds(lambda fit=fit: fit(values), budget=0.4) for fit in (ours, scipy)
+        )
+        r = r_seconds(values, r_call)
+        ratios = (f"{peer / own:,.0f}x", f"{r / own:,.0f}x")
+        rows.append([name, *map(duration, (own, peer, r)), *ratios, "100x and 5x"])
+
+    for count in (100, 1000, 100_000):
+        compare(
+            f"GPD, {count:,} excesses",
+            stats.genpareto.rvs(0.2, size=count, random_state=rng),
+            gpd.fit_mle,
+            lambda values: stats.genpareto.fit(values, floc=0),
+            "fpot(x, 0, std.err = FALSE)",
+        )
+    maxima = stats.genextreme.rvs(-0.2, size=200, random_state=rng)
+    compare(
+        "GEV, 200 maxima", maxima, mle.fit_gev, stats.genextreme.fit, "fgev(x, std.err = FALSE)"
+    )
+    header = ["Fit", "Tailgauge", "SciPy", "R evd", "Against SciPy", "Against evd", "Target"]
+    print_table("Maximum-likelihood fits", header, rows)
+
+    values = eqd_sample(rng)
+    seconds = median_seconds(lambda: resolve_threshold(values, "eqd"))
+    row = ["1,200 values, 20 candidates, 100 resamples", duration(seconds), "100 ms"]
+    print_table("EQD threshold choice", ["Input", "Tailgauge", "Target"], [row])
+
+
+def scipy_fits(values):
+    threshold, size = np.quantile(values, 0.95), int(np.sqrt(len(values)))
+    stats.genpareto.fit(values[values > threshold] - threshold, floc=0)
+    stats.genextreme.fit(values[: size * size].reshape(size, size).max(axis=1))
+
+
+def http(stack):
+    rng, rows = np.random.default_rng(1), []
+    for count, repeats in ((500, 20), (10_000, 60), (1_000_000, 3)):
+        ours, peer = [], []
+        # Fresh values each time, and in turns, so that both meet the same load.
+        for _ in range(repeats):
+            values = np.abs(rng.standard_t(4, count))
+            body = json.dumps({"values": values.tolist()}).encode()
+            started = time.perf_counter()
+            job = stack.client.finish(stack.client.post("/v1/tail-fits", content=body))
+            ours.append(time.perf_counter() - started)
+            assert job["status"] == "succeeded"
+            started = time.perf_counter()
+            scipy_fits(values)
+            peer.append(time.perf_counter() - started)
+        own, other = np.median(ours), np.median(peer)
+        path = job["links"]["self"] + "/query"
+        query = median_seconds(lambda path=path: stack.client.post(path, json={}), budget=0.3)
+        cells = [duration(own), duration(other), f"{other / own:.1f}x", "2x" * (count == 10_000)]
+        rows.append([f"{count:,}", *cells, duration(query)])
+    header = ["Values", "Whole call", "SciPy's two fits", "Faster", "Target", "A later query"]
+    print_table("The default fit through HTTP, with values inline", header, rows)
+
+
+def large(stack):
+    rows = []
+    for count in (1000, 1_000_000, 10_000_000):
+        values = np.abs(np.random.default_rng(2).standard_t(4, count))
+        spec = {"dataset": stack.client.upload(pl.DataFrame({"error": values})), "column": "error"}
+        processes = [psutil.Process(stack.processes["api"].pid), *stack.children("api")]
+        peak, done = [0], threading.Event()
+
+        def watch(processes=processes, peak=peak, done=done):
+            while not done.wait(0.005):
+                peak.append(max(process.memory_info().rss for process in processes))
+
+        threading.Thread(target=watch).start()
+        started = time.perf_counter()
+        job = stack.client.run("tail-fits", spec)
+        seconds = time.perf_counter() - started
+        done.set()
+        path = job["links"]["report"]
+        report = median_seconds(lambda path=path: stack.client.get(path), at_least=1, budget=0)
+        size = f"{len(stack.client.get(path).content) / 1000:.0f} kB"
+        memory = f"{max(peak) / 1e6:.0f} MB"
+        peer = median_seconds(lambda values=values: scipy_fits(values), at_least=1, budget=0)
+        rows.append(
+            [f"{count:,}", duration(seconds), duration(peer), memory, duration(report), size]
+        )
+    header = [
+        "Values",
+        "Whole call",
+        "SciPy's two fits",
+        "Peak memory (target 1 GB)",
+        "Report (target 1 s)",
+        "Its size",
+    ]
+    print_table("The default fit of an uploaded Parquet file", header, rows)
+
+
+if __name__ == "__main__":
+    wanted = sys.argv[1:] or ["fits", "http", "large"]
+    if "fits" in wanted:
+        fits()
+    if served := [part for part in (http, large) if part.__name__ in wanted]:
+        with Stack(concurrency=1) as service:
+            for part in served:
+                part(service)
