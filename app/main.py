@@ -6,7 +6,6 @@ import gc
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable
-from typing import Any
 
 from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
@@ -28,7 +27,7 @@ from app.jobs.local import LocalWorkers
 from app.jobs.queue import CeleryQueue
 from app.jobs.routes import analysis_router, jobs_router
 from app.jobs.runner import Runner
-from app.jobs.views import Job
+from app.jobs.views import AnyJob
 from app.jobs.waiting import Watcher
 from app.keys.guard import RateLimit
 from app.webhooks import delivery
@@ -88,7 +87,7 @@ def _routers() -> list[APIRouter]:
     return [
         *routers,
         datasets.router,
-        jobs_router("jobs", list(catalog.ANALYSES), Job[dict[str, Any]]),
+        jobs_router("jobs", list(catalog.ANALYSES), AnyJob),
         webhooks.router,
         service_router(catalog.FEATURES, list(catalog.ANALYSES)),
         health,

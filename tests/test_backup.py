@@ -21,7 +21,9 @@ def test_a_backup_restores_into_an_empty_service(stack, tmp_path):
     def shell(command, service):
         environment = service.env
         if stack.backend == "celery":
-            environment["PATH"] = f"{Path(postgres_program('pg_dump')).parent}:{environment['PATH']}"
+            environment["PATH"] = (
+                f"{Path(postgres_program('pg_dump')).parent}:{environment['PATH']}"
+            )
             address = {"PGHOST": "127.0.0.1", "PGPORT": str(service.postgres_port)}
             environment |= {**address, "PGDATABASE": "postgres"}
         command = command.replace(".tailgauge", str(service.settings["data_dir"]))

@@ -40,6 +40,10 @@ class Job(BaseModel, Generic[T]):
     links: dict[str, str]
 
 
+class AnyJob(Job[dict[str, Any]]):
+    """A job of any kind."""
+
+
 def _json(job: ledger.Row) -> str:
     """A `Job`, with the stored JSON spliced in as it is."""
     links = {"self": ledger.path(job)}

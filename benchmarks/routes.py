@@ -1,0 +1,127 @@
+"""Every route on both back ends, the start-up time, and latency while the workers are busy."""
+
+import asyncio
+import http.client
+import json
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from app.catalog import ANALYSES
+from app.infra.settings import Settings
+from benchmarks.common import duration, print_table
+from tests.stack import BACKENDS, Stack, wait_until
+from tests.tour import alarmed_monitor, example_bodies, tour
+
+WAITERS = 200
+LONG_JOB = {
+    "dataset": "sample:diabetes",
+    "target": "target",
+    "model": {"type": "random_forest", "params": {"n_estimators": 500}},
+    "rounds": 1000,
+}
+
+
+def time_routes(client):
+    """Milliseconds per operation, with its first example; a job is timed until it ends."""
+    times = {}
+    for call in tour(client):
+        if call.operation not in times:
+            repeats = 1 if call.method == "DELETE" or "/batches/" in call.url else 5
+            samples = []
+            for _ in range(repeats):
+                started = time.perf_counter()
+                response = call.send(client)
+                if call.url.removeprefix("/v1/") in ANALYSES and call.method == "POST":
+                    client.finish(response)
+                samples.append(time.perf_counter() - started)
+            times[call.operation] = statistics.median(samples)
+    return times
+
+
+def probes(stack):
+    """The three calls that must stay quick, as paths and bodies."""
+    client, rng = stack.client, np.random.default_rng()
+    card = client.run("scorecards", next(iter(ANALYSES["scorecards"].examples.values())))
+    paths = client.get("/openapi.json").json()["paths"]
+    score = example_bodies(paths["/v1/scorecards/{id}/scores"]["post"], {})[0]["json"]
+    return {
+        "Tail fit of 1,000": ("/v1/tail-fits", {"values": rng.lognormal(size=1000).tolist()}),
+        "Score of one row": (f"{card['links']['self']}/scores", score),
+        "Push of 100": (
+            f"/v1/monitors/{alarmed_monitor(client)}/errors",
+            {"values": rng.exponential(size=100).tolist()},
+        ),
+    }
+
+
+def latencies(stack, calls):
+    connection, medians = http.client.HTTPConnection("127.0.0.1", stack.port), {}
+    for name, (path, body) in calls.items():
+        content, samples = json.dumps(body).encode(), []
+        for _ in range(100):
+            time.sleep(0.005)
+            started = time.perf_counter()
+            connection.request("POST", path, content)
+            response = connection.getresponse()
+            assert response.read() and response.status < 300
+            samples.append(time.perf_counter() - started)
+        medians[name] = statistics.median(samples)
+    return medians
+
+
+async def wait_in_crowd(port, path):
+    async def wait():
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(f"GET {path} HTTP/1.1\r\nHost: localhost\r\nPrefer: wait=60\r\n\r\n".encode())
+        status = await reader.readline()
+        writer.close()
+        return b" 200 " in status
+
+    return sum(await asyncio.gather(*(wait() for _ in range(WAITERS))))
+
+
+def under_load(stack):
+    client, calls = stack.client, probes(stack)
+    idle = latencies(stack, calls)
+    job = client.post("/v1/assessments", json=LONG_JOB, headers={"Prefer": "respond-async"})
+    url = job.headers["location"]
+    wait_until(lambda: "tailgauge_jobs_running 2.0" in client.get("/metrics").text)
+    busy = latencies(stack, calls)
+    with ThreadPoolExecutor(1) as pool:
+        answered = pool.submit(asyncio.run, wait_in_crowd(stack.port, url))
+        time.sleep(1)
+        crowded = latencies(stack, calls)
+        assert client.post(f"{url}/cancel").json()["status"] == "cancelled"
+        assert answered.result() == WAITERS
+    for name, seconds in idle.items():
+        ratios = (f"{loaded[name] / seconds:.2f}x" for loaded in (busy, crowded))
+        yield [stack.backend, name, duration(seconds), *ratios]
+
+
+def warm_start(stack):
+    stack.stop("api")
+    started = time.perf_counter()
+    stack.start_api()
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    routes, load, starts = {}, [], []
+    for backend in BACKENDS:
+        with Stack(backend, worker_niceness=Settings().worker_niceness) as stack:
+            routes[backend] = time_routes(stack.client)
+            load += under_load(stack)
+            starts.append(
+                [backend, duration(statistics.median(warm_start(stack) for _ in range(3)))]
+            )
+    slowest_first = sorted(routes["embedded"], key=routes["embedded"].get, reverse=True)
+    rows = [
+        [name, *(duration(routes[backend][name]) for backend in BACKENDS)] for name in slowest_first
+    ]
+    print_table("Every route, with its example", ["Operation", *BACKENDS], rows)
+    header = ["Back end", "Call", "Idle", "Workers busy", f"And {WAITERS} callers waiting"]
+    print_table("Median latency under load (target: within 3x)", header, load)
+    print_table("Warm start until ready (target: about 3 s)", ["Back end", "Time"], starts)
