@@ -1,9 +1,9 @@
 """A bootstrapped ranking through HTTP, beside the bare refits in SciPy and in R's evd."""
 
-import itertools
 import shutil
 import subprocess
 import time
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from tests.stack import Stack
 
 ALTERNATIVES, EXCESSES, REPLICATES = 12, 150, 10_000
 EVD = """
-samples <- matrix(scan(file("stdin"), quiet = TRUE), nrow = {excesses})
+samples <- matrix(scan("stdin", quiet = TRUE), nrow = {excesses})
 refit <- function(y) evd::fpot(y, 0, std.err = FALSE)
 invisible(refit(samples[, 1]))
 cat(system.time(apply(samples, 2, refit))[["elapsed"]] / ncol(samples))
@@ -40,52 +40,58 @@ def evd_seconds(resamples):
     return float(subprocess.check_output(command, input=numbers, text=True))
 
 
-def main():
-    rng, seeds = np.random.default_rng(0), itertools.count()
+def inline(n, rng):
+    return [{"name": str(i), "values": own.tolist()} for i, own in enumerate(draw(n, rng))]
 
-    def inline(n):
-        return [{"name": str(i), "values": own.tolist()} for i, own in enumerate(draw(n, rng))]
 
-    with Stack() as stack:
-
-        def seconds(**spec):
-            return median_seconds(
-                lambda: stack.client.run("rankings", {**spec, "seed": next(seeds)})
-            )
-
-        ours = seconds(alternatives=inline(EXCESSES), basis="excess", threshold=0)
-        n = 100_000
-        table = pl.DataFrame({"x": draw(n, rng).ravel(), "g": np.arange(ALTERNATIVES).repeat(n)})
-        others = {
-            "1,500 values each, default settings": seconds(alternatives=inline(1500)),
-            "1,500 values each, no bootstrap": seconds(alternatives=inline(1500), bootstrap=0),
-            f"{n:,} values each in a dataset, default settings": seconds(
-                dataset=stack.client.upload(table), column="x", group="g"
-            ),
-        }
-
-    resamples = [rng.choice(own, EXCESSES) for own in list(draw(EXCESSES, rng)) * 100]
+def against_peers(client, rng):
+    spec = {"alternatives": inline(EXCESSES, rng), "basis": "excess", "threshold": 0}
+    ours = median_seconds(lambda: client.run("rankings", {**spec, "bootstrap": REPLICATES}))
+    resamples = [rng.choice(own["values"], EXCESSES) for own in spec["alternatives"] * 100]
     peers = [("SciPy", scipy_seconds(resamples[:120]), "500x")]
     if shutil.which("Rscript"):
         peers.append(("R evd", evd_seconds(resamples), "30x"))
-    refits = ALTERNATIVES * REPLICATES
-    print_table(
-        f"{ALTERNATIVES} alternatives of {EXCESSES} excesses, {REPLICATES:,} replicates",
-        ["Peer", "Per refit", "All refits", "Tailgauge", "Faster", "Target"],
-        [
-            (
-                name,
-                duration(each),
-                f"{each * refits:,.0f} s",
-                duration(ours),
-                f"{each * refits / ours:,.0f}x",
-                target,
-            )
-            for name, each, target in peers
-        ],
-    )
-    rows = [(case, duration(taken)) for case, taken in others.items()]
-    print_table(f"Other rankings of {ALTERNATIVES} alternatives", ["Case", "Tailgauge"], rows)
+    for name, each, target in peers:
+        theirs = each * ALTERNATIVES * REPLICATES
+        yield (
+            name,
+            duration(each),
+            f"{theirs:,.0f} s",
+            duration(ours),
+            f"{theirs / ours:,.0f}x",
+            target,
+        )
+
+
+def other_cases(client, rng, n=100_000):
+    table = pl.DataFrame({"x": draw(n, rng).ravel(), "g": np.arange(ALTERNATIVES).repeat(n)})
+    small = {"alternatives": inline(1500, rng)}
+    cases = {
+        "1,500 values each, no bootstrap": {**small, "bootstrap": 0},
+        "1,500 values each": small,
+        f"{n:,} values each, in a dataset": {
+            "dataset": client.upload(table),
+            "column": "x",
+            "group": "g",
+        },
+    }
+    for case, spec in cases.items():
+        yield case, duration(median_seconds(partial(client.run, "rankings", spec), at_least=1))
+
+
+def main():
+    rng = np.random.default_rng(0)
+    with Stack() as stack:
+        print_table(
+            f"{ALTERNATIVES} alternatives of {EXCESSES} excesses, {REPLICATES:,} replicates",
+            ["Peer", "Per refit", "All refits", "Tailgauge", "Faster", "Target"],
+            against_peers(stack.client, rng),
+        )
+        print_table(
+            f"{ALTERNATIVES} alternatives with default settings",
+            ["Case", "Tailgauge"],
+            other_cases(stack.client, rng),
+        )
 
 
 if __name__ == "__main__":

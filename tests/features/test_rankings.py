@@ -16,7 +16,7 @@ def column(job, name):
 def test_values_are_ranked_repeatably_and_their_fits_stored(client):
     job = client.run("rankings", {"alternatives": INLINE, "bootstrap": 20_000})
     assert column(job, "rank") == [1, 2, 3]
-    assert job["result"]["basis"] == "level"
+    assert job["result"]["basis"] == job["spec"]["basis"] == "level"
     assert "values" not in job["spec"]["alternatives"][0]
     again = client.run("rankings", {"alternatives": INLINE, "bootstrap": 20_000})
     assert again["result"] == job["result"]

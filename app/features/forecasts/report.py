@@ -120,8 +120,8 @@ def _model(result: Forecast) -> Section:
         ["Weight of a gain in the variance", garch.alpha_after_gain],
         ["Persistence of the variance", garch.persistence],
         ["Shape of the residuals' tail", residuals.shape],
-        ["p that no autocorrelation is left", residuals.autocorrelation_p_value],
-        ["p that no clustering is left", residuals.clustering_p_value],
+        ["Test for autocorrelation left over, p", residuals.autocorrelation_p_value],
+        ["Test for clustering left over, p", residuals.clustering_p_value],
     ]
     return Section("The model", [Table([f"AR(1) with {garch.model.upper()}", "Value"], rows)])
 

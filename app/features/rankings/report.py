@@ -65,8 +65,8 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
         else "its excesses over its own threshold"
     )
     yield (
-        f"{ordered[-1].name} is the least risky. Each is judged by the mean of {compared} (weight "
-        f"{1 - ranking.theta:.2f}) and by the {_spread(ranking)} (weight θ = {ranking.theta:.2f})."
+        f"{ordered[-1].name} ranks least risky. Each is judged by the mean of {compared} (weight "
+        f"{1 - ranking.theta:.2f}) and by the {_spread(ranking)} (weight {ranking.theta:.2f})."
     )
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from app.features.tail_fits.source import ValuesSource
 from app.jobs.analysis import JobSpec
@@ -66,6 +66,10 @@ class RankingSpec(JobSpec, RankingOptions):
         if uses > 1:
             raise ValueError(f"alternatives: {name!r} is used {uses} times; give each its own name")
         return self
+
+    @field_serializer("basis")
+    def _echo_basis(self, _given: Basis | None) -> Basis:
+        return self.chosen_basis
 
     @property
     def chosen_basis(self) -> Basis:

@@ -15,7 +15,7 @@ from app.jobs.analysis import Analysis, JobSpec
 from app.jobs.context import JobContext
 from app.risk.survival.design import MAX_TERMS, Covariate
 from app.risk.survival.model import SurvivalModel, fit_survival
-from app.risk.types import Confidence, Floats, InputError, Number, Text
+from app.risk.types import Confidence, Floats, InputError, Number, Seed, Text
 
 PREDICTOR_BLOB = "predictor"
 _QUICK_CELLS = 100_000
@@ -35,6 +35,7 @@ class SurvivalSpec(JobSpec):
         0, ge=0, le=1e6, description="Ridge penalty on the standardised coefficients."
     )
     confidence: Confidence = 0.95
+    seed: Seed = Field(0, description="Nothing in the fit is random, so it has no effect.")
 
 
 def _feature_names(spec: SurvivalSpec, dataset: Dataset) -> list[str]:
@@ -71,11 +72,10 @@ def _covariate(column: pl.Series) -> Covariate:
 
 def _events(column: pl.Series, marker: bool | float | str | None) -> Floats:
     coded = _covariate(column)
+    missing = np.isnan(coded.values)
     if coded.levels is not None and marker in coded.levels:
         marker = coded.levels.index(marker)
-    elif (
-        coded.levels is None and marker is None and column.cast(pl.Float64).is_in([0.0, 1.0]).all()
-    ):
+    elif coded.levels is None and marker is None and np.isin(coded.values[~missing], (0, 1)).all():
         marker = 1
     elif coded.levels is not None or marker is None or isinstance(marker, str):
         seen = ", ".join(repr(value)[:50] for value in column.drop_nulls().unique().sort()[:5])
@@ -84,7 +84,7 @@ def _events(column: pl.Series, marker: bool | float | str | None) -> Floats:
             f"event: column {column.name!r} holds {seen}. Set `event_value` to the value that "
             "marks an event; every other then counts as censored.",
         )
-    return np.where(np.isnan(coded.values), np.nan, coded.values == marker)
+    return np.where(missing, np.nan, coded.values == marker)
 
 
 def _check(spec: SurvivalSpec, services: Services) -> None:

@@ -31,12 +31,12 @@ def report(model: SurvivalModel) -> Report:
                 "Hazard ratios, clearest first",
                 partial(_draw_ratios, plotted),
                 "Right of 1 the event comes sooner. Numbers are shown per standard deviation, so "
-                "that they can be compared; grey intervals include no effect.",
+                "that they can be compared; a grey interval includes 1.",
                 wide=True,
                 height=1 + 0.26 * len(plotted),
             ),
             Table(
-                ["Term", "Hazard ratio per unit", "Coefficient", "p", "p of a constant effect"],
+                ["Term", "Hazard ratio per unit", "Coefficient", "p", "Proportionality p"],
                 [
                     [
                         t.name,
@@ -72,17 +72,26 @@ def _strength(term: CoxCoefficient) -> float:
     return abs(term.coefficient.estimate) / term.standard_error
 
 
+def _comparable_ratio(term: CoxCoefficient) -> list[float]:
+    """The hazard ratio between its bounds, per standard deviation unless the term is a flag."""
+    beta = term.coefficient
+    logs = np.array([beta.lower, beta.estimate, beta.upper]) * (term.sd or 1)
+    return list(np.exp(logs.clip(-20, 20)))
+
+
 def _p(value: float | None) -> float | None:
     return value and float(f"{value:.2g}")
 
 
 def _answer(model: SurvivalModel, clearest: CoxCoefficient) -> Iterator[str]:
     if model.p_value < 1 - model.confidence:
-        subject = clearest.name if clearest.sd is None else f"each unit of {clearest.name}"
-        ratio = clearest.hazard_ratio
+        subject = clearest.name + (
+            f" being {clearest.sd:.2g} higher (one SD)" if clearest.sd else ""
+        )
+        lower, ratio, upper = _comparable_ratio(clearest)
         yield (
-            f"The clearest effect: {subject} multiplies the hazard by {show(ratio.estimate)} "
-            f"({model.confidence * 100:g}% interval {show(ratio.lower)} to {show(ratio.upper)})."
+            f"The clearest effect: {subject} multiplies the hazard by {ratio:.3g} "
+            f"({model.confidence * 100:g}% interval {lower:.3g} to {upper:.3g})."
         )
     else:
         yield f"These features show no clear effect on the hazard (p = {model.p_value:.2g})."
@@ -119,9 +128,7 @@ def _advice(model: SurvivalModel) -> Iterator[str]:
 
 def _draw_ratios(terms: Sequence[CoxCoefficient], axes: "Axes") -> None:
     for position, term in enumerate(terms):
-        beta = term.coefficient
-        logs = np.array([beta.lower, beta.estimate, beta.upper]) * (term.sd or 1)
-        lower, ratio, upper = np.exp(logs.clip(-20, 20))
+        lower, ratio, upper = _comparable_ratio(term)
         colour = style.RED if lower > 1 else style.GREEN if upper < 1 else style.MUTED
         axes.plot([lower, ratio, upper], [position] * 3, "o-", color=colour, markevery=[1], ms=6)
     labels = [t.name[:40] + (f" (+{t.sd:.3g})" if t.sd else "") for t in terms]

@@ -152,7 +152,7 @@ def forecast(
         backtest=backtests,
         path=var_path(losses, times, var, static_var),
     )
-    return result.model_copy(update={"warnings": list(_warnings(result, fit.converged))}), tail
+    return result.model_copy(update={"warnings": list(_warnings(result, fit))}), tail
 
 
 def _with_intervals(peaks: Peaks, options: ForecastOptions) -> TailFit:
@@ -192,18 +192,24 @@ def _parameters(fit: Volatility, model: VolatilityModel) -> GarchParameters:
     )
 
 
-def _warnings(result: Forecast, converged: bool) -> Iterator[Notice]:
+def _warnings(result: Forecast, fit: Volatility) -> Iterator[Notice]:
     residuals, rarest = result.residuals, min(step.alpha for step in result.next)
     failed = ", ".join(f"{test.alpha:g}" for test in result.backtest if not test.passed)
+    squares = fit.filtered.residuals**2
     conditions = {
         "missing_values": (
             result.n_missing,
             f"{result.n_missing:,} missing values were skipped, as if no time had passed.",
         ),
         "not_converged": (
-            not converged,
+            not fit.converged,
             "The volatility model did not settle on a best fit, often because of one enormous "
             "value or a long run of equal ones. Check the data before using the forecast.",
+        ),
+        "dominant_value": (
+            squares.max() > squares.sum() / 4,
+            f"One loss, {len(squares) - 1 - squares.argmax():,} steps before the last, is so "
+            "far out that it decides much of the fit. Check that it is real.",
         ),
         "looks_like_levels": (
             result.garch.lag > 0.95,

@@ -62,8 +62,8 @@ def standardise(terms: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
         low, high = term.min(), term.max()
         if low == high:
             raise constant_feature(names[index])
-        if not 1e-100 < max(-low, high) < 1e100:
-            detail = f"features: {names[index]!r} is beyond 1e100 or below 1e-100; change its unit."
+        if high - low < 1e-100:
+            detail = f"features: {names[index]!r} varies by less than 1e-100; change its unit."
             raise InputError("values_out_of_range", detail)
         means[index] = term.mean()
         term -= means[index]

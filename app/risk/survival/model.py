@@ -24,7 +24,7 @@ class CoxCoefficient(Result):
     standard_error: float
     p_value: float
     proportionality_p_value: float | None = Field(description="Small if the effect drifts.")
-    sd: float | None = Field(description="Of the feature, if it is a number.")
+    sd: float | None = Field(description="Of the term, unless it is only ever 0 or 1.")
 
 
 class SurvivalModel(Findings):
@@ -58,17 +58,17 @@ def fit_survival(
     features, columns = zip(*(_observed(covariate, rows) for covariate in covariates), strict=True)
     names, terms = design.term_names(features), design.expand(features, columns)
     del columns
+    is_flag = [((term == 0) | (term == 1)).all() for term in terms]
     means, sds = design.standardise(terms, names)
 
     fit = maximise(cohort, terms, names, penalty, progress)
     predictor, likelihood = Predictor.of(fit, means, sds), fit.likelihood
     drifts, overall_drift = checks.proportionality(fit) or ([None] * len(names), None)
     errors = np.sqrt(np.diag(fit.covariance)) / sds
-    is_number = [feature.levels is None for feature in features for _ in feature.terms()]
     coefficients = [
-        _coefficient(name, beta / sd, error, drift, sd if number else None, confidence)
-        for name, beta, error, drift, sd, number in zip(
-            names, likelihood.coefficients, errors, drifts, sds, is_number, strict=True
+        _coefficient(name, beta / sd, error, drift, None if flag else sd, confidence)
+        for name, beta, error, drift, sd, flag in zip(
+            names, likelihood.coefficients, errors, drifts, sds, is_flag, strict=True
         )
     ]
 
@@ -99,8 +99,8 @@ def fit_survival(
 def _usable_rows(durations: Floats, events: Floats, covariates: Sequence[Covariate]) -> Ints:
     complete = np.ones(len(durations), dtype=bool)
     for name, values in [("duration", durations), *((c.name, c.values) for c in covariates)]:
-        if (infinite := np.isinf(values)).any():
-            detail = f"{name!r} is infinite in row {infinite.argmax() + 1}; correct or empty it."
+        if (huge := abs(values) >= 1e100).any():
+            detail = f"{name!r} is beyond ±1e100 in row {huge.argmax() + 1}; change its unit."
             raise InputError("values_out_of_range", detail)
         if (missing := np.isnan(values)).all():
             raise InputError("no_values", f"{name!r} has no values; choose another column.")

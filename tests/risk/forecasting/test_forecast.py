@@ -128,6 +128,7 @@ def test_a_general_optimiser_finds_no_better_fit():
     ("code", "spoil"),
     [
         ("looks_like_levels", np.cumsum),
+        ("dominant_value", lambda x: np.r_[x, 1e4]),
         ("missing_values", lambda x: np.r_[x, np.nan]),
         ("residual_dependence", lambda x: x + 3 * (np.arange(len(x)) % 5 == 0)),
     ],
