@@ -47,13 +47,12 @@ def speed(client, name, table):
     calls = (
         lambda: read_table(content),
         lambda: pl.read_csv(content, try_parse_dates=True),
-        lambda: pd.read_csv(io.BytesIO(content), parse_dates=dates, float_precision="round_trip"),
         lambda: pd.read_csv(io.BytesIO(content), parse_dates=dates),
         lambda: client.upload(content),
     )
     ours, *others = (median_seconds(call, budget=0.3) for call in calls)
     size = f"{len(content) / 1e6:.2g} MB"
-    return name, size, duration(ours), *map(duration, others), f"{others[2] / ours:.2g}x"
+    return name, size, duration(ours), *map(duration, others), f"{others[1] / ours:.2g}x"
 
 
 def peak_mb(processes, call):
@@ -99,7 +98,7 @@ if __name__ == "__main__":
             "1,000,000 claims": claims(rng, 1_000_000),
             "2,000,000 losses": pl.DataFrame({"loss": rng.pareto(3, 2_000_000)}),
         }
-        header = ["CSV", "Size", "Our reader", "Polars", "pandas, exact", "pandas", "HTTP, stored"]
+        header = ["CSV", "Size", "Our reader", "Polars", "pandas", "HTTP, stored"]
         print_table(
             "Reading a clean CSV (target: near Polars, 2x pandas)",
             [*header, "Reader against pandas"],

@@ -13,17 +13,19 @@ import queue
 import signal
 import subprocess
 import sys
+import tempfile
 import traceback
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import IO, Any
 
+import polars as pl
 import psutil
 
 from app.datasets import limits
 from app.datasets.description import Contents
 from app.datasets.export import write_parquet
-from app.datasets.reading import ReadOptions, read_table
+from app.datasets.reading import ReadOptions, Table, read_table
 from app.datasets.reading.table import unreadable
 from app.risk.types import InputError
 
@@ -97,6 +99,15 @@ def convert(
     if "code" in answer:
         raise InputError(**answer)
     return Contents.model_validate(answer)
+
+
+def read_apart(content: bytes, options: ReadOptions, max_memory_mb: int) -> Table:
+    """`read_table` for a file from outside."""
+    with tempfile.TemporaryFile() as upload, tempfile.TemporaryFile() as parquet:
+        upload.write(content)
+        contents = convert(upload, parquet, options, max_memory_mb)
+        parquet.seek(0)
+        return Table(pl.read_parquet(parquet.read()), contents.columns, contents.warnings)
 
 
 def _answer(upload: IO[bytes], parquet: IO[bytes], options: ReadOptions) -> dict[str, Any]:

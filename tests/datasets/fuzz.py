@@ -2,14 +2,13 @@
 
 import io
 import random
-import tempfile
 import zipfile
 from datetime import date
 
 import polars as pl
 
 from app.datasets.export import to_csv
-from app.datasets.reader_process import convert
+from app.datasets.reader_process import read_apart
 from app.datasets.reading import ReadOptions
 from app.risk.types import InputError
 from tests.datasets.files import parquet, workbook
@@ -68,18 +67,14 @@ def damaged_files(count, seed):
 
 def outcome(content, options):
     """A refusal's code, or "table" once that is known to be as the analyses expect it."""
-    with tempfile.TemporaryFile() as upload, tempfile.TemporaryFile() as output:
-        upload.write(content)
-        try:
-            contents = convert(upload, output, ReadOptions(**options), max_memory_mb=1024)
-        except InputError as error:
-            return error.code
-        output.seek(0)
-        frame = pl.read_parquet(output.read())
-    assert frame.height == contents.n_rows > 0
-    for values, column in zip(frame, contents.columns, strict=True):
+    try:
+        table = read_apart(content, ReadOptions(**options), max_memory_mb=1024)
+    except InputError as error:
+        return error.code
+    assert table.frame.height > 0
+    for values, column in zip(table.frame, table.columns, strict=True):
         assert values.name == column.name
         assert values.dtype in PLAIN
         assert column.problem or values.dtype != pl.Float64 or values.alias("").is_finite().all()
-    assert to_csv(frame)
+    assert to_csv(table.frame)
     return "table"

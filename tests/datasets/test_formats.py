@@ -95,6 +95,7 @@ def test_parquet_columns_that_cannot_be_used_are_named():
         (b"\x1f\x8b\x08", "gzip"),
         ("x\n1\n".encode("utf-16-le"), "encoding=utf-16-le"),
         ("[" * 100_000, "nested"),
+        ("1," * 1_000_000, "more than 10,000 columns"),
         ("x," * 10_000 + "x\n1\n", "10,001 columns"),
         ("x," * 5000 + "x\n" + "x,1\n" * 50_000, "cells"),
         (str([{f"{i}": 1} for i in range(10_001)]).replace("'", '"'), "10,001 columns"),

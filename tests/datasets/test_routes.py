@@ -1,6 +1,5 @@
 import io
 import secrets
-import tempfile
 
 import polars as pl
 import pytest
@@ -99,7 +98,5 @@ def test_a_file_that_exhausts_its_reader_costs_one_request(embedded):
 
 
 def test_a_reader_is_ended_at_its_memory_cap():
-    with tempfile.TemporaryFile() as upload, tempfile.TemporaryFile() as output:
-        upload.write(CSV)
-        with pytest.raises(InputError, match="takes over 1 MB"):
-            reader_process.convert(upload, output, ReadOptions(), max_memory_mb=1)
+    with pytest.raises(InputError, match="takes over 1 MB"):
+        reader_process.read_apart(CSV, ReadOptions(), max_memory_mb=1)

@@ -85,6 +85,10 @@ def _delimiter(lines: list[str], options: ReadOptions) -> str:
     later = sorted(shapes[len(shapes) // 3 :], key=lambda shape: len(shape.replace("x", "")))
     if (typical := later[len(later) // 2]) == "x":
         return _NO_DELIMITER
+    # Sniffing is slow on very long lines. Some of the commas may be inside numbers.
+    n_delimiters = max(len(shape.replace("x", "")) for shape in shapes)
+    if n_delimiters > 4 * limits.MAX_COLUMNS:
+        raise limits.too_large(f"A row has more than {limits.MAX_COLUMNS:,} columns")
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_CANDIDATES)
     try:

@@ -93,7 +93,7 @@ def _is_blank(cells: pl.Series) -> pl.Series:
     return cells.str.contains(r"^\s*$").fill_null(True)
 
 
-def _empty_rows(cells: Cells) -> list[int]:
+def _empty_rows(cells: Cells) -> pl.Series:
     # Blanks sort before "!". That clears nearly every row at its first cell, and cheaply.
     empty = (cells.columns[0] < "!").fill_null(True).arg_true()
     if len(cells.columns) == 1:
@@ -101,9 +101,9 @@ def _empty_rows(cells: Cells) -> list[int]:
         empty = empty.filter(cells.columns[0].gather(empty).ne_missing(""))
     for column in cells.columns:
         if empty.is_empty():
-            return []
+            break
         empty = empty.filter(_is_blank(column.gather(empty)))
-    return cells.rows.gather(empty).to_list()
+    return cells.rows.gather(empty)
 
 
 def _value_columns(head: dict[int, _Row]) -> list[int]:

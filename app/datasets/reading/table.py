@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from app.datasets.description import Column, ColumnType, find_column
@@ -29,10 +30,10 @@ class Cells:
     delimiter: str | None = None
     """A hint at the decimal mark: commas go with points, and semicolons mostly with commas."""
 
-    def without(self, rows: Sequence[int]) -> "Cells":
-        if not rows:
+    def without(self, rows: Sequence[int] | pl.Series) -> "Cells":
+        if not len(rows):
             return self
-        kept = ~self.rows.is_in(rows)
+        kept = pl.Series(np.isin(self.rows.to_numpy(), np.asarray(rows), invert=True))
         columns = [column.filter(kept) for column in self.columns]
         return replace(self, columns=columns, rows=self.rows.filter(kept))
 
