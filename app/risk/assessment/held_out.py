@@ -9,9 +9,9 @@ import math
 import numpy as np
 from scipy.special import nbdtrik
 
-from app.risk.assessment.levels import return_levels
 from app.risk.assessment.results import HeldOutCheck, HeldOutLevel
 from app.risk.assessment.splits import Splitter
+from app.risk.assessment.tail import return_levels
 from app.risk.tails.options import TailOptions
 from app.risk.types import Bools, Estimate, Floats, Ints
 

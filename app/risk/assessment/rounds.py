@@ -13,8 +13,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from app.risk.assessment.levels import return_levels
 from app.risk.assessment.results import SplitSpread
+from app.risk.assessment.tail import return_levels
 from app.risk.assessment.tally import Tally
 from app.risk.assessment.trial import Round, Trial
 from app.risk.tails.options import TailOptions

@@ -11,9 +11,9 @@ from app.risk.assessment.held_out import check_held_out
 from app.risk.assessment.models import Learner
 from app.risk.assessment.results import Assessment, ModelAssessment, ModelComparison
 from app.risk.assessment.rounds import Played
+from app.risk.assessment.tail import fit_errors
 from app.risk.assessment.tally import Tally
 from app.risk.assessment.trial import Trial
-from app.risk.tails.fit import fit_tail
 from app.risk.tails.losses import LEAST_PROBABILITY
 from app.risk.tails.options import TailOptions
 from app.risk.tails.results import TailFit
@@ -103,10 +103,8 @@ def _fit(
             "Add groups or a longer history."
         )
         notices.append(Notice(code="strong_dependence", message=message))
-    units = np.arange(len(rows)) // np.clip(len(rows) / _FEWEST_UNITS, 1, dependence)
-    values, row_ids = tally.sample(rows, units.astype(np.int64))
     try:
-        tail = fit_tail(values, options, row_ids=row_ids, ordered=False)
+        tail = fit_errors(tally, np.clip(len(rows) / _FEWEST_UNITS, 1, dependence), options)
     except InputError as error:
         largest = tally.first.max()
         message = (

@@ -5,6 +5,8 @@ from app.risk.assessment import tally as tallies
 from app.risk.assessment.clusters import inflation
 from app.risk.assessment.design import Variable
 from app.risk.assessment.segments import weak_segments
+from app.risk.assessment.tail import fit_errors
+from app.risk.tails.options import TailOptions
 from tests.risk.assessment.tables import assess, trial_of
 
 
@@ -30,6 +32,17 @@ def test_intervals_cover_the_known_noise():
     assert sum(level.lower <= truth <= level.upper for level in levels) >= 26
     assert sum(result.held_out.passed for result in results) >= 27
     assert sum(bool(result.root_causes.segments) for result in results) <= 3
+
+
+def test_one_rare_error_does_not_lift_the_lower_end_of_bounded_errors():
+    rng, rows, tally = np.random.default_rng(5), np.arange(500), tallies.Tally(500)
+    own = rng.uniform(size=500)
+    for errors in own + 0.03 * rng.normal(size=(40, 500)):
+        tally.add(rows, errors, errors)
+    truth = np.quantile(rng.uniform(size=10**6) + 0.03 * rng.normal(size=10**6), 0.999)
+    gpd = fit_errors(tally, 1, TailOptions()).gpd
+    assert gpd.return_levels[1].level.lower < truth < gpd.return_levels[1].level.upper
+    assert gpd.end_point >= tally.max_error.max()
 
 
 def test_auto_plays_more_rounds_for_an_unstable_model_and_reports_why():
