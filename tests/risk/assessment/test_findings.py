@@ -48,7 +48,7 @@ def test_one_rare_error_does_not_lift_the_lower_end_of_bounded_errors():
 def test_auto_plays_more_rounds_for_an_unstable_model_and_reports_why():
     x, y = linear_table(300)
     steady, jumpy = (assess(trial_of(x, y, model)) for model in ("ridge", "decision_tree"))
-    assert steady.rounds == 20 < jumpy.rounds
+    assert 2 * steady.rounds < jumpy.rounds
     assert steady.spread[0].sd < jumpy.spread[0].sd
     assert steady.root_causes.all_rows.instability < 0.02
     assert jumpy.root_causes.all_rows.instability > 0.15
