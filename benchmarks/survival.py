@@ -10,7 +10,7 @@ from benchmarks.common import duration, median_seconds, print_table
 from tests.stack import Stack
 
 TERMS = 10
-# statsmodels takes minutes beyond these sizes.
+# statsmodels loops over the distinct times, which would outlast the benchmark in the last two.
 CASES = [
     (500, "distinct", True),
     (10_000, "distinct", True),
