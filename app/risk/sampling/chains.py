@@ -42,8 +42,9 @@ def run_chains(
         if is_local := move % 2 == 0:
             proposed, correction = pcn_step(latent, step, rng), np.ones(count)
         else:
-            centres = jumps.centres[rng.choice(len(jumps.shares), count, p=jumps.shares)]
-            proposed = rng.standard_normal(latent.shape, dtype=np.float32) + centres.T
+            chosen = rng.choice(len(jumps.shares), count, p=jumps.shares)
+            noise = rng.standard_normal(latent.shape, dtype=np.float32)
+            proposed = noise * jumps.scales[chosen] + jumps.centres[chosen].T
             correction = jumps.weights(proposed) / jumps.weights(latent)
         there = surrogate(proposed)
         density_there = ratio(there)

@@ -5,7 +5,14 @@ import math
 import numpy as np
 from scipy.special import expit, logit, ndtr, stdtrit
 
-from app.risk.sampling.measures import Distortion, ExceedanceMeasure, Measure, Tail, VarMeasure
+from app.risk.sampling.measures import (
+    Distortion,
+    ExceedanceMeasure,
+    Measure,
+    Tail,
+    VarMeasure,
+    tail_probability,
+)
 from app.risk.sampling.space import FARTHEST_SCORE
 from app.risk.types import Estimate, Floats, Ints
 
@@ -95,8 +102,16 @@ class WeightedSample:
         return float(mass * excess[first] * index / (power - index)) if index < power else math.inf
 
     def crude_error(self, measure: Measure, calls: int) -> float:
-        """The standard error of crude Monte Carlo, from the measure's influence function."""
+        """The standard error of crude Monte Carlo, from the measure's influence function.
+
+        Losses that crude calls would hardly ever meet are capped, lest they inflate it.
+        """
         influence = measure.influence(self.tail)
+        if isinstance(measure, Distortion):
+            reachable = min(0.01 / calls, tail_probability(measure, self.tail).item() / 20)
+            influence = influence.clip(
+                max=influence[np.searchsorted(self.tail.cumulative, reachable)]
+            )
         size = float(np.abs(influence).max()) or 1
         masses = np.diff(self.tail.cumulative, prepend=0)
         scaled = influence / size

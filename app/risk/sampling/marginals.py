@@ -1,5 +1,6 @@
 """The law of one input, as a map from its normal score z to its value F⁻¹(Φ(z))."""
 
+import functools
 import math
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,7 @@ TailShape = Annotated[Number, Field(ge=-5, le=5, description="Above 0 is a heavy
 MeanCount = Annotated[Number, Field(gt=0, le=1e6)]
 
 
+@functools.lru_cache(maxsize=256)
 def _scipy(name: str, *shapes: float, **placement: float) -> Any:
     import scipy.stats
 

@@ -14,25 +14,31 @@ from app.risk.types import Floats
 
 _MOVES, _MOST_LEVELS, _CENTRES, _EM_STEPS = 5, 14, 8, 8
 _ACCEPTANCE = 0.4
-_NOMINAL_SHARE = 0.25
+_NOMINAL_SHARE, _WIDE_SHARE = 0.25, 0.15
+_REFIT_POOL = 20_000
 _SOBOL_COORDINATES = 12
 _BLOCK = 4096
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Unit Gaussians around `centres`, of which the first is the inputs' own law."""
+    """Round Gaussians, of which the first is the inputs' own law and none is narrower."""
 
     centres: Singles
+    scales: Singles
     shares: Floats
 
     def weights(self, latent: Singles) -> Floats:
-        """The likelihood ratio 1 / Σ pₖ exp(μₖ·u − |μₖ|²/2)."""
-        offsets = (np.log(self.shares) - (self.centres**2).sum(axis=1) / 2).astype(np.float32)
+        """The likelihood ratio φ(u) / Σ pₖ φ((u − μₖ) / σₖ) / σₖᵈ."""
+        precisions = 1 / self.scales.astype(float) ** 2
+        offsets = np.log(self.shares) + len(latent) * np.log(precisions) / 2
+        offsets -= precisions * (self.centres**2).sum(axis=1) / 2
+        slopes = np.c_[self.centres * precisions[:, None], (1 - precisions) / 2, offsets]
         density = np.empty(latent.shape[1])
         for at in range(0, len(density), _BLOCK):
-            exponents = self.centres @ latent[:, at : at + _BLOCK]
-            exponents += offsets[:, None]
+            block = latent[:, at : at + _BLOCK]
+            radius = np.einsum("ij,ij->j", block, block)
+            exponents = slopes.astype(np.float32) @ np.vstack([block, radius, np.ones_like(radius)])
             # The limits keep single precision from overflow and from slow subnormal numbers.
             np.exp(exponents.clip(-60, 80, out=exponents), out=exponents)
             density[at : at + _BLOCK] = exponents.sum(axis=0)
@@ -46,8 +52,11 @@ class Mixture:
         axes = np.linalg.svd(self.centres * np.sqrt(self.shares)[:, None])[2].astype(np.float32)
         latent: Singles = axes.T @ np.vstack([sobol_normals(rng, even, count), rest])
         ends = (np.cumsum(self.shares) * count + rng.random()).astype(int)
-        for centre, start, end in zip(self.centres, np.r_[0, ends], ends, strict=False):
-            latent[:, start:end] += centre[:, None]
+        for centre, scale, own in zip(
+            self.centres, self.scales, np.split(latent, ends[:-1], 1), strict=True
+        ):
+            own *= scale
+            own += centre[:, None]
         return latent
 
 
@@ -70,6 +79,13 @@ class Pool:
         order = np.argsort(-predicted)
         return cls(latent, order, predicted[order], mixture.weights(latent)[order] / count)
 
+    def resampled(self, worst: int, count: int, rng: np.random.Generator) -> Singles:
+        """`count` of the `worst` points, by their weights, capped so that none dominates."""
+        weights = self.weights[:worst]
+        odds = np.minimum(weights, weights.mean() * len(weights) ** 0.5 / 3).cumsum()
+        places = np.searchsorted(odds, (np.arange(count) + rng.random()) * odds[-1] / count)
+        return self.latent.take(self.order[places], axis=1)
+
 
 def pcn_step(latent: Singles, step: float, rng: np.random.Generator) -> Singles:
     """A preconditioned Crank–Nicolson proposal, which leaves the standard normal law as it is."""
@@ -89,6 +105,7 @@ def find_tail(
     *,
     particles: int,
     neglected: float,
+    refits: int = 0,
 ) -> tuple[Mixture, list[ChainLevel]]:
     """Descend by factors of ten (Au and Beck, 2001) until `neglected` of each measure is left."""
     latent = rng.standard_normal((surrogate.space.dimension, particles), dtype=np.float32)
@@ -115,12 +132,24 @@ def find_tail(
         if all(measure.reach(ladder, ladder.cumulative)[0] < neglected for measure in measures):
             break
     needs = np.mean([_needs(measure, ladder) for measure in measures], axis=0)
-    centres = np.vstack([np.zeros(len(latent)), *(means for means, _ in clusters)])
-    shares = np.concatenate(
-        [need * sizes for need, (_, sizes) in zip(needs, clusters, strict=True)]
+    mixture = _joined(clusters, needs)
+    for _ in range(refits):
+        # Chains share few ancestors, so their clusters are noisy. Independent points fit better.
+        pool = Pool.draw(mixture, surrogate, rng, _REFIT_POOL)
+        counts = np.searchsorted(np.cumsum(pool.weights), ladder.cumulative[::-1]) + 1
+        clusters = [_clusters(pool.resampled(count, particles, rng), rng) for count in counts]
+        mixture = _joined(clusters, needs)
+    return mixture, levels
+
+
+def _joined(levels: Sequence[Mixture], needs: Floats) -> Mixture:
+    nominal = Mixture(np.zeros_like(levels[0].centres[:1]), np.ones(1, np.float32), np.ones(1))
+    parts, portions = [nominal, *levels], np.r_[_NOMINAL_SHARE, (1 - _NOMINAL_SHARE) * needs]
+    return Mixture(
+        np.vstack([part.centres for part in parts]),
+        np.concatenate([part.scales for part in parts]),
+        np.concatenate([own * part.shares for own, part in zip(portions, parts, strict=True)]),
     )
-    shares = np.r_[_NOMINAL_SHARE, (1 - _NOMINAL_SHARE) * shares / shares.sum()]
-    return Mixture(centres.astype(np.float32), shares), levels
 
 
 def _needs(measure: Measure, ladder: Tail) -> Floats:
@@ -131,8 +160,8 @@ def _needs(measure: Measure, ladder: Tail) -> Floats:
     return needs / float(needs.sum())
 
 
-def _clusters(latent: Singles, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Means and shares of unit Gaussians by EM, which unlike k-means splits no single mode."""
+def _clusters(latent: Singles, rng: np.random.Generator) -> Mixture:
+    """Fit Gaussians by EM, which unlike k-means does not split a single mode."""
     points = latent.T.astype(float)
     # Starting points far from each other, so that a small mode gets one too.
     means = points[[rng.integers(len(points))]]
@@ -142,11 +171,17 @@ def _clusters(latent: Singles, rng: np.random.Generator) -> tuple[Floats, Floats
         distances = np.minimum(distances, lengths - 2 * points @ means[-1] + means[-1] @ means[-1])
         odds = distances**2 + 1e-12
         means = np.vstack([means, points[rng.choice(len(points), p=odds / odds.sum())]])
+    dimension, variance = len(latent), 1.0
     for _ in range(_EM_STEPS):
-        fit = means @ points.T - (means**2).sum(axis=1, keepdims=True) / 2
+        fit = (means @ points.T - (means**2).sum(axis=1, keepdims=True) / 2) / variance
         membership = np.exp(fit - fit.max(axis=0)) + 1e-12
         membership /= membership.sum(axis=0)
-        sizes = membership.sum(axis=1)
-        means = membership @ points / sizes[:, None]
-    # Chains misjudge the sizes of separate modes, so lean towards equal shares.
-    return means, 0.7 * sizes / len(points) + 0.3 / _CENTRES
+        sizes = membership.mean(axis=1)
+        means = membership @ points / membership.sum(axis=1, keepdims=True)
+        variance = max(1.0, (lengths.mean() - sizes @ (means**2).sum(axis=1)) / dimension)
+    # Chains lose some modes and misjudge others, so lean towards equal shares, and add one wide
+    # Gaussian that reaches this level in every direction.
+    shares = np.r_[(1 - _WIDE_SHARE) * (0.7 * sizes + 0.3 / _CENTRES), _WIDE_SHARE]
+    variances = np.r_[np.full(_CENTRES, variance), max(1, lengths.mean() / dimension)]
+    centres = np.vstack([means, np.zeros(dimension)])
+    return Mixture(centres.astype(np.float32), np.sqrt(variances).astype(np.float32), shares)

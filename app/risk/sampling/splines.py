@@ -2,8 +2,8 @@
 
 It follows Friedman's multivariate adaptive regression splines (1991), with three changes. Every
 linear term stays in, under a ridge penalty, so that many weak inputs add up. Ramps stand beside
-hinges, for models with steps. And the fitted linear index and some random directions count as
-inputs, for boundaries that are not parallel to an axis.
+hinges, for models with steps. And a few derived quantities count as inputs, for losses that
+depend on many inputs together.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,9 @@ from app.risk.types import Floats, Ints
 _KNOT_LEVELS = ndtr(np.linspace(-2.2, 2.2, 17))
 _PENALTIES = np.geomspace(1e-9, 10, 31)
 _ROUNDS, _SHORTLIST, _TERMS_PER_ROUND, _PARENTS = 5, 120, 24, 32
-_RANDOM_DIRECTIONS, _MOST_INPUTS_TO_ROTATE = 32, 12
+_CURVED_DIRECTIONS, _RANDOM_DIRECTIONS, _MOST_INPUTS_TO_ROTATE = 3, 32, 12
+# A selected term has proved itself, so it enters this much larger and is hardly penalised.
+_TRUST = 20
 # A factor (row, low, high, anchor) stands for clip(features[row], low, high) − anchor.
 _ONE = np.array([[0, 1, 1, 0]], dtype=np.float32)
 
@@ -34,19 +36,28 @@ class Splines:
 
     def __call__(self, features: Singles) -> Singles:
         total: Singles = self.linear @ features + np.float32(self.intercept)
-        _add_terms(total, features, self.directions @ features, self.terms, self.coefficients)
+        _add_terms(
+            total, features, _derived(features, self.directions), self.terms, self.coefficients
+        )
         return total
+
+
+def _derived(features: Singles, directions: Singles) -> Singles:
+    """Projections, and the radius and the extremes of the normal scores."""
+    scores = features[len(features) // 2 :]
+    radius = np.einsum("ij,ij->j", scores, scores)
+    return np.vstack([directions @ features, radius, scores.max(axis=0), scores.min(axis=0)])
 
 
 @simd_kernel
 def _add_terms(
-    total: Singles, features: Singles, projected: Singles, terms: Singles, coefficients: Singles
+    total: Singles, features: Singles, derived: Singles, terms: Singles, coefficients: Singles
 ) -> None:
     own = len(features)
     for term in range(len(terms)):
         row, low, high, anchor, row2, low2, high2, anchor2 = terms[term]
-        first = features[int(row)] if row < own else projected[int(row) - own]
-        second = features[int(row2)] if row2 < own else projected[int(row2) - own]
+        first = features[int(row)] if row < own else derived[int(row) - own]
+        second = features[int(row2)] if row2 < own else derived[int(row2) - own]
         coefficient = coefficients[term]
         for point in range(len(total)):
             factor = min(max(first[point], low), high) - anchor
@@ -61,10 +72,11 @@ class _Ridge:
         self._target = target - self._level
         self._design, self._gram = np.empty((0, len(target))), np.empty((0, 0))
         self._means, self._norms = np.empty(0), np.empty(0)
-        self.add(regressors)
+        self.add(regressors, trust=1)
 
-    def add(self, regressors: Singles) -> None:
+    def add(self, regressors: Singles, trust: float = _TRUST) -> None:
         rows, means, norms = _standardised(regressors)
+        rows, norms = rows * trust, norms / trust
         cross = self._design @ rows.T
         self._gram = np.block([[self._gram, cross], [cross.T, rows @ rows.T]])
         self._design = np.vstack([self._design, rows])
@@ -90,7 +102,8 @@ class _Ridge:
         """Forward selection, while a candidate explains `threshold` residual variances."""
         rows = _standardised(candidates)[0]
         known = self._whitener @ (self._design @ rows.T)
-        gram = rows @ rows.T - known.T @ known + (self._penalty + 1e-7) * np.eye(len(rows))
+        penalty = self._penalty / _TRUST**2 + 1e-7
+        gram = rows @ rows.T - known.T @ known + penalty * np.eye(len(rows))
         moments, unexplained = rows @ self.residuals, self.residuals @ self.residuals
         negligible = 1e-9 * self._target @ self._target
         chosen: list[int] = []
@@ -144,11 +157,28 @@ def _evaluated(factors: Singles, features: Singles) -> Singles:
     return values
 
 
-def _directions(index: Floats, rng: np.random.Generator) -> Singles:
-    size = len(index) // 2
+def _curved_directions(scores: Singles, residuals: Floats, rng: np.random.Generator) -> Floats:
+    """Principal Hessian directions (Li, 1992) that stand out from those of shuffled residuals."""
+    spread, axes = np.linalg.eigh(np.atleast_2d(np.cov(scores)))
+    whitener = (axes / np.sqrt(spread.clip(1e-3))).T
+    white = whitener @ (scores - scores.mean(axis=1, keepdims=True))
+    # A common scale of all the scores is no direction.
+    white /= np.linalg.norm(white, axis=0) + 1e-12
+    curvatures, directions = np.linalg.eigh(white * residuals @ white.T)
+    by_chance = np.abs(np.linalg.eigvalsh(white * rng.permutation(residuals) @ white.T)).max()
+    strongest = np.argsort(-np.abs(curvatures))[:_CURVED_DIRECTIONS]
+    kept = strongest[np.abs(curvatures[strongest]) > 1.25 * by_chance]
+    curved: Floats = directions[:, kept].T @ whitener
+    return curved
+
+
+def _directions(features: Singles, linear: _Ridge, rng: np.random.Generator) -> Singles:
+    """The linear fit's index, directions of curvature and, among few inputs, random ones."""
+    size = len(features) // 2
     count = _RANDOM_DIRECTIONS if 1 < size <= _MOST_INPUTS_TO_ROTATE else 0
-    among_scores = np.hstack([np.zeros((count, size)), rng.standard_normal((count, size))])
-    directions = np.vstack([index, among_scores])
+    curved = _curved_directions(features[size:], linear.residuals, rng)
+    among_scores = np.vstack([curved, rng.standard_normal((count, size))])
+    directions = np.vstack([linear.coefficients, np.pad(among_scores, ((0, 0), (size, 0)))])
     lengths = np.linalg.norm(directions, axis=1, keepdims=True)
     return (directions / np.maximum(lengths, 1e-300)).astype(np.float32)
 
@@ -159,8 +189,8 @@ def fit_splines(
     """The fit to `InputSpace.features`, and its leave-one-out predictions."""
     size = len(features) // 2
     ridge = _Ridge(features, target)
-    directions = _directions(ridge.coefficients, rng)
-    extended = np.vstack([features, directions @ features])
+    directions = _directions(features, ridge, rng)
+    extended = np.vstack([features, _derived(features, directions)])
     factors = _factors(extended, np.r_[:size, 2 * size : len(extended)])
     strongest = np.argsort(-ridge.effects[:size] - ridge.effects[size:])[:_PARENTS]
     parents = np.vstack([_ONE, factors[np.r_[size, strongest], 0]])

@@ -47,8 +47,10 @@ def _exploring(rng: np.random.Generator, dimension: int, count: int, boldness: f
 def _stratified(
     study: Study, surrogate: Surrogate, counts: list[int], rng: np.random.Generator
 ) -> Stage:
-    mixture, levels = find_tail(surrogate, study.measures, rng, particles=1500, neglected=2e-4)
-    size = pool_size(study.space.dimension, counts[-1])
+    mixture, levels = find_tail(
+        surrogate, study.measures, rng, particles=1200, neglected=2e-4, refits=1
+    )
+    size = _pool_size(study.space.dimension, counts[-1])
     allocation, replicates = None, []
     for count in counts:
         pool = Pool.draw(mixture, surrogate, rng, size)
@@ -67,7 +69,7 @@ def _stratified(
     return Stage.of_replicates(replicates, notes)
 
 
-def pool_size(dimension: int, calls: int) -> int:
+def _pool_size(dimension: int, calls: int) -> int:
     """The points behind one replicate's calls: as many as take a few hundredths of a second."""
     affordable = 2**21 // (dimension + 14)
     return max(min(affordable, 64 * calls), 4 * calls, 4096)

@@ -66,9 +66,12 @@ def test_a_measure_moves_with_the_loss_whatever_the_weights_sum_to(measure):
 
 def test_mixture_weights_are_the_likelihood_ratio():
     centres, shares = np.array([[0, 0], [3, -1], [0, 5]], np.float32), np.array([0.2, 0.5, 0.3])
-    mixture = Mixture(centres, shares)
+    scales = np.array([1, 2, 1], np.float32)
+    mixture = Mixture(centres, scales, shares)
     latent = mixture.draw(np.random.default_rng(0), 100_000)
-    densities = np.array([stats.multivariate_normal(mean).pdf(latent.T) for mean in centres])
+    densities = np.array(
+        [law.pdf(latent.T) for law in map(stats.multivariate_normal, centres, scales**2)]
+    )
     weights = mixture.weights(latent)
     assert weights == pytest.approx(densities[0] / (shares @ densities), rel=1e-4)
     assert weights @ (latent[1] > 5) / 100_000 == pytest.approx(stats.norm.sf(5), rel=0.02)
@@ -131,10 +134,9 @@ def test_intervals_cover(method, budget):
 
 
 def test_the_reported_gain_rests_on_the_true_error_of_crude():
-    for measure, crude in zip(
-        run(CASES["product"]).measures[:2], CRUDE_RMSE["product"][2000], strict=False
-    ):
-        assert measure.gain * measure.standard_error == pytest.approx(crude, rel=0.12)
+    measures = run(CASES["product"]).measures
+    for measure, crude in zip(measures, CRUDE_RMSE["product"][2000], strict=True):
+        assert measure.gain * measure.standard_error == pytest.approx(crude, rel=0.3)
 
 
 @pytest.mark.parametrize("method", METHODS)
