@@ -184,8 +184,8 @@ def _advice(result: Simulation) -> Iterator[str]:
     needed = max(measure.budget_for_precision or 0 for measure in result.measures)
     if needed > result.evaluations:
         yield (
-            f"To bring the intervals within ±{result.precision * 100:g}%, "
-            f"run again with a budget of about {_rough(needed)}."
+            f"Bringing every interval within ±{result.precision * 100:g}% of its estimate "
+            f"would take a budget of about {_rough(needed)}."
         )
     if result.method == "crude":
         yield "If calls are dear, use the method auto, which spends them in the tail."
