@@ -28,8 +28,9 @@ _MOST_PASSES_FITTED = 12
 _OF_WIDTH = 0.15
 _OF_LEVEL = 0.05
 _PERIOD_PER_ROW = 10
-# Above 95%, since the margin is looked at after every wave.
-_CONFIDENCE = 0.975
+# The chance that a margin is too small. It is looked at after every wave, so as in a
+# group-sequential trial the early looks get only a little of this.
+_RISK = 0.025
 
 Rounds = int | Literal["auto"]
 
@@ -86,7 +87,8 @@ class _PassFits:
         if len(fits) < 2:
             return []
         n_passes = min(self._tally.counts[rows].min(), self._tally.depth)
-        factor = stdtrit(len(fits) - 1, (1 + _CONFIDENCE) / 2) / math.sqrt(n_passes)
+        risk = _RISK * (len(passes) / _MOST_PASSES_FITTED) ** 2
+        factor = stdtrit(len(fits) - 1, 1 - risk / 2) / math.sqrt(n_passes)
         # Signed errors are measured from their middle, if that is below zero.
         origin = min(0.0, float(np.median(passes[0])))
         spread = []
