@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from app.features.monitors import store
 from app.features.monitors.store import Row, Stream, Stretch
-from app.features.monitors.tables import alerts, baselines
+from app.features.monitors.tables import alerts
 from app.features.monitors.views import Alert, AlertType
 from app.infra.database import new_id, now
 from app.infra.problems import not_found
@@ -55,21 +55,19 @@ def resolve(stream: Stream, kind: AlertType) -> None:
         _change_status(stream, alert, status="resolved", resolved_at=now())
 
 
-def report_drift(stream: Stream, drift: Drift) -> None:
+def report_drift(stream: Stream, drift: Drift, detector: Detector) -> None:
     since = max(drift.since, drift.position - _LONGEST_LOOK_BACK, stream.row.start)
     stretch = stream.read(since, drift.position + 1)
     errors, positions = stretch.errors, stretch.positions
-    baseline = sa.select(baselines.c.detector).where(baselines.c.stream_id == stream.id)
-    reference = Detector(stream.connection.execute(baseline).scalar_one()).reference
-    level, observed, expected = clearest_excess(reference, errors)
+    level, observed, expected = clearest_excess(detector.reference, errors)
     _fire(
         stream,
         "tail_drift",
         stretch,
         drift.position + 1,
         message=f"The tail has become worse since about position {positions[0]:,}: {observed:,} of "
-        f"the {len(errors):,} errors since then were above {show(level)}, where the baseline "
-        f"leads one to expect {show(expected)}.",
+        f"the {len(errors):,} errors since then were above {show(level)}, where "
+        f"{_roughly(expected)} would be normal.",
         position=int(positions[-1]),
         level=level,
         exceedances=observed,
@@ -108,12 +106,16 @@ def judge_limit(stream: Stream, probability: Estimate | None, count: int) -> Non
             stretch,
             stream.row.length,
             message=f"By the fit after {count:,} values, an error exceeds {show(limit.tolerance)} "
-            f"with probability {show(probability)}. That is {show(factor)} times as often as the "
-            f"limit of once in {show(limit.period)}.",
+            f"with probability {show(probability)}. That is {_roughly(factor)} times as often as "
+            f"the limit of once in {show(limit.period)}.",
             position=max(count - 1, 0),
             level=limit.tolerance,
             factor=factor,
         )
+
+
+def _roughly(value: float) -> str:
+    return show(float(f"{value:.2g}"))
 
 
 def _extremes(

@@ -135,7 +135,7 @@ def _history(monitor: Monitor, history: Sequence[MonitorFit]) -> Iterator[Plot |
         levels = partial(_draw_levels, monitor.settings.return_periods[:3], fitted)
         yield Plot("levels", "Return levels", levels, band, wide=True)
         yield Plot("shape", "Shape", partial(_draw_shape, fitted), "Above 0 the tail is heavy.")
-        caption = "The window against the baseline. It sees the bulk of the errors, not the tail."
+        caption = "The window against the baseline. It misses changes of the tail alone."
         yield Plot("psi", "Population stability index", partial(_draw_psi, history), caption)
     if monitor.fit and monitor.fit.return_levels:
         expected: dict[float, float] = defaultdict(float)
@@ -176,7 +176,7 @@ def _draw_psi(history: Sequence[MonitorFit], axes: "Axes") -> None:
     axes.plot(list(indices), list(indices.values()), ".-", color=style.BLUE)
     _limit_line(axes, STABLE_BELOW, "Shifted above", style.ORANGE)
     _limit_line(axes, UNSTABLE_ABOVE, "Unstable above", style.RED)
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.25 * axes.dataLim.y1)
     _finish(axes, "Errors pushed", "PSI")
 
 

@@ -15,7 +15,7 @@ _NONE_YET = "None yet. Make one with PUT /v1/monitors/{name}."
 
 
 def words(code: str) -> str:
-    return code.replace("_", " ").capitalize()
+    return "OK" if code == "ok" else code.replace("_", " ").capitalize()
 
 
 def dashboard_link(text: str, name: str, segment: str | None = None) -> Link:

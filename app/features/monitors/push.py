@@ -85,7 +85,7 @@ def _watch(stream: Stream, errors: Floats) -> tuple[list[int], dict[str, Any]]:
     for event in detector.scan(errors[position - first :], position):
         match event:
             case Drift():
-                alerts.report_drift(stream, event)
+                alerts.report_drift(stream, event, detector)
             case Extremes(positions):
                 alerts.report_extremes(stream, event, errors[positions - first])
                 extremes += (positions - first).tolist()

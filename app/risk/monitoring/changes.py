@@ -11,23 +11,23 @@ from app.risk.types import Floats
 # G is linear between the probabilities exp(−i / STEPS_PER_NAT), and from the last one to 0.
 STEPS_PER_NAT = 4
 N_PIECES = 80
-_KNOTS = np.append(np.exp(-np.arange(N_PIECES) / STEPS_PER_NAT), 0.0)
+KNOTS = np.append(np.exp(-np.arange(N_PIECES) / STEPS_PER_NAT), 0.0)
 
 # Nats of evidence per value, from a change that takes 10,000 values to find to one that takes 300.
 _STRENGTHS = (0.0002, 0.001, 0.005, 0.025)
 
 
 def _slopes(laws: Floats) -> Floats:
-    return np.diff(laws) / np.diff(_KNOTS)
+    return np.diff(laws) / np.diff(KNOTS)
 
 
 def _mixtures(power: float) -> Floats:
     """G = (1 − ε) p + ε p^power: a share ε of the errors comes from a heavier tail."""
-    excess = _KNOTS**power - _KNOTS
+    excess = KNOTS**power - KNOTS
     shares = np.geomspace(1e-5, 1, 200)
-    ratios = _slopes(_KNOTS + np.outer(shares, excess))
-    divergences = ratios * np.log(ratios) @ -np.diff(_KNOTS)
-    laws: Floats = _KNOTS + np.outer(np.interp(_STRENGTHS, divergences, shares), excess)
+    ratios = _slopes(KNOTS + np.outer(shares, excess))
+    divergences = ratios * np.log(ratios) @ -np.diff(KNOTS)
+    laws: Floats = KNOTS + np.outer(np.interp(_STRENGTHS, divergences, shares), excess)
     return laws
 
 
@@ -35,11 +35,11 @@ _LAWS = np.vstack(
     [
         *(_mixtures(power) for power in (0.15, 0.3, 0.45, 0.6)),
         # All errors grow: in a light tail that raises p to a power, in a heavy one scales its odds.
-        *(_KNOTS**power for power in (0.95, 0.8, 0.5)),
-        1.4 * _KNOTS / (1 + 0.4 * _KNOTS),
+        *(KNOTS**power for power in (0.95, 0.8, 0.5)),
+        1.4 * KNOTS / (1 + 0.4 * KNOTS),
     ]
 )
 
 N_CHANGES = len(_LAWS)
 SLOPES = _slopes(_LAWS).T.copy()
-INTERCEPTS = (_LAWS[:, 1:] - SLOPES.T * _KNOTS[1:]).T.copy()
+INTERCEPTS = (_LAWS[:, 1:] - SLOPES.T * KNOTS[1:]).T.copy()

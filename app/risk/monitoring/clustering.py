@@ -33,9 +33,10 @@ CLUSTERING = np.dtype(
 
 
 @kernel
-def observe(clustering: Any, tail_probability: float) -> None:
+def observe(clustering: Any, surprise: float) -> None:
+    """Take the next value's −log p, where p is its tail probability."""
     # Capped, so that no single value dominates its stretch.
-    score = min(-math.log(tail_probability), 6.0)
+    score = min(surprise, 6.0)
     clustering.n += 1
     clustering.total += score
     clustering.squares += score * score

@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from app.risk.compiled import kernel, simd_kernel
-from app.risk.monitoring.changes import INTERCEPTS, N_CHANGES, N_PIECES, SLOPES, STEPS_PER_NAT
+from app.risk.monitoring.changes import (
+    INTERCEPTS,
+    KNOTS,
+    N_CHANGES,
+    N_PIECES,
+    SLOPES,
+    STEPS_PER_NAT,
+)
 from app.risk.monitoring.clustering import CLUSTERING, STRETCH, STRETCHES_KEPT, observe
 from app.risk.monitoring.reference import REFERENCE, absorb, locate
 from app.risk.types import Floats
@@ -48,7 +55,10 @@ def advance(states: Any, values: Floats) -> int:
     reference, pending = state.reference, state.pending
     for index in range(len(values)):
         slot, low, high = locate(reference, values[index])
-        low_piece, high_piece, per_width = _piece(low), _piece(high), 1 / (high - low)
+        surprise, per_width = -math.log(high), 1 / (high - low)
+        low_piece = high_piece = _piece(surprise)
+        if low < KNOTS[high_piece + 1]:
+            low_piece = _piece(-math.log(low))
         for change in range(N_CHANGES):
             rise = INTERCEPTS[high_piece, change] - INTERCEPTS[low_piece, change]
             rise += SLOPES[high_piece, change] * high - SLOPES[low_piece, change] * low
@@ -57,10 +67,11 @@ def advance(states: Any, values: Floats) -> int:
         if not drifting and _joins_reference(state):
             absorb(reference, values[index], slot)
         state.count += 1
-        stride = _STRIDE if state.clustering.discount > 1 else 1
-        if state.count % stride == 0:
-            _weigh(state, stride)
-        observe(state.clustering, (low + high) / 2)
+        if state.clustering.discount == 1:
+            _weigh(state, 1)
+        elif state.count % _STRIDE == 0:
+            _weigh(state, _STRIDE)
+        observe(state.clustering, surprise)
         if drifting != (state.drift_at >= 0) or reference.n == state.relevel_at:
             return index + 1
     return len(values)
@@ -69,8 +80,7 @@ def advance(states: Any, values: Floats) -> int:
 @kernel
 def learn_clustering(states: Any, baseline: Floats) -> None:
     for value in baseline:
-        _, low, high = locate(states[0].reference, value)
-        observe(states[0].clustering, (low + high) / 2)
+        observe(states[0].clustering, -math.log(locate(states[0].reference, value)[2]))
 
 
 @kernel
@@ -84,8 +94,8 @@ def _joins_reference(state: Any) -> bool:
 
 
 @kernel
-def _piece(probability: float) -> int:
-    return int(min(-STEPS_PER_NAT * math.log(probability + 1e-300), N_PIECES - 1))
+def _piece(surprise: float) -> int:
+    return int(min(STEPS_PER_NAT * surprise, N_PIECES - 1))
 
 
 @simd_kernel

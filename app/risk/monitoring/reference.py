@@ -59,13 +59,10 @@ def marks_near(reference: Any, probabilities: Floats) -> tuple[Floats, Floats]:
 @kernel
 def locate(reference: Any, value: float) -> tuple[int, float, float]:
     """The number of marks above `value`, and the bounds of its tail probability."""
-    slot, end = 0, reference.n_marks
-    while slot < end:
-        middle = (slot + end) // 2
-        if reference.mark[middle] > value:
-            slot = middle + 1
-        else:
-            end = middle
+    # Counting vectorises, and beats a binary search with its mispredicted branches.
+    slot = 0
+    for index in range(reference.n_marks):
+        slot += reference.mark[index] > value
     low = reference.at_least[slot - 1] if slot else 0
     if slot == reference.n_marks:
         high = reference.n

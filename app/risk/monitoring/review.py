@@ -29,9 +29,9 @@ class LevelBacktest(Result):
     p_value: float = Field(description="The chance of as many or more, were the level right.")
 
 
-def clearest_excess(baseline: Any, values: Floats) -> Excess:
+def clearest_excess(reference: Any, values: Floats) -> Excess:
     """The level whose exceedances are most in surplus, by their Poisson deviance."""
-    levels, chances = marks_near(baseline, _TAIL_PROBABILITIES)
+    levels, chances = marks_near(reference, _TAIL_PROBABILITIES)
     observed, expected = _count_above(values, levels), chances * len(values)
     best = (np.sign(observed - expected) * kl_div(observed, expected)).argmax()
     return Excess(float(levels[best]), int(observed[best]), float(expected[best]))

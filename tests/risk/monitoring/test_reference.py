@@ -41,8 +41,7 @@ def test_a_rank_is_bracketed_and_exact_in_the_far_tail():
 
 
 def test_every_change_is_a_law_that_favours_the_tail():
-    knots = np.append(np.exp(-np.arange(changes.N_PIECES) / changes.STEPS_PER_NAT), 0)
-    assert -np.diff(knots) @ changes.SLOPES == pytest.approx(1)
+    assert -np.diff(changes.KNOTS) @ changes.SLOPES == pytest.approx(1)
     assert (changes.SLOPES > 0).all()
     assert (np.diff(changes.SLOPES, axis=0) > -1e-9).all()
 
