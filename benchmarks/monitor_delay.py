@@ -15,7 +15,7 @@ from benchmarks.monitor_streams import INDEPENDENT, some
 PERIOD = 100_000
 WINDOW, STEP = 500, 50
 BEFORE, HORIZON = 2000, 60_000
-PEERS = ("mean", "KS", "PSI")
+PEERS = ("Mean, disjoint windows", "Mean, sliding", "KS, sliding", "PSI, sliding")
 
 
 class DriftOnly(Detector):
@@ -30,21 +30,23 @@ def drift_alarms(baseline, stream):
     return (event.position for event in detector.scan(stream, 0) if isinstance(event, Drift))
 
 
-def window_statistics(baseline, stream):
+def window_statistics(baseline, stream, rng):
     """Each peer's statistic on the last WINDOW values, every STEP values."""
 
     def in_windows(per_step):
         totals = np.cumsum(np.concatenate([per_step[:1] * 0, per_step]), axis=0)
         return (totals[WINDOW // STEP :] - totals[: -WINDOW // STEP]) / WINDOW
 
-    mean = in_windows(stream.reshape(-1, STEP).sum(axis=1))
+    mean = in_windows(stream.reshape(-1, STEP).sum(axis=1)) - baseline.mean()
+    ends_disjoint = np.arange(len(mean)) % (WINDOW // STEP) == rng.integers(WINDOW // STEP)
     # KS is taken at the baseline's percentiles, and PSI over its deciles.
     bins = np.searchsorted(np.quantile(baseline, np.arange(1, 100) / 100), stream)
     cells = np.arange(len(stream)) // STEP * 100 + bins
     shares = in_windows(np.bincount(cells, minlength=len(stream) // STEP * 100).reshape(-1, 100))
     deciles = np.maximum(shares.reshape(-1, 10, 10).sum(axis=2), 0.5 / WINDOW)
     return (
-        mean - baseline.mean(),
+        np.where(ends_disjoint, mean, -np.inf),
+        mean,
         np.abs(shares.cumsum(axis=1) - np.arange(1, 101) / 100).max(axis=1),
         ((deciles - 0.1) * np.log(deciles / 0.1)).sum(axis=1),
     )
@@ -59,7 +61,7 @@ def calibrate(law, rng, size, runs):
     for _ in range(runs):
         baseline, stream = law(rng, size), law(rng, HORIZON)
         alarmed += next(drift_alarms(baseline, stream), None) is not None
-        maxima.append([statistic.max() for statistic in window_statistics(baseline, stream)])
+        maxima.append([statistic.max() for statistic in window_statistics(baseline, stream, rng)])
     return np.quantile(maxima, 1 - alarmed / runs, axis=0)
 
 
@@ -70,7 +72,9 @@ def mean_delays(law, change, thresholds, rng, size, runs):
         baseline = law(rng, size)
         stream = np.concatenate([law(rng, BEFORE), change(law, rng, HORIZON)])
         alarms = [next(drift_alarms(baseline, stream), len(stream)) + 1]
-        for statistic, limit in zip(window_statistics(baseline, stream), thresholds, strict=True):
+        for statistic, limit in zip(
+            window_statistics(baseline, stream, rng), thresholds, strict=True
+        ):
             over = np.flatnonzero(statistic > limit)
             alarms.append(WINDOW + STEP * over[0] if len(over) else len(stream))
         delays.append(np.array(alarms) - BEFORE)
@@ -104,13 +108,19 @@ def rows(runs, size):
             ours, *peers = mean_delays(INDEPENDENT[name], change, thresholds, rng, size, runs)
             tail_only = name == "t₅" and title in list(CHANGES)[:3]
             cells = [f"{delay:,.0f} ({delay / ours:.1f}x)" for delay in peers]
-            yield name, title, f"{ours:,.0f}", *cells, "1.5x, 10x, 10x" if tail_only else "1x"
+            yield (
+                name,
+                title,
+                f"{ours:,.0f}",
+                *cells,
+                "1.5x mean, 10x KS and PSI" if tail_only else "1x",
+            )
 
 
 def main(runs=100, size=20_000):
     print_table(
         f"Mean delay in values, capped at {HORIZON:,}; baseline of {size:,}, {runs} runs",
-        ["Errors", "Change", "Tailgauge", *(f"Window {peer}" for peer in PEERS), "Target"],
+        ["Errors", "Change", "Tailgauge", *PEERS, "Target"],
         rows(runs, size),
     )
 

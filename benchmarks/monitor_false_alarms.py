@@ -46,12 +46,28 @@ def rows(periods, period, length):
             yield name, *cells, f"≤ {target}"
 
 
-def main(periods=100, period=100_000, length=100_000):
+def rows_by_period(runs):
+    """Ranks are uniform under every law, so one stands for all."""
+    rng = np.random.default_rng(0)
+    for period in (100, 1000, 10_000, 100_000, 1_000_000):
+        length = max(5 * period, 100_000)
+        streams = (np.split(rng.exponential(size=1000 + length), [1000]) for _ in range(runs))
+        counts = np.sum([false_alarms(*stream, period) for stream in streams], axis=0)
+        simulated = runs * length // period
+        yield f"{period:,}", f"{simulated:,}", *(counts / simulated).tolist(), "≤ 1"
+
+
+def main(periods=40, period=100_000, length=100_000):
     kinds = ("Drift", "Extreme alerts (values)")
     print_table(
         f"False alarms per {period:,} values, over {periods} periods in streams of {length:,}",
         ["Errors", *(f"{kind}, baseline {n:,}" for n in BASELINES for kind in kinds), "Target"],
         rows(periods, period, length),
+    )
+    print_table(
+        "False alarms per period on long streams of exponential errors, baseline 1,000",
+        ["Period", "Periods simulated", "Drift", "Extreme alerts", "Extreme values", "Target"],
+        rows_by_period(periods // 2),
     )
 
 

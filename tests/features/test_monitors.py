@@ -180,7 +180,7 @@ def test_a_rebaseline_accepts_the_errors_since_the_drift(client):
     key = {"Idempotency-Key": "once"}
     monitor = watch.call("POST", "/rebaseline", headers=key)
     assert (monitor["state"], monitor["count"]) == ("ok", 7000)
-    assert monitor["tail"]["n"] == pytest.approx(2000, abs=100)
+    assert monitor["tail"]["n"] == pytest.approx(2000, abs=30)
     watch.push(watch.errors(3000, 3))
     assert {alert["status"] for alert in watch.alerts()} == {"resolved"}
     watch.push(watch.errors(200, 9))
@@ -211,6 +211,9 @@ def test_baselines_from_stored_things(embedded):
         assert watch.created["tail"]["gpd"]["shape"] == fit["result"]["gpd"]["shape"]
         watch.push(watch.errors(2000) + watch.errors(500, 2))
         assert 2000 <= watch.alerts("tail_drift")[0]["position"] < 2200
+    maxima = embedded.run("tail-fits", {"values": values.tolist(), "model": "gev"})
+    monitor = Watch(embedded, baseline={"tail_fit": maxima["id"]}).created
+    assert monitor["fit"]["return_levels"][0]["level"]["estimate"] == pytest.approx(2.576, rel=0.1)
     spec = {"dataset": "sample:diabetes", "target": "target", "model": {"type": "linear"}}
     job = embedded.run("assessments", {**spec, "loss": "squared"})
     monitor = Watch(embedded, baseline={"assessment": job["id"]}).created

@@ -17,36 +17,42 @@ MOST_FITS = 10_000
 _VALUES_AT_A_TIME = 250_000
 _NEVER = datetime.fromtimestamp(0, UTC)
 
-_STREAMS = sa.select(
-    streams.c.id, streams.c.monitor, streams.c.segment, streams.c.length, streams.c.fit_id
-).add_columns(monitors.c.settings)
-_OLDEST_BATCH = (
-    sa.select(batches.c.stop, batches.c.received_at)
-    .where(batches.c.stream_id == sa.bindparam("stream"))
-    .order_by(batches.c.stop)
-    .limit(1)
+_OLDEST = sa.select(sa.func.min(batches.c.stop))
+_OLDEST_BATCH = batches.alias()
+_STREAMS = (
+    sa.select(streams.c["id", "monitor", "segment", "length", "fit_id"], monitors.c.settings)
+    .add_columns(*_OLDEST_BATCH.c["stop", "received_at"])
+    .join_from(streams, monitors)
+    .outerjoin(
+        _OLDEST_BATCH,
+        (_OLDEST_BATCH.c.stream_id == streams.c.id)
+        & (
+            _OLDEST_BATCH.c.stop
+            == _OLDEST.where(batches.c.stream_id == streams.c.id).scalar_subquery()
+        ),
+    )
 )
 
 
 def expire_values(services: Services) -> None:
-    database = services.database
     for stream, settings, cutoff in _streams(services):
-        kept = max(settings.retention_values, settings.window, settings.warm_up)
-        while stream.length > kept or cutoff > _NEVER:
-            with database.read() as connection:
-                oldest = connection.execute(_OLDEST_BATCH, {"stream": stream.id}).first()
-            if not oldest or (oldest.stop > stream.length - kept and oldest.received_at >= cutoff):
-                break
-            near = (batches.c.stream_id == stream.id) & (
-                batches.c.stop < oldest.stop + _VALUES_AT_A_TIME
-            )
-            # Up to the last expired one, so that what remains has no gap.
-            last = sa.select(sa.func.max(batches.c.stop)).where(
-                near, (batches.c.stop <= stream.length - kept) | (batches.c.received_at < cutoff)
-            )
-            with database.write() as connection:
-                stop = connection.scalar(last) or 0
-                connection.execute(batches.delete().where(near, batches.c.stop <= stop))
+        surplus = stream.length - max(settings.retention_values, settings.window, settings.warm_up)
+        if stream.stop is None or (stream.stop > surplus and stream.received_at >= cutoff):
+            continue
+        own = batches.c.stream_id == stream.id
+        expired = (batches.c.stop <= surplus) | (batches.c.received_at < cutoff)
+        oldest = stream.stop
+        while oldest:
+            near = own & (batches.c.stop < oldest + _VALUES_AT_A_TIME)
+            with services.database.write() as connection:
+                # All up to the last expired one, so that what remains has no gap.
+                last = connection.scalar(
+                    sa.select(sa.func.max(batches.c.stop)).where(near, expired)
+                )
+                if last is None:
+                    break
+                connection.execute(batches.delete().where(own, batches.c.stop <= last))
+                oldest = connection.scalar(_OLDEST.where(own))
 
 
 def expire_history(services: Services) -> None:
@@ -79,7 +85,7 @@ def expire_history(services: Services) -> None:
 def _streams(services: Services) -> list[tuple[Row, MonitorSettings, datetime]]:
     """Each with the time before which nothing is kept, by its own retention or the operator's."""
     with services.database.read() as connection:
-        rows = connection.execute(_STREAMS.join_from(streams, monitors)).all()
+        rows = connection.execute(_STREAMS).all()
     found = []
     for row in rows:
         settings = MonitorSettings.model_validate_json(row.settings)

@@ -66,7 +66,10 @@ def get_monitors_overview(services: ServicesDep) -> Response:
 
 @router.put("/monitors/{name}", responses={201: {"model": Monitor}})
 def put_monitor(
-    name: Name, spec: MonitorSpec, response: Response, services: ServicesDep
+    name: Name,
+    response: Response,
+    services: ServicesDep,
+    spec: MonitorSpec = MonitorSpec(),  # noqa: B008 (it is frozen)
 ) -> Monitor:
     """Make a monitor, or change the settings of one."""
     if spec.webhook:

@@ -4,6 +4,7 @@ import numpy as np
 
 from app.datasets import store as datasets
 from app.features.assessments import ASSESSMENTS, one_error_per_row
+from app.features.monitors import fits
 from app.features.monitors.baselines import Baseline
 from app.features.monitors.specs import SMALLEST_BASELINE, MonitorBaseline, MonitorSettings
 from app.features.tail_fits import TAIL_FITS
@@ -55,16 +56,18 @@ def _assessed_loss(database: Database, assessment_id: str) -> str:
 
 def _from_fit(fit: TailFit, settings: MonitorSettings) -> Baseline:
     """A fit keeps no data, so its quantiles stand in for as many values as it is worth."""
-    if fit.gpd is None or fit.settings.tail != "upper" or fit.settings.period_unit != "values":
+    if fit.settings.tail != "upper":
         raise InputError(
             "unusable_reference",
-            "baseline.tail_fit: a monitor needs a GPD of the upper tail, with periods in values. "
-            "Fit with the default model, tail and period_unit, and negate values if small is bad.",
+            "baseline.tail_fit: it is of a lower tail, and a monitor watches the upper one. "
+            "Negate the values, both in the fit and in your pushes.",
         )
     size = min(round(fit.n_effective), _MOST_QUANTILES)
     values = _usable(quantiles(fit, np.arange(1, size + 1) / (size + 1)))
     detector = Detector.from_baseline(values, settings.false_alarm_period, in_time_order=False)
-    return Baseline(detector, fit, np.empty(0))
+    is_usable = fit.gpd and fit.settings.period_unit == "values"
+    fitted = fit if is_usable else fits.fit(values, settings, in_time_order=False)
+    return Baseline(detector, fitted, np.empty(0))
 
 
 def _usable(values: Floats) -> Floats:

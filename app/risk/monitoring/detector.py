@@ -75,7 +75,7 @@ class Detector:
     @property
     def evidence(self) -> float:
         """The evidence of drift, as a share of what raises an alert."""
-        return float(self._state["evidence"].mean() / self._state["period"])
+        return float(self._state["evidence"].mean() / self._state["period"] / drift.THRESHOLD)
 
     def set_period(self, period: float) -> None:
         if period != self._state["period"]:
@@ -97,7 +97,8 @@ class Detector:
             if drifting and state["drift_at"] < 0:
                 yield Ended("tail_drift")
             elif not drifting and state["drift_at"] >= 0:
-                age = state["aged_evidence"].sum() / state["evidence"].sum()
+                likeliest = state["evidence"].argmax()
+                age = state["aged_evidence"][likeliest] / state["evidence"][likeliest]
                 yield Drift(position - 1, max(position - round(age), 0))
             if self.reference["n"] == state["relevel_at"]:
                 self._set_level()

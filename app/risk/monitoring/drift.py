@@ -26,6 +26,9 @@ from app.risk.types import Floats
 # No alert ends sooner than this many values after its cause, which bounds their number.
 HOLD = 1000
 REMEMBERED = STRETCH * STRETCHES_KEPT
+# The evidence overshoots, so this share of the period still gives fewer false alarms than one per
+# period. Ranks are uniform under every law, so what holds in simulation holds for all of them.
+THRESHOLD = 0.7
 # Old evidence fades at this rate per period; otherwise a constant stream would raise an alert.
 _FADING = 3.0
 # Clustered values are weighed this many at a time, which spreads the cost of the discount.
@@ -102,7 +105,7 @@ def _piece(surprise: float) -> int:
 def _weigh(state: Any, n_values: int) -> None:
     """Move the pending ratios into the evidence, and begin or end a drift.
 
-    During a drift the evidence is held at the period and hardly any flows in, so its fall is
+    During a drift the evidence is held at the threshold and hardly any flows in, so its fall is
     the likelihood ratio for a return to normal.
     """
     pending, evidence, aged = state.pending, state.evidence, state.aged_evidence
@@ -119,11 +122,11 @@ def _weigh(state: Any, n_values: int) -> None:
         aged[change] = (aged[change] + n_values * evidence[change]) * ratio
         evidence[change] *= ratio
         total += evidence[change]
-    mean = total / N_CHANGES
-    if mean >= state.period:
+    mean, threshold = total / N_CHANGES, THRESHOLD * state.period
+    if mean >= threshold:
         for change in range(N_CHANGES):
-            evidence[change] *= state.period / mean
-            aged[change] *= state.period / mean
+            evidence[change] *= threshold / mean
+            aged[change] *= threshold / mean
         if not drifting:
             state.drift_at = state.count - 1
     elif drifting and mean < 1 and state.count > state.drift_at + HOLD:

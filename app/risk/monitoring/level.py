@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from app.risk.monitoring.clustering import variance_ratio
 from app.risk.monitoring.reference import level_at
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions
@@ -12,6 +13,7 @@ from app.risk.tails.query import predictive_level
 from app.risk.types import InputError
 
 LARGEST_FIT = 100_000
+_FEWEST = 100
 _GLITCHES = 3
 _OPTIONS = TailOptions(model="gpd", return_periods=[])
 
@@ -19,14 +21,16 @@ _OPTIONS = TailOptions(model="gpd", return_periods=[])
 def extreme_level(reference: Any, period: float, previous: float, discount: float) -> float:
     """What a new value exceeds less than once per `period`, the fit's uncertainty included."""
     n = reference["n"]
-    size = min(n, LARGEST_FIT)
+    # Clustered values are worth fewer independent ones, so the sample is thinned.
+    worth = max(round(n / variance_ratio(discount)), min(n, _FEWEST))
+    size = min(worth, LARGEST_FIT)
     sample = level_at(reference, 1 + np.arange(size) * (n / size))
     # A few values that were extreme must not raise the level, but many show that it was too low.
     n_extreme = np.count_nonzero(sample > previous)
     sample = sample[n_extreme if n_extreme <= _GLITCHES else 0 :]
     # The predictive level is right on average over laws. The margin covers those on which it errs
-    # low, and grows with the extrapolation and with clustering, which leaves less to fit.
-    margin = (1.5 + 2.5 * period / (period + n)) * discount**0.5
+    # low, and grows with the extrapolation.
+    margin = 1.5 + 2.5 * period / (period + worth)
     try:
         fit = fit_tail(sample, _OPTIONS, ordered=False, diagnostics=False)
         level = predictive_level(fit, margin * period)
