@@ -191,8 +191,6 @@ def _checks(result: Assessment) -> Blocks:
 
 def _advice(result: Assessment) -> Iterator[str]:
     causes = result.root_causes
-    if result.tail:
-        yield from advice(result.tail)
     worst = ", ".join(str(row.row) for row in result.worst_rows[:3])
     yield f"Check rows {worst} for recording mistakes: a few rows shape the far tail."
     if causes.segments:
@@ -207,4 +205,5 @@ def _advice(result: Assessment) -> Iterator[str]:
             "The large errors hardly depend on the split, so a steadier model would not remove "
             "them. Better features or another kind of model might."
         )
-    yield "These figures hold for new rows like the table's. Start a monitor to see when that ends."
+    if result.tail:
+        yield from advice(result.tail)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from app.datasets import store as datasets
-from app.datasets.description import Dataset
+from app.datasets.description import ColumnType, Dataset
 from app.features.assessments.spec import AssessmentSpec
 from app.infra.database import Database
 from app.risk.assessment.design import Variable
@@ -23,6 +23,7 @@ _MOST_LEVELS = 100
 _LARGEST_NUMBER = 1e50
 _STRATA = 10
 _CLASS_LOSSES = ("log_loss", "brier")
+_TIME_TYPES: tuple[ColumnType, ...] = ("timestamp", "number")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|rownames|row|unnamed)($|[\W_]))|[a-z]I[dD]$")
 
 
@@ -33,9 +34,8 @@ def used_columns(spec: AssessmentSpec, dataset: Dataset) -> tuple[str, str | Non
     target = dataset.column(spec.target, "number", "text", "boolean").name
     by = spec.split.column
     if by is not None:
-        by = dataset.column(
-            by, *(("timestamp", "number") if spec.split.type == "time" else ())
-        ).name
+        types = _TIME_TYPES if spec.split.type == "time" else ()
+        by = dataset.column(by, *types).name
     taken = (target, None if spec.split.type == "stratified" else by)
     names = spec.features or [each.name for each in dataset.columns if each.name not in taken]
     features = list(dict.fromkeys(dataset.column(name).name for name in names))
@@ -46,7 +46,7 @@ def used_columns(spec: AssessmentSpec, dataset: Dataset) -> tuple[str, str | Non
 
 def load_trial(database: Database, spec: AssessmentSpec) -> Trial:
     target, by, features = used_columns(spec, datasets.describe(database, spec.dataset))
-    table = datasets.read(database, spec.dataset, [target, *features, *filter(None, [by])])
+    table = datasets.read(database, spec.dataset, [target, *features, target if by is None else by])
     columns = {column.name: _without_nan(column.alias("")) for column in table}
     rows = _ordered_rows(spec, columns, target, by)
     notices = []
@@ -96,7 +96,7 @@ def _loss(spec: AssessmentSpec, name: str, target: pl.Series) -> Loss:
     is_number, learners = target.dtype.is_numeric(), spec.learners
     loss = spec.loss
     if loss == "auto":
-        may_regress = target.dtype != pl.String and all(each.regressor for each in learners)
+        may_regress = all(each.regressor for each in learners)
         may_classify = all(each.classifier for each in learners)
         classes = not is_number or not may_regress or (may_classify and _is_binary(target))
         loss = "log_loss" if classes else "absolute"

@@ -14,6 +14,9 @@ def _variance_of_mean(values: Floats | Bools, clusters: Ints) -> tuple[float, in
 
 
 def mean_estimate(values: Floats, clusters: Ints, confidence: float) -> Estimate:
+    """`clusters` ascend. A single one gives no interval."""
+    if clusters[0] == clusters[-1]:
+        return Estimate(estimate=values.mean())
     variance, freedom = _variance_of_mean(values, clusters)
     mean, margin = values.mean(), stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variance)
     return Estimate(estimate=mean, lower=mean - margin, upper=mean + margin)
