@@ -20,7 +20,7 @@ _NEVER = datetime.fromtimestamp(0, UTC)
 _OLDEST = sa.select(sa.func.min(batches.c.stop))
 _OLDEST_BATCH = batches.alias()
 _STREAMS = (
-    sa.select(streams.c["id", "monitor", "segment", "length", "fit_id"], monitors.c.settings)
+    sa.select(*streams.c["id", "monitor", "segment", "length", "fit_id"], monitors.c.settings)
     .add_columns(*_OLDEST_BATCH.c["stop", "received_at"])
     .join_from(streams, monitors)
     .outerjoin(
