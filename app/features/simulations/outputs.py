@@ -9,7 +9,7 @@ from pydantic import FailFast, Field, ValidationError
 
 from app.datasets.reading import ReadOptions, Table, read_table
 from app.infra.problems import describe_errors
-from app.risk.types import Floats, InputError, Spec
+from app.risk.types import Bools, Floats, InputError, Spec
 
 LARGEST_LOSS = 1e100
 _SHOWN_POINTS, _SHOWN_INPUTS = 3, 10
@@ -101,7 +101,7 @@ def as_losses(
     return losses
 
 
-def _listed(which: np.typing.NDArray[np.bool_], names: Sequence[str], points: Floats) -> str:
+def _listed(which: Bools, names: Sequence[str], points: Floats) -> str:
     shown = (
         ", ".join(
             f"{name[:40]}={value:.6g}"

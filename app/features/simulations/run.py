@@ -156,6 +156,9 @@ def _evaluate(
         job.progress(job.done + len(outputs), job.total)
         return spec.failure_loss is not None or bool(np.isfinite(outputs).all())
 
+    def tick() -> None:
+        job.progress(job.done, job.total)
+
     model = spec.model
     if isinstance(model, FormulaModel):
         formula = Formula(model.expression, spec.names)
@@ -165,5 +168,4 @@ def _evaluate(
     elif isinstance(model, ExternalModel):
         batches.offer(job, calls[: model.batch_size], points[: model.batch_size])
     else:
-        tick = lambda: job.progress(job.done, job.total)  # noqa: E731
         asyncio.run(call_model(job.services.settings, model, spec.names, points, receive, tick))

@@ -10,7 +10,7 @@ from app.risk.sampling.measures import Measure, Tail
 from app.risk.sampling.results import ChainLevel
 from app.risk.sampling.space import Singles, sobol_normals
 from app.risk.sampling.surrogate import Surrogate
-from app.risk.types import Floats
+from app.risk.types import Floats, Ints
 
 _MOVES, _MOST_LEVELS, _CENTRES, _EM_STEPS = 5, 14, 8, 8
 _ACCEPTANCE = 0.4
@@ -65,7 +65,7 @@ class Pool:
     """Many cheap points that stand for the inputs' law, in descending order of prediction."""
 
     latent: Singles
-    order: np.typing.NDArray[np.intp]
+    order: Ints
     """The columns of `latent`, which is too large to be worth sorting."""
     predicted: Singles
     weights: Floats

@@ -124,6 +124,7 @@ class InputSpace:
         scores = scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
         return np.vstack([_look_up(self._tables, scores), scores])
 
+    @np.errstate(all="ignore")
     def _values(self, scores: Floats) -> Floats:
         values = np.empty_like(scores)
         for row, (name, at) in enumerate(self._marginals.items()):

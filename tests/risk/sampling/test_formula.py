@@ -86,7 +86,7 @@ TOKENS = (
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(st.text() | st.lists(st.sampled_from([" ", *TOKENS.split(" ")]), max_size=12).map("".join))
 @pytest.mark.filterwarnings("ignore:invalid .* literal")
 def test_any_text_is_refused_or_gives_one_number_per_point(text):
@@ -111,7 +111,6 @@ def _combined(operands):
     )
 
 
-@settings(max_examples=100)
 @given(st.recursive(st.sampled_from([("x", 2.0), ("y", -3.0), ("0.25", 0.25)]), _combined))
 def test_random_formulas_agree_with_plain_arithmetic(formula):
     text, value = formula

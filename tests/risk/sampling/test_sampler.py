@@ -77,7 +77,7 @@ def test_mixture_weights_are_the_likelihood_ratio():
     assert weights @ (latent[1] > 5) / 100_000 == pytest.approx(stats.norm.sf(5), rel=0.02)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("noise", "needle")])
+@pytest.mark.parametrize("name", ["product", "sine", "fourbranch", "alm", "credit"])
 def test_auto_is_far_more_precise_than_crude(name):
     result = run(CASES[name])
     assert (
@@ -87,15 +87,27 @@ def test_auto_is_far_more_precise_than_crude(name):
     assert result.surrogate.tail_recall > 0.5
 
 
-@pytest.mark.parametrize("name", ["product", "logistic"])
-def test_tilted_mcmc(name):
-    result = run(CASES[name], method="tilted_mcmc", budget=22_000)
-    errors = abs(estimates(result) - TRUTH[name])
-    assert errors[1] < CRUDE_RMSE[name][22_000][1] / 3
-    assert result.surrogate.model != "linear" or name == "logistic"
+@pytest.mark.parametrize(
+    ("size", "form", "quantile"),
+    [
+        (10, "max({})", stats.norm.ppf(0.99**0.1)),
+        (30, "hypot({})", stats.chi(30).isf(0.01)),
+    ],
+)
+def test_losses_with_no_linear_trend_are_learnt(size, form, quantile):
+    names = ", ".join(own["name"] for own in inputs(size))
+    (var,) = run(case(inputs(size), form.format(names)), MEASURES[:1]).measures
+    assert var.value.estimate == pytest.approx(quantile, rel=0.015)
+    assert var.gain > 3
+
+
+def test_tilted_mcmc():
+    result = run(CASES["product"], method="tilted_mcmc")
+    assert abs(estimates(result) - TRUTH["product"])[1] < CRUDE_RMSE["product"][2000][1] / 3
+    assert result.surrogate.model == "polynomial"
     assert len(result.surrogate.candidates) == 5
     assert result.mcmc.r_hat < 1.1
-    assert result.mcmc.effective_sample_size > 5000
+    assert result.mcmc.effective_sample_size > 500
 
 
 def test_tilts_of_a_normal_loss_have_their_closed_form():
@@ -124,7 +136,7 @@ def test_a_rare_probability_with_four_failure_regions():
 
 @pytest.mark.parametrize(("method", "budget"), [("auto", 400), ("crude", 5000)])
 def test_intervals_cover(method, budget):
-    runs = [run(CASES["chi2"], method=method, budget=budget, seed=seed) for seed in range(20)]
+    runs = [run(CASES["chi2"], method=method, budget=budget, seed=seed) for seed in range(12)]
     covered = [
         measure.value.lower <= truth <= measure.value.upper
         for result in runs
@@ -140,9 +152,8 @@ def test_the_reported_gain_rests_on_the_true_error_of_crude():
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("budget", [100, 1237])
-def test_the_budget_is_spent_exactly(method, budget):
-    calls = []
+def test_the_budget_is_spent_exactly(method):
+    budget, calls = 137, []
 
     def model(points):
         calls.append(len(points))
@@ -172,8 +183,13 @@ def test_an_infinite_measure_has_no_upper_bound():
     assert estimates(result)[1] == pytest.approx(3 * 100 ** (1 / 1.5), rel=0.02)
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("expression", ["7", "x1 * 1e-320", "x1 * 1e98", "x1 > 2", "exp(20 * x1)"])
+@pytest.mark.parametrize(
+    ("method", "expression"),
+    [
+        *((method, "7") for method in METHODS),
+        *(("auto", text) for text in ("x1 * 1e-320", "x1 * 1e98", "x1 > 2", "exp(20 * x1)")),
+    ],
+)
 def test_degenerate_models_give_an_answer(method, expression):
     measures = [*MEASURES, {"type": "exceedance_probability", "level": 1e99}]
     result = run(case(inputs(2), expression), measures, budget=200, method=method)

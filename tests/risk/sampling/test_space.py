@@ -76,3 +76,9 @@ def test_perfect_correlation_is_allowed_and_an_impossible_one_is_not():
     assert np.ptp(space.points(np.array([[1.0], [2.0], [-0.5]]))) < 1e-6
     with pytest.raises(InputError, match="no inputs can"):
         space_of(case(inputs(3), "", type="gaussian", correlation=-0.6))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_input_that_overflows_is_named():
+    with pytest.raises(InputError, match="'x1' is too large"):
+        space_of(case(inputs(1, "pareto", shape=0.01), "")).points(np.array([[7.0]]))
