@@ -18,7 +18,7 @@ from app.risk.types import InputError, Ints, Notice
 
 NAME = "tail-fits"
 MOST_GROUPS = 1000
-_QUICK_VALUES = 500_000
+_QUICK_VALUES, _QUICK_SIMULATED_VALUES = 1_000_000, 1500
 
 
 def run(spec: TailFitSpec, job: JobContext) -> TailFit:
@@ -62,23 +62,39 @@ def _members(names: pl.Series, n_values: int) -> dict[str, Ints]:
     }
 
 
+def _is_slow(spec: TailFitSpec, n_values: int) -> bool:
+    simulates = spec.threshold in ("cv_test", "eqd") and n_values > _QUICK_SIMULATED_VALUES
+    return simulates or spec.bootstrap > 0 or spec.group is not None
+
+
+def _check(spec: TailFitSpec, services: Services) -> None:
+    """Try a slow fit without what makes it slow, so that bad input is refused before it queues."""
+    n_values = count(spec, services.database)
+    if _is_slow(spec, n_values) and n_values <= _QUICK_VALUES:
+        inputs = load(spec, services.database)
+        if inputs.groups is not None:
+            _members(inputs.groups, len(inputs.values))
+        threshold = "auto" if isinstance(spec.threshold, str) else spec.threshold
+        plain = spec.model_copy(update={"bootstrap": 0, "threshold": threshold, "tolerances": []})
+        fit_tail(
+            inputs.values,
+            plain,
+            row_ids=inputs.row_ids,
+            timestamps=inputs.timestamps,
+            diagnostics=False,
+        )
+
+
 def _is_quick(spec: TailFitSpec, services: Services) -> bool:
-    simulates = spec.bootstrap or spec.threshold in ("cv_test", "eqd") or spec.group is not None
-    # Little work is left once there are too few values, and that refusal should be a 422.
-    return (
-        count(spec, services.database) <= (200 if simulates else _QUICK_VALUES)
-        and spec.bootstrap <= 1000
-    )
+    n_values = count(spec, services.database)
+    return n_values <= _QUICK_VALUES and not _is_slow(spec, n_values)
 
 
 def warm() -> None:
-    values = np.random.default_rng(0).exponential(size=200)
-    for options in (
-        TailOptions(),
-        TailOptions(method="mle", threshold="eqd"),
-        TailOptions(threshold="cv_test"),
-    ):
-        fit_tail(values, options)
+    values = np.random.default_rng(0).exponential(size=100).round(1)
+    fit_tail(values, TailOptions())
+    for selector in ("eqd", "cv_test"):
+        fit_tail(values, TailOptions(model="gpd", method="mle", threshold=selector))
 
 
 TAIL_FITS = Analysis(
@@ -89,7 +105,7 @@ TAIL_FITS = Analysis(
     result=TailFit,
     run=run,
     report=report,
-    check=lambda spec, services: count(spec, services.database),
+    check=_check,
     is_quick=_is_quick,
     examples={
         "A column of errors": {"dataset": "sample:errors", "column": "error", "tolerances": [25.0]},

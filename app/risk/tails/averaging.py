@@ -87,12 +87,20 @@ def _misfits(
     return results
 
 
-def average_block_sizes(thresholds: Averaging) -> tuple[Floats, Floats]:
+def _smallest_block(points: Points) -> float:
+    """A block has to reach past any value that many share, such as the 0 of "no loss"."""
+    above = np.cumsum(points.weights) - points.weights
+    shared = np.flatnonzero((points.weights > above / 2) & (above >= FEWEST_EXCEEDANCES - 1))
+    return max(round(5 * points.weights.sum() / above[shared[0]]), 2) if len(shared) else 2
+
+
+def average_block_sizes(points: Points, thresholds: Averaging) -> tuple[Floats, Floats]:
     """Block sizes whose maxima reach as deep as the thresholds do, and the share of each."""
     main = 1.5 / thresholds.rates[thresholds.shares.argmax()]
     # A GEV costs more to fit than a GPD, so neighbours are pooled into sizes 3 times apart.
     steps = np.round(np.log(1.5 / thresholds.rates / main) / math.log(3))
-    sizes, pooled = np.unique(np.maximum(np.round(main * 3**steps), 2), return_inverse=True)
+    sizes = np.maximum(np.round(main * 3**steps), _smallest_block(points))
+    sizes, pooled = np.unique(sizes, return_inverse=True)
     return sizes, np.bincount(pooled, thresholds.shares).astype(float)
 
 
@@ -100,7 +108,7 @@ def sharpest_choice(model: Model, rungs: Ladder, size: int) -> float:
     """The threshold (12 √n exceedances) or block size whose estimates err least on average."""
     rate = min(12 / math.sqrt(model.body.size), 0.5)
     if model.maxima:
-        return max(1.7 / rate, 2.0)
+        return max(1.7 / rate, _smallest_block(model.points))
     nearest = rungs.thresholds[np.abs(np.log(rungs.counts / (rate * size))).argmin()]
     return min(float(nearest), main_choice(model.sketch.choices, model.sketch.shares))
 

@@ -30,7 +30,8 @@ class Body:
     def survival(self, value: float) -> float:
         if value < self.quantiles[-1]:
             return 1.0
-        return math.exp(np.interp(value, self.quantiles[::-1], self._logs[::-1]))
+        log = np.interp(value, self.quantiles[::-1], self._logs[::-1])
+        return math.exp(max(self._logs[0], log))
 
     def vary(self, probability: float, noise: Floats) -> Floats:
         """An observed frequency, moved by `noise` standard errors on the logit scale."""
@@ -108,17 +109,18 @@ class Cloud:
 
         # Each tail has such a value of its own, and the one of them all lies among those.
         own = np.sort(self.levels(min(-math.expm1(math.log1p(-risk) / count), 1 - 1e-12)))
+        own[np.isnan(own)] = math.inf
         ladder = own[np.arange(32) * (len(own) - 1) // 31].tolist()
         rung = min(max(bisect_left(ladder, 0.0, key=surplus), 1), len(ladder) - 1)
         low, high = ladder[rung - 1], ladder[rung]
         for _ in range(40):
-            if math.isinf(high) or not surplus(low) < 0 < surplus(high):
+            if not math.isfinite(high - low) or not surplus(low) < 0 < surplus(high):
                 return float(low if surplus(low) >= 0 else high)
             if surplus(high) - surplus(low) < 0.1:
                 break
             middle = (low + high) / 2
             low, high = (middle, high) if surplus(middle) < 0 else (low, middle)
-        return float(low + (high - low) * surplus(low) / (surplus(low) - surplus(high)))
+        return float(low + (high - low) * (surplus(low) / (surplus(low) - surplus(high))))
 
 
 @kernel

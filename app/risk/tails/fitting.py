@@ -130,7 +130,7 @@ class Fitting:
     def gev(self) -> Fitted[GevFit]:
         sample, index = None, self.extremal_index if self.is_auto else 1.0
         if self.is_auto and self.options.block_size == "auto":
-            sizes, shares = averaging.average_block_sizes(self.averaged)
+            sizes, shares = averaging.average_block_sizes(self.points, self.averaged)
             model = self._model(self.points, sizes, shares, True, index, all_blocks=True)
             size = main_choice(sizes.tolist(), shares.tolist())
             n_blocks = round(self.sample.size / size)

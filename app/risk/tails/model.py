@@ -119,7 +119,9 @@ class Model:
         is_contour = self.settings.method == "mle" and not self.settings.bootstrap
         outside = 0 if is_contour else int(len(values) * (1 - self.settings.confidence) / 2)
         lower, upper = values[outside] - slack, values[-1 - outside] + slack
-        return Estimate(estimate=point, lower=min(lower, point), upper=max(upper, point))
+        # A tail so heavy that it overflows gives NaN, which sorts last.
+        upper = math.inf if math.isnan(upper) else upper
+        return Estimate(estimate=point, lower=min(point, lower), upper=max(point, upper))
 
     def _join(self, rate: float) -> float:
         textbook = self.maxima and (self.settings.method == "mle" or rate >= 1)

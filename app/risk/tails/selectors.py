@@ -29,9 +29,12 @@ def eqd(ascending: Floats, rng: np.random.Generator) -> tuple[float, list[Thresh
                 len(excesses), size=(_EQD_RESAMPLES, len(excesses)), dtype=np.int32
             )
             gap = _discrepancy(excesses, picks)
-            tried.append(
-                ThresholdCandidate(threshold=threshold, n_exceedances=len(excesses), statistic=gap)
-            )
+            if math.isfinite(gap):
+                tried.append(
+                    ThresholdCandidate(
+                        threshold=threshold, n_exceedances=len(excesses), statistic=gap
+                    )
+                )
     if not tried:
         raise _too_few("eqd")
     return min(tried, key=lambda candidate: candidate.statistic).threshold, tried
@@ -40,22 +43,24 @@ def eqd(ascending: Floats, rng: np.random.Generator) -> tuple[float, list[Thresh
 @kernel
 def _discrepancy(excesses: Floats, picks: np.typing.NDArray[np.int32]) -> float:
     count, total = len(excesses), 0.0
-    resample = np.empty(count)
+    resample, chances = np.empty(count), np.arange(1, _EQD_QUANTILES + 1) / (_EQD_QUANTILES + 1)
+    depths = -np.log1p(-chances)
     for resampled in range(len(picks)):
-        # Counting the picks leaves the resample sorted.
-        times, filled = np.zeros(count, np.int32), 0
+        # Count the picks and mark where each value's run starts: a sort without branches.
+        times, marks, filled = np.zeros(count, np.int32), np.zeros(count + 1, np.int32), 0
         for pick in picks[resampled]:
             times[pick] += 1
         for index in range(count):
-            for _ in range(times[index]):
-                resample[filled] = excesses[index]
-                filled += 1
+            marks[filled] = index
+            filled += times[index]
+        source = 0
+        for index in range(count):
+            source = max(source, marks[index])
+            resample[index] = excesses[source]
         scale, shape, _ = gpd.fit_mle(resample)
-        for step in range(1, _EQD_QUANTILES + 1):
-            probability = step / (_EQD_QUANTILES + 1)
-            total += abs(
-                gpd.level(1 - probability, scale, shape) - _quantile(resample, probability)
-            )
+        for step in range(_EQD_QUANTILES):
+            fitted = scale * (math.exp(shape * depths[step]) - 1) / shape
+            total += abs(fitted - _quantile(resample, chances[step]))
     return total / (len(picks) * _EQD_QUANTILES)
 
 

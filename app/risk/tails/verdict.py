@@ -11,7 +11,7 @@ Kind = Literal["heavy", "exponential", "bounded", "inconclusive"]
 Risk = Literal["high", "medium", "low", "inconclusive"]
 
 _KINDS = {
-    "heavy": "The tail is heavy: values far beyond any seen so far are to be expected",
+    "heavy": "The tail is heavy, so expect values far beyond any yet seen",
     "exponential": "The tail is close to exponential: extremes grow slowly with the period",
     "bounded": "The tail is light, and behaves as if it had an end",
     "inconclusive": "The data cannot tell whether the tail is heavy or bounded",
@@ -28,7 +28,7 @@ def judge(gpd: GpdFit | None, gev: GevFit | None, options: TailOptions) -> TailV
     _, lower, upper = ends(main.shape)
     sentences = [
         f"With {100 * worst.confidence:.4g}% confidence the worst of the next "
-        f"{_plain(worst.horizon)} {options.period_unit} stays "
+        f"{_span(worst.horizon, options).removeprefix('1 ')} stays "
         f"{'below' if options.tail == 'upper' else 'above'} {_plain(worst.bound)}.",
         f"{_KINDS[kind]} (shape {main.shape.estimate:.2f}, from {lower:.2f} to {upper:.2f}).",
     ]
@@ -82,9 +82,13 @@ def _against_tolerance(
     )
     sentences.append(
         f"The tolerance of {_plain(tolerance)} {finding} than once in "
-        f"{_plain(longest.period)} {options.period_unit}."
+        f"{_span(longest.period, options)}."
     )
     return TailVerdict(tail=kind, risk=risk, summary=" ".join(sentences))
+
+
+def _span(length: float, options: TailOptions) -> str:
+    return f"{_plain(length)} {options.period_unit.removesuffix('s' if length == 1 else '')}"
 
 
 def _plain(value: float) -> str:
