@@ -31,7 +31,7 @@ def _periods(fit: TailFit) -> Floats:
     shortest = 2.0 if fit.n < 1000 else 10.0
     if fit.gev and not fit.gpd and fit.gev.block_size > 1:
         shortest = fit.gev.block_size
-    return np.geomspace(shortest / pace, longest, 28)
+    return np.asarray(np.geomspace(shortest / pace, longest, 28))
 
 
 @np.errstate(all="ignore")

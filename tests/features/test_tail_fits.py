@@ -1,0 +1,138 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+from app.features.tail_fits import TAIL_FITS
+
+VALUES = np.random.default_rng(0).lognormal(size=600).tolist()
+PLOTS = ("return-levels", "survival", "qq", "pp", "mean-excess", "stability", "gpd-gev")
+
+
+def test_a_fit_is_stored_listed_queried_and_deleted(client):
+    job = client.run("tail-fits", {"values": [*VALUES, None], "tolerances": [10]})
+    result, path = job["result"], job["links"]["self"]
+    assert (result["n"], result["n_missing"], result["n_effective"]) == (600, 1, 600)
+    assert result["data"]["quantile_95"] == approx(np.quantile(VALUES, 0.95))
+    assert "values" not in job["spec"] and job["spec"]["seed"] == 0
+
+    listing = f"/v1/tail-parameters?source_id={job['id']}"
+    rows = {row["distribution"]: row for row in client.get(listing).json()["data"]}
+    assert rows["gpd"]["threshold"] == result["gpd"]["threshold"] and rows["gpd"]["n"] == 600
+    assert rows["gev"]["location"] == result["gev"]["location"]["estimate"]
+
+    answers = client.post(f"{path}/query", json={"return_periods": [1000, 1e7]}).json()
+    assert answers["gpd"]["return_levels"][0] == result["gpd"]["return_levels"][1]
+    assert [warning["code"] for warning in answers["warnings"]] == ["far_extrapolation"]
+    wider = client.post(f"{path}/query", json={"confidence": 0.99}).json()
+    assert wider["gpd"]["worst_case"]["bound"] > result["gpd"]["worst_case"]["bound"]
+    assert client.post(f"{path}/query", json={"return_periods": [0.5]}).status_code == 422
+
+    client.delete(path)
+    assert client.get(listing).json()["data"] == []
+
+
+def test_groups_are_fitted_by_a_worker_and_keep_their_names(client):
+    names = ["<b>*", "供应商"] * 295 + [None] * 10
+    start = datetime.fromisoformat("2024-01-01")
+    times = [start + timedelta(hours=hour) for hour in range(600)]
+    table = pl.DataFrame({"y": VALUES, "^p$": 0, "site": names, "at": times})
+    spec = {"dataset": client.upload(table), "actual": "y", "predicted": "^p$", "group": "site"}
+    job = client.run("tail-fits", spec | {"timestamps": "at", "period_unit": "days", "horizon": 1})
+    groups = {group["name"]: group for group in job["result"]["groups"]}
+    assert job["result"]["settings"]["values_per_unit"] == approx(24)
+    assert groups["供应商"]["fit"]["data"]["maximum"] == max(VALUES[1:590:2])
+    assert groups["(missing)"]["error"]["code"] == "too_few_values"
+
+    query = f"{job['links']['self']}/query"
+    asked = client.post(query, json={"group": "<b>*"}).json()["gpd"]["return_levels"]
+    assert asked == groups["<b>*"]["fit"]["gpd"]["return_levels"]
+    assert client.post(query, json={"group": "other"}).json()["code"] == "unknown_group"
+    rows = client.get(f"/v1/tail-parameters?source_id={job['id']}&distribution=gpd").json()["data"]
+    assert {row["label"] for row in rows} == {None, "<b>*", "供应商"}
+    page = client.get(job["links"]["report"]).text
+    assert "&lt;b&gt;*" in page and "<b>*" not in page
+
+
+def test_lists_and_columns_give_the_same_fit(embedded):
+    ids = [f"row {index // 2}" for index in range(600)]
+    dataset = embedded.upload(pl.DataFrame({"error": VALUES, "id": ids}))
+    stored = embedded.run("tail-fits", {"dataset": dataset, "column": "error", "row_ids": "id"})
+    inline = embedded.run("tail-fits", {"actual": VALUES, "predicted": [0] * 600, "row_ids": ids})
+    assert inline["result"] == stored["result"] and inline["result"]["n_effective"] == 300
+    assert not {"actual", "predicted", "row_ids"} & inline["spec"].keys()
+
+
+def test_timestamps_inline(embedded):
+    days = np.arange("2020-01-01", "2021-08-23", dtype="datetime64[D]").astype(str).tolist()
+    job = embedded.run("tail-fits", {"values": VALUES, "timestamps": days, "block_size": "month"})
+    assert job["result"]["gev"]["n_blocks"] == 20
+
+
+def test_an_infinite_shortfall_is_a_string(embedded):
+    values = (np.random.default_rng(1).random(2000) ** -1.5).tolist()
+    level = embedded.run("tail-fits", {"values": values})["result"]["gpd"]["return_levels"][0]
+    assert level["expected_shortfall"]["estimate"] == "Infinity"
+
+
+@pytest.mark.parametrize("title", TAIL_FITS.examples)
+def test_examples(embedded, title):
+    assert embedded.run("tail-fits", TAIL_FITS.examples[title])["result"]["gpd"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "code", "words"),
+    [
+        ({"values": []}, "too_few_values", "0 values"),
+        ({"values": VALUES[:20]}, "too_few_values", "needs 30"),
+        ({"values": [None] * 50}, "too_few_values", "missing"),
+        ({"values": [2.5] * 50}, "constant_tail", "equal"),
+        ({"values": [1, 2, "3"]}, "invalid_request", "values[2]"),
+        ({"values": [*VALUES, 1e308, -1e308]}, "values_out_of_range", "rescale"),
+        ({"values": VALUES, "threshold": 1000}, "no_exceedances", "maximum"),
+        ({"values": VALUES, "threshold": 1000, "bootstrap": 5000}, "no_exceedances", "maximum"),
+        ({"values": VALUES, "threshold": {"quantile": 0.999}}, "too_few_exceedances", "only 1"),
+        ({"values": VALUES, "block_size": 100}, "too_few_blocks", "6 blocks"),
+        ({"values": VALUES, "block_size": "year"}, "timestamps_needed", "timestamps"),
+        ({"values": VALUES, "row_ids": [1, 2]}, "unequal_lengths", "row_ids"),
+        ({"values": VALUES, "group": [1, 2]}, "unequal_lengths", "group"),
+        ({"values": VALUES, "row_ids": [7] * 600}, "too_few_values", "distinct rows"),
+        ({"values": VALUES, "return_periods": [0.01]}, "invalid_request", "1/p"),
+        ({"values": VALUES, "dataset": "sample:errors"}, "invalid_request", "either"),
+        ({"dataset": "sample:errors", "column": "site"}, "wrong_column_type", "site"),
+        (
+            {"dataset": "sample:errors", "column": "error", "group": "time"},
+            "too_many_groups",
+            "1,096",
+        ),
+        ({"actual": "y", "predicted": "p"}, "invalid_request", "dataset"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(embedded, spec, code, words):
+    response = embedded.post("/v1/tail-fits", json=spec)
+    assert (response.status_code, response.json()["code"]) == (422, code)
+    assert words in response.json()["detail"]
+
+
+def test_the_report_opens_with_the_answer_and_has_its_plots(embedded):
+    job = embedded.run("tail-fits", {"values": VALUES, "tolerances": [20]})
+    page = embedded.get(job["links"]["report"]).text
+    assert page.index(job["result"]["verdict"]["summary"]) < page.index("<svg")
+    assert page.count("<svg") == len(PLOTS)
+    text = embedded.get(job["links"]["report"], params={"format": "markdown"}).text
+    assert all(f"{name}.svg" in text for name in PLOTS)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"values": VALUES[:12], "block_size": 1, "method": "mle", "return_periods": []},
+        {"values": VALUES, "tail": "lower", "model": "gpd", "return_periods": [1e15]},
+        {"values": [*VALUES, 1e140]},
+    ],
+)
+def test_reports_of_unusual_fits(embedded, spec):
+    response = embedded.get(embedded.run("tail-fits", spec)["links"]["report"])
+    assert response.status_code == 200 and "<svg" in response.text

@@ -1,0 +1,45 @@
+"""Quick, seeded slices of the studies in benchmarks/, with room for their sampling error."""
+
+import numpy as np
+
+from app.risk.tails import gpd
+from app.risk.tails.thresholds import resolve_threshold
+from benchmarks import calibration, calibration_peers
+from benchmarks.calibration_laws import LAWS
+
+
+def assert_calibrated(cases, samples, most):
+    results = calibration.study(cases, samples)["all"]
+    for quantity in calibration.QUANTITIES:
+        sides = np.array(results[quantity])
+        assert 0.93 <= np.mean(sides == 0) <= most, quantity
+        assert np.mean(sides == 1) <= 0.05, quantity
+
+
+def test_intervals_cover_on_independent_values():
+    assert_calibrated(calibration.independent(sizes=(200, 5000)), 12, most=0.985)
+
+
+def test_intervals_cover_on_clustered_series():
+    assert_calibrated(calibration.clustered(sizes=(2000,)), 8, most=0.995)
+
+
+def test_levels_err_less_than_a_plain_fit_above_the_95_percent_quantile():
+    def plain(values, periods):
+        threshold = np.quantile(values, 0.95)
+        excesses = values[values > threshold] - threshold
+        scale, shape, _ = gpd.fit_mle(excesses)
+        chances = len(values) / len(excesses) / np.array(periods)
+        return [[threshold + gpd.level(chance, scale, shape)] * 3 for chance in chances]
+
+    errors = [
+        calibration_peers.log_errors(plain, law, 500, 12, case)
+        for case, law in enumerate(LAWS.values())
+    ]
+    rmse = np.sqrt(np.mean(np.array([each[:, :, 1, 0] ** 2 for each in errors]), axis=1))
+    assert np.exp(np.log(rmse[:, 2] / rmse[:, 0]).mean()) > 1.3
+
+
+def test_eqd_finds_where_the_gpd_starts():
+    samples = (calibration_peers.eqd_sample(np.random.default_rng(seed)) for seed in range(12))
+    assert np.median([abs(resolve_threshold(each, "eqd") - 1) for each in samples]) < 0.03
