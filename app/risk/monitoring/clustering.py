@@ -32,11 +32,6 @@ CLUSTERING = np.dtype(
 )
 
 
-def variance_ratio(discount: float) -> float:
-    """The ratio behind a discount, without its margin."""
-    return 1 + (discount - 1) / _MARGIN
-
-
 @kernel
 def observe(clustering: Any, surprise: float) -> None:
     """Take the next value's −log p, where p is its tail probability."""

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from app.risk.monitoring.clustering import variance_ratio
 from app.risk.monitoring.reference import level_at
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions
@@ -21,8 +20,9 @@ _OPTIONS = TailOptions(model="gpd", return_periods=[])
 def extreme_level(reference: Any, period: float, previous: float, discount: float) -> float:
     """What a new value exceeds less than once per `period`, the fit's uncertainty included."""
     n = reference["n"]
-    # Clustered values are worth fewer independent ones, so the sample is thinned.
-    worth = max(round(n / variance_ratio(discount)), min(n, _FEWEST))
+    # Clustered values are worth fewer independent ones, so the sample is thinned. Extremes come
+    # in far shorter bursts than the ranks that the discount is for.
+    worth = max(round(n / discount**0.25), min(n, _FEWEST))
     size = min(worth, LARGEST_FIT)
     sample = level_at(reference, 1 + np.arange(size) * (n / size))
     # A few values that were extreme must not raise the level, but many show that it was too low.
