@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
@@ -11,6 +11,15 @@ from app.risk.ranking.aras import Normalised, Weighting, ranks
 from app.risk.types import Number, Result, Spec, Text
 
 _MAX_CRITERIA = 100
+_EXAMPLE: JsonValue = {
+    "criteria": [{"name": "cost"}, {"name": "worst delay"}, {"name": "life", "better": "higher"}],
+    "alternatives": [
+        {"name": "Aster", "values": [120, 14, 60]},
+        {"name": "Boreal", "values": [95, 30, 55]},
+        {"name": "Corvus", "values": [80, 21, 35]},
+    ],
+    "weights": "critic",
+}
 
 router = guarded_router("/v1/rankings", "rankings")
 
@@ -28,26 +37,12 @@ class ArasAlternative(Spec):
 
 
 class ArasSpec(Spec):
-    criteria: list[ArasCriterion] = Field(
-        min_length=1,
-        max_length=_MAX_CRITERIA,
-        examples=[
-            [{"name": "cost"}, {"name": "worst delay"}, {"name": "life", "better": "higher"}]
-        ],
-    )
-    alternatives: list[ArasAlternative] = Field(
-        min_length=2,
-        max_length=10_000,
-        examples=[
-            [
-                {"name": "Aster", "values": [120, 14, 60]},
-                {"name": "Boreal", "values": [95, 30, 55]},
-                {"name": "Corvus", "values": [80, 21, 35]},
-            ]
-        ],
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
+    criteria: list[ArasCriterion] = Field(min_length=1, max_length=_MAX_CRITERIA)
+    alternatives: list[ArasAlternative] = Field(min_length=2, max_length=10_000)
     weights: Weighting | list[Annotated[Number, Field(ge=0, le=1e100)]] = Field(
-        "equal", description="A scheme, or a weight for each criterion.", examples=["critic"]
+        "equal", description="A scheme, or a weight for each criterion."
     )
 
     @model_validator(mode="after")

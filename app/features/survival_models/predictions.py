@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 from fastapi import Response
-from pydantic import FailFast, Field, StrictBool
+from pydantic import ConfigDict, FailFast, Field, JsonValue, StrictBool
 from pydantic_core import to_json
 
 from app.features.survival_models.analysis import PREDICTOR_BLOB, SURVIVAL_MODELS
@@ -18,6 +18,10 @@ from app.risk.survival.prediction import Predictor
 from app.risk.types import Estimate, Floats, InputError, Number, Result, Spec, Text
 
 _MAX_PROBABILITIES = 500_000
+_EXAMPLE: JsonValue = {
+    "rows": [{"load": 0.9, "temperature": 70, "maker": "Corvus", "serviced": False}],
+    "horizons": [12, 24],
+}
 
 Row = dict[str, Number | StrictBool | str | None]
 
@@ -25,18 +29,17 @@ router = guarded_router(f"/v1/{SURVIVAL_MODELS.name}", SURVIVAL_MODELS.name)
 
 
 class SurvivalQuery(Spec):
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
     rows: Annotated[list[Row], FailFast()] = Field(
         min_length=1,
         max_length=100_000,
         description="Each holds the model's features; anything else in it is ignored.",
-        examples=[[{"load": 0.9, "temperature": 70, "maker": "Corvus", "serviced": False}]],
     )
     horizons: list[Annotated[Number, Field(gt=0)]] = Field(
-        min_length=1, max_length=1000, description="In the duration's unit.", examples=[[12, 24]]
+        min_length=1, max_length=1000, description="In the duration's unit."
     )
-    elapsed: Number = Field(
-        0, ge=0, description="How long the rows have lasted so far.", examples=[0]
-    )
+    elapsed: Number = Field(0, ge=0, description="How long the rows have lasted so far.")
 
 
 class EventProbability(Result):
