@@ -12,6 +12,7 @@ from app.risk.survival.cox import Cohort, maximise
 from app.risk.survival.curves import SurvivalCurve, plot_times, survival_curve
 from app.risk.survival.design import Covariate, SurvivalFeature
 from app.risk.survival.prediction import Predictor
+from app.risk.survival.rows import complete_rows
 from app.risk.types import Bools, Estimate, Findings, Floats, InputError, Ints, Notice, Result
 
 _EVENTS_PER_TERM = 10
@@ -51,7 +52,31 @@ def fit_survival(
     progress: Callable[[], object] = lambda: None,
 ) -> tuple[SurvivalModel, Predictor]:
     """Fit h(t | x) = h₀(t)·exp(xβ) (Cox 1972). `events` is 1 or 0, and NaN is missing anywhere."""
-    rows = _usable_rows(durations, events, covariates)
+    rows, omitted = complete_rows(durations, events, covariates)
+    try:
+        model, predictor = _fit(rows, durations, events, covariates, penalty, confidence, progress)
+    except InputError as error:
+        # What was left out is often the real cause.
+        detail = " ".join([error.detail, *(notice.message for notice in omitted)])
+        raise InputError(error.code, detail) from None
+    return model.model_copy(update={"warnings": [*omitted, *_warnings(model)]}), predictor
+
+
+def _fit(
+    rows: Ints,
+    durations: Floats,
+    events: Floats,
+    covariates: Sequence[Covariate],
+    penalty: float,
+    confidence: float,
+    progress: Callable[[], object],
+) -> tuple[SurvivalModel, Predictor]:
+    if not events[rows].any():
+        raise InputError(
+            "no_events",
+            f"event: none of the {len(rows):,} complete rows has an event, so there is no hazard "
+            "to model. Check the column and `event_value`, or follow the rows for longer.",
+        )
     rows = rows[np.argsort(durations[rows])]
     n_missing, durations = len(durations) - len(rows), durations[rows]
     cohort = Cohort.of(durations, events[rows] == 1)
@@ -93,29 +118,7 @@ def fit_survival(
         proportionality_p_value=overall_drift,
         curves=[curve(name, chosen) for name, chosen in _risk_groups(likelihood.risk)],
     )
-    return model.model_copy(update={"warnings": list(_warnings(model))}), predictor
-
-
-def _usable_rows(durations: Floats, events: Floats, covariates: Sequence[Covariate]) -> Ints:
-    complete = np.ones(len(durations), dtype=bool)
-    for name, values in [("duration", durations), *((c.name, c.values) for c in covariates)]:
-        if (huge := abs(values) >= 1e100).any():
-            detail = f"{name!r} is beyond ±1e100 in row {huge.argmax() + 1}; change its unit."
-            raise InputError("values_out_of_range", detail)
-        if (missing := np.isnan(values)).all():
-            raise InputError("no_values", f"{name!r} has no values; choose another column.")
-        complete &= ~missing
-    if (negative := durations < 0).any():
-        detail = f"duration: row {negative.argmax() + 1} is negative; give the time under watch."
-        raise InputError("negative_duration", detail)
-    rows = np.flatnonzero(complete & ~np.isnan(events))
-    if not events[rows].any():
-        raise InputError(
-            "no_events",
-            f"event: none of the {len(rows):,} complete rows has an event, so there is no hazard "
-            "to model. Check the column and `event_value`, or follow the rows for longer.",
-        )
-    return rows
+    return model, predictor
 
 
 def _observed(covariate: Covariate, rows: Ints) -> tuple[SurvivalFeature, Floats]:
@@ -160,9 +163,6 @@ def _risk_groups(risk: Floats) -> Iterator[tuple[str, Bools]]:
 
 
 def _warnings(model: SurvivalModel) -> Iterator[Notice]:
-    if model.n_missing:
-        message = f"{model.n_missing:,} rows with a missing value were left out."
-        yield Notice(code="missing_values", message=message)
     if model.n_events < _EVENTS_PER_TERM * len(model.coefficients):
         yield Notice(
             code="few_events",

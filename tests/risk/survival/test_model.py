@@ -158,3 +158,18 @@ def test_tiny_data_gives_a_model_or_a_refusal():
         assert ((probabilities >= 0) & (probabilities <= 1)).all()
         assert max(term.standard_error for term in model.coefficients) < 50
     assert fitted > 50
+
+
+def test_gaps_that_follow_the_outcome_are_named():
+    durations, events, (first, second) = simulate(600)
+    thinned = np.arange(600) % 2 == 0
+
+    def warnings(gaps):
+        model, _ = fit(durations, events, [first, np.where(gaps, np.nan, second)])
+        return {warning.code: warning.message for warning in model.warnings}
+
+    assert "'x1' lacks the most, 300" in warnings(thinned)["missing_values"]
+    assert "missing_by_outcome" not in warnings(thinned)
+    assert "missing_by_outcome" in warnings(thinned & events)
+    with pytest.raises(InputError, match=r"has an event.*'x1' lacks the most"):
+        warnings(events)
