@@ -102,7 +102,7 @@ def http(stack):
 
 def large(stack):
     rows = []
-    for count in (1000, 1_000_000, 10_000_000):
+    for count in (1000, 10_000_000):
         values = np.abs(np.random.default_rng(2).standard_t(4, count))
         spec = {"dataset": stack.client.upload(pl.DataFrame({"error": values})), "column": "error"}
         processes = [psutil.Process(stack.processes["api"].pid), *stack.children("api")]
@@ -121,7 +121,9 @@ def large(stack):
         report = median_seconds(lambda path=path: stack.client.get(path), at_least=1, budget=0)
         size = f"{len(stack.client.get(path).content) / 1000:.0f} kB"
         memory = f"{max(peak) / 1e6:.0f} MB"
-        peer = median_seconds(lambda values=values: scipy_fits(values), at_least=1, budget=0)
+        started = time.perf_counter()
+        scipy_fits(values)
+        peer = time.perf_counter() - started
         rows.append(
             [f"{count:,}", duration(seconds), duration(peer), memory, duration(report), size]
         )
