@@ -83,7 +83,7 @@ def linear(client):
 
 def memory(_client):
     rows = []
-    for rounds in (200, 2000):
+    for rounds in (200, 1000):
         with Stack(concurrency=1) as stack:
             spec = {**large_table(stack.client)[2], "model": {"type": "ridge"}, "rounds": rounds}
             job = stack.client.post("/v1/assessments", json=spec, headers={"Prefer": "wait=0"})

@@ -1,5 +1,6 @@
 """Run an assessment: its rounds on the workers, and the rest in the job itself."""
 
+import itertools
 import math
 import tempfile
 from collections.abc import Iterator
@@ -28,8 +29,8 @@ FIRST_ERRORS_BLOB = "one_error_per_row"
 MOST_ERRORS = 200_000_000
 MOST_SVM_ROWS = 100_000
 _CELLS_CHECKED_AT_ONCE = 1_000_000
-_PARTS_PER_WAVE = 20
-_ERRORS_PER_PART = 1_000_000
+_USUAL_PARTS = 24
+_FEWEST_ERRORS_PER_PART, _MOST_ERRORS_PER_PART = 500, 1_000_000
 
 
 def check(spec: AssessmentSpec, services: Services) -> None:
@@ -75,9 +76,7 @@ def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
 
 
 def _fan_out(trial: Trial, wave: range, job: JobContext) -> Iterator[Round]:
-    per_round = len(trial.positions) * trial.splitter.test_size * len(trial.learners)
-    size = max(1, min(math.ceil(len(wave) / _PARTS_PER_WAVE), int(_ERRORS_PER_PART / per_round)))
-    parts = [wave[start : start + size] for start in range(0, len(wave), size)]
+    parts = _parts(trial, wave)
     job.progress(job.done, max(job.total, wave.stop))
     job.fan_out({f"{part.start}-{part.stop}": len(part) for part in parts})
     for part in parts:
@@ -86,6 +85,16 @@ def _fan_out(trial: Trial, wave: range, job: JobContext) -> Iterator[Round]:
         pieces = (np.split(arrays[name], cuts, axis=-1) for name in ("test", "predicted", "errors"))
         for index, test, predicted, errors in zip(part, *pieces, strict=True):
             yield Round(index, test, predicted, errors, arrays["converged"])
+
+
+def _parts(trial: Trial, wave: range) -> list[range]:
+    """Few where handing one out costs as much as playing it, and none too large for memory."""
+    errors = len(wave) * len(trial.positions) * trial.splitter.test_size * len(trial.learners)
+    # In fours, which two or four workers share evenly.
+    count = 4 * int(np.clip(errors // (4 * _FEWEST_ERRORS_PER_PART), 1, _USUAL_PARTS // 4))
+    count = min(max(count, math.ceil(errors / _MOST_ERRORS_PER_PART)), len(wave))
+    cuts = [len(wave) * place // count for place in range(count + 1)]
+    return [wave[start:stop] for start, stop in itertools.pairwise(cuts)]
 
 
 def run_part(spec: AssessmentSpec, part: str, job: JobContext) -> bytes:
