@@ -1,4 +1,4 @@
-"""Simulated applications for 8,000 loans, of which about 8% went on to default."""
+"""Simulated applications for 8,000 loans, of which about 6% went on to default."""
 
 import numpy as np
 import polars as pl

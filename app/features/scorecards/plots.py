@@ -131,7 +131,10 @@ def woe_overview(features: Sequence[Characteristic], position: int) -> Plot:
         ]
         places, woe = np.array(spots).T
         colours = [style.RED if w < 0 else style.BLUE for w in woe]
-        axes.vlines(places, 0, woe, colors=colours, linewidth=5, capstyle="butt")
+        widths = [min(420 / len(features) / len(f.bins), 30) for f in features for _ in f.bins]
+        axes.vlines(places, 0, woe, colors=colours, linewidth=widths, capstyle="butt")
+        for edge in range(1, len(features)):
+            axes.axvline(edge - 0.5, **_GUIDE)
         axes.axhline(0, color=style.MUTED, linewidth=0.8)
         axes.set_xticks(
             range(len(features)), [_short(f.name, 15) for f in features], color=style.INK

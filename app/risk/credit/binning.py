@@ -12,7 +12,7 @@ from pydantic import Field
 from app.risk.compiled import kernel
 from app.risk.credit.book import Book, Categories, Column, Kind
 from app.risk.credit.options import CardOptions
-from app.risk.types import Floats, InputError, Ints, Result
+from app.risk.types import Bools, Floats, InputError, Ints, Result
 
 Codes = NDArray[np.uint8]
 
@@ -47,11 +47,6 @@ class Binning(Result):
     groups: list[list[str]] = Field([], description="The categories of each bin.")
     special: list[float | str] = Field([], description="Values with a bin of their own.")
     has_missing: bool = False
-
-    @classmethod
-    def between(cls, lows: Floats, highs: Floats) -> "Binning":
-        """With a round cut above each low value and not above its high one."""
-        return cls(kind="number", cuts=list(map(_roundest, lows.tolist(), highs.tolist())))
 
     @property
     def n_regular(self) -> int:
@@ -129,7 +124,7 @@ class Binned:
         return self.goods + self.bads
 
     @property
-    def is_pure(self) -> NDArray[np.bool_]:
+    def is_pure(self) -> Bools:
         return np.logical_xor(self.goods > 0, self.bads > 0)
 
     def evidence(self) -> tuple[Floats, Floats]:
@@ -193,7 +188,9 @@ def fine_bins(book: Book, options: CardOptions) -> list[Binned]:
             cuts = options.cuts.get(name)
             if cuts is None:
                 regular = np.isfinite(column) & ~np.isin(column, special)
-                cuts = _quantile_cuts(column[regular], book.bad[regular], min(most, _MOST_RANGES))
+                cuts = quantile_cuts(
+                    column[regular], min(most, _MOST_RANGES), book.bad[regular] > 0.5
+                )
             binning = Binning(
                 kind=book.kinds[name],
                 cuts=sorted(set(cuts)),
@@ -221,7 +218,7 @@ def _text_bins(column: Categories, special: list[float | str], most: int) -> Bin
     return Binning(kind="text", groups=groups, special=special, has_missing=bool(counts[0]))
 
 
-def _quantile_cuts(column: Floats, bad: Floats, count: int) -> list[float]:
+def quantile_cuts(column: Floats, count: int, bad: Bools | None = None) -> list[float]:
     """Round numbers near the quantiles of an even mix of all rows and the bad rows.
 
     The mix puts bins where the bads are, which in a low-default book is one narrow tail.
@@ -229,8 +226,10 @@ def _quantile_cuts(column: Floats, bad: Floats, count: int) -> list[float]:
     values, counts = np.unique(column, return_counts=True)
     if len(values) <= count:
         return [_roundest(low, high) for low, high in pairwise(values.tolist())]
-    bads = np.bincount(values.searchsorted(np.sort(column[bad > 0.5])), minlength=len(values))
-    mass = counts / len(column) + bads / max(bads.sum(), count)
+    mass = counts / len(column)
+    if bad is not None:
+        bads = np.bincount(values.searchsorted(np.sort(column[bad])), minlength=len(values))
+        mass += bads / max(bads.sum(), count)
     # A value that many rows share takes one bin, and leaves the other bins to the rest.
     for _ in range(4):
         cap = mass.sum() / count

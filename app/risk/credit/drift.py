@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from app.risk.credit.binning import Binning
+from app.risk.credit.binning import Binning, quantile_cuts
 from app.risk.credit.card import UNSEEN
 from app.risk.credit.scoring import Scores
 from app.risk.stability import EMPTY_COUNT, population_stability
@@ -16,19 +16,14 @@ _SCORE_BANDS = 10
 
 
 class ScoreBands(Result):
-    """The training rows by tenths of their points."""
+    """The training rows in about ten bands of points."""
 
     binning: Binning
     counts: list[float]
 
     @classmethod
     def of(cls, points: Floats, weights: Floats) -> "ScoreBands":
-        ordered = np.sort(points)
-        marks = ordered[np.arange(1, _SCORE_BANDS) * len(ordered) // _SCORE_BANDS]
-        # Where many rows tie, both the tied score and the next one start a band.
-        tied = ordered.searchsorted(marks[:-1][np.diff(marks) == 0], side="right")
-        firsts = np.setdiff1d([*ordered.searchsorted(marks), *tied], [0, len(ordered)])
-        binning = Binning.between(ordered[firsts - 1], ordered[firsts])
+        binning = Binning(kind="number", cuts=sorted(quantile_cuts(points, _SCORE_BANDS)))
         return cls(binning=binning, counts=np.bincount(binning.encode(points), weights).tolist())
 
 

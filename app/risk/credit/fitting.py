@@ -26,7 +26,7 @@ _MODELS: dict[str, Callable[[Sequence[Binned], Book, CardOptions], list[Shape]]]
 }
 _EXACT = RiskLine(kind="exact", intercept=0, slope=1)
 # The standard line gives way to a fitted one when it clips more of the book than this.
-_TOLERABLE_CLIPPING = 0.25
+_TOLERABLE_CLIPPING = 1 / 3
 
 
 def fit_card(book: Book, options: CardOptions) -> Card:

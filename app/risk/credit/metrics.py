@@ -105,17 +105,22 @@ def area_under_roc(goods: Floats, bads: Floats) -> Floats:
     return np.asarray(wins / goods.sum(axis=-1) / bads.sum(axis=-1))
 
 
+def _separation(weights: Floats) -> Floats:
+    """The gap between the shares of bads and of goods that each cut-off refuses."""
+    refused = weights.cumsum(axis=-1)
+    return np.asarray(np.abs(np.subtract(*(refused / refused[..., -1:]))))
+
+
 def _statistics(probability: Floats, weights: Floats) -> Floats:
     """AUC, KS, average precision and the Brier score."""
     goods, bads = weights
     refused = weights.cumsum(axis=-1)
-    shares = refused / refused[..., -1:]
     precision = refused[1] / np.maximum(refused.sum(axis=0), 1e-300)
     squared_error = goods @ probability**2 + bads @ (1 - probability) ** 2
     return np.array(
         [
             area_under_roc(goods, bads),
-            np.abs(shares[1] - shares[0]).max(axis=-1),
+            _separation(weights).max(axis=-1),
             (bads * precision).sum(axis=-1) / refused[1, ..., -1],
             squared_error / refused[..., -1].sum(axis=0),
         ]
@@ -131,6 +136,27 @@ def proportion(hits: float, total: float, squares: float, confidence: float) -> 
         lower=min(betaincinv(yes, no + 1, tail), share) if yes > 1e-9 else 0,
         upper=max(betaincinv(yes + 1, no, 1 - tail), share) if no > 1e-9 else 1,
     )
+
+
+def _bootstrapped(ranked: Ranked, confidence: float, rng: np.random.Generator) -> list[Estimate]:
+    """The four `_statistics`, and Gini."""
+    cells, tail = ranked.pooled(_CELLS, balanced=True), (1 - confidence) / 2
+    exact, resampled = _statistics(ranked.probability, ranked.weights), cells.resampled(rng)
+    draws = _statistics(cells.probability, resampled)
+    draws += (exact - _statistics(cells.probability, cells.weights))[:, None]
+    lowers, uppers = np.quantile(draws, [tail, 1 - tail], axis=1)
+    # KS is a maximum, so it may overshoot by as much as the whole curve's largest error.
+    errors = (_separation(resampled) - _separation(cells.weights)).max(axis=-1)
+    lowers[1] = exact[1] - np.quantile(errors, 1 - tail)
+    # With few bads, average precision needs a binomial interval too (Boyd and others, 2013).
+    bads = ranked.weights[1].sum()
+    binomial = proportion(exact[2] * bads, bads, ranked.squares[1].sum(), confidence)
+    lowers[2] = min(lowers[2], binomial.lower or 0)
+    bounds = np.clip([exact, np.minimum(lowers, exact), np.maximum(uppers, exact)], 0, 1).T
+    return [
+        Estimate(estimate=value, lower=lower, upper=upper)
+        for value, lower, upper in (*bounds, 2 * bounds[0] - 1)
+    ]
 
 
 def _gaps(bins: Ranked) -> tuple[Floats, Floats]:
@@ -169,18 +195,8 @@ def performance(
 ) -> CreditPerformance:
     """Both classes must be present."""
     ranked = Ranked.of(probability, bad, weights)
-    cells, bins = ranked.pooled(_CELLS, balanced=True), ranked.pooled(_CALIBRATION_BINS)
-    exact = _statistics(ranked.probability, ranked.weights)
-    draws = _statistics(cells.probability, cells.resampled(rng))
-    draws += (exact - _statistics(cells.probability, cells.weights))[:, None]
-    # KS is a maximum: the estimate overshoots the truth as the draws overshoot the estimate.
-    draws[1] -= 2 * max(draws[1].mean() - exact[1], 0)
-    lowers, uppers = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=1)
-    bounds = np.clip([exact, np.minimum(lowers, exact), np.maximum(uppers, exact)], 0, 1).T
-    auc, ks, precision, brier, gini = (
-        Estimate(estimate=value, lower=lower, upper=upper)
-        for value, lower, upper in (*bounds, 2 * bounds[0] - 1)
-    )
+    bins = ranked.pooled(_CALIBRATION_BINS)
+    auc, ks, precision, brier, gini = _bootstrapped(ranked, confidence, rng)
     ece, mce = _calibration_errors(bins, confidence, rng)
     calibration = [
         CalibrationBin(
