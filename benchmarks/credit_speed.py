@@ -53,9 +53,9 @@ def main():
             dataset = client.upload(as_polars(features).with_columns(bad=bad))
             spec = {"dataset": dataset, "target": "bad", "holdout": 0, "monotone": monotone}
             peer, theirs = once(lambda: peers.optbinning(features, bad, monotone))
-            ours = median_seconds(lambda: client.run("scorecards", spec), at_least=2, budget=0)
-            record(f"Fit {title}", ours, theirs, target)
-            card, first = client.run("scorecards", spec)["id"], features.head(1)
+            fits = [once(lambda: client.run("scorecards", spec)) for _ in range(3)]
+            record(f"Fit {title}", sorted(seconds for _, seconds in fits)[1], theirs, target)
+            card, first = fits[0][0]["id"], features.head(1)
             ours = median_seconds(scorer(card, "scores", {"rows": as_polars(first).to_dicts()}))
             record(
                 f"Score one row of {features.shape[1]}",
@@ -71,7 +71,7 @@ def main():
         card, peer = compare("200,000 × 20", *book(200_000, 1), MONOTONE, "3x")
         features, _ = book(1_000_000, 2)
         body = {"dataset": client.upload(as_polars(features))}
-        theirs = median_seconds(lambda: peer.score(features), at_least=2, budget=0)
+        theirs = min(once(lambda: peer.score(features))[1] for _ in range(2))
         for title, reasons in (("", 0), (", with four reasons each", 4)):
             ours = median_seconds(scorer(card, "dataset-scores", {**body, "reasons": reasons}))
             record(f"Score and store 1,000,000 × 20{title}", ours, theirs, "2x")

@@ -240,3 +240,17 @@ def test_odd_names_stay_text_in_the_report_and_exports(embedded):
     assert '=a "b" <i> is' in "".join(plot.itertext())
     cells = csv.reader(io.StringIO(embedded.get(f"{job['links']['self']}/export?format=csv").text))
     assert not any(cell.startswith("=") for row in cells for cell in row)
+
+
+def test_a_long_dataset_is_scored_in_order(embedded, card):
+    table = pl.concat([APPLICANTS] * 1500 + [APPLICANTS.head(1).with_columns(home=pl.lit("boat"))])
+    body = {"dataset": embedded.upload(table), "contributions": True}
+    stored = embedded.post(f"/v1/scorecards/{card}/dataset-scores", json=body).json()
+    found, expected = (
+        download(embedded, stored["dataset"]),
+        score(embedded, card, table[-51:].to_dicts()),
+    )
+    assert found["points"][-51:].to_list() == [own["points"] for own in expected]
+    assert found["contribution:home"][-1] == expected[-1]["linearised"]["contributions"]["home"]
+    assert found["unseen"].arg_true().to_list() == [75_000]
+    assert stored["warnings"][0]["code"] == "unseen_values"

@@ -82,9 +82,7 @@ def from_table(table: Mapping[str, pl.Series], kinds: Mapping[str, Kind]) -> dic
 
 def _checked(name: str, kind: Kind, values: Floats) -> Floats:
     if kind == "boolean" and (odd := np.abs(np.abs(values - 0.5) - 0.5) > 0).any():
-        detail = (
-            f"{name!r} must be true or false, but is {values[odd][0]:g} at index {odd.argmax()}."
-        )
+        detail = f"{name!r} must be true or false, or 1 or 0, but holds {values[odd][0]:g}."
         raise InputError("wrong_value", detail)
     return values
 

@@ -32,7 +32,7 @@ from app.keys.store import Scope
 from app.reports import render
 from app.risk.credit.card import Card
 from app.risk.credit.development import Waterfall
-from app.risk.credit.scoring import Scores
+from app.risk.credit.scoring import Scores, unseen_warnings
 from app.risk.credit.sql import as_sql
 from app.risk.credit.validation import Validation
 from app.risk.types import InputError, Text
@@ -121,7 +121,8 @@ def explain_applicant(
     """A printable page with one applicant's waterfall. Nothing is stored."""
     card = stored_card(services.database, id)
     scores = Scores(card, columns.from_rows([body.row], columns.kinds_of(card)))
-    return render.html_page(applicant_report(Waterfall.of(scores), scores.warnings()))
+    warnings = unseen_warnings(scores.unseen_counts())
+    return render.html_page(applicant_report(Waterfall.of(scores), warnings))
 
 
 @router.get(

@@ -1,6 +1,8 @@
 """Score JSON rows or a stored dataset."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -17,37 +19,48 @@ from app.features.scorecards.scoring_models import (
     ScoringOptions,
 )
 from app.infra.database import Database
+from app.infra.settings import CORES
 from app.risk.credit.book import Column
 from app.risk.credit.card import Card
-from app.risk.credit.scoring import Scores
+from app.risk.credit.scoring import Scores, unseen_warnings
 from app.risk.types import Floats, InputError
 
 Mapper = Callable[[Floats], Floats]
 
+# Few enough for the working arrays to stay in the processor's cache.
+_ROWS_PER_PIECE = 65_536
+
+
+def _loss_if_bad(options: ScoringOptions, amounts: Mapping[str, Column]) -> Floats | None:
+    """Exposure × loss given default, for each row or for all."""
+    if options.exposure is None:
+        return None
+    loss = np.ones(1)
+    for field, most in LARGEST.items():
+        given = getattr(options, field)
+        factor = np.asarray(amounts.get(given, given))
+        if not (fine := (factor >= 0) & (factor <= most)).all():
+            detail = f"{field}: {given!r} must be from 0 to {most:g}; see index {fine.argmin()}."
+            raise InputError("wrong_value", detail)
+        loss = loss * factor
+    return loss
+
 
 def _figures(
-    scores: Scores,
-    options: ScoringOptions,
-    amounts: Mapping[str, Column],
-    recalibrate: Mapper | None,
+    probability: Floats, loss_if_bad: Floats | None, recalibrate: Mapper | None
 ) -> dict[str, Floats]:
-    """Expected loss = probability × loss given default × exposure."""
-    figures = {"probability": scores.probability, "points": scores.points}
-    loss = scores.probability
+    figures = {"probability": probability}
     if recalibrate:
-        loss = figures["recalibrated_probability"] = recalibrate(loss)
-    if options.exposure is not None:
-        for field, most in LARGEST.items():
-            given = getattr(options, field)
-            factor = np.asarray(amounts.get(given, given))
-            if not (fine := (factor >= 0) & (factor <= most)).all():
-                detail = (
-                    f"{field}: {given!r} must be from 0 to {most:g}; see index {fine.argmin()}."
-                )
-                raise InputError("wrong_value", detail)
-            loss = loss * factor
-        figures["expected_loss"] = loss
+        probability = figures["recalibrated_probability"] = recalibrate(probability)
+    if loss_if_bad is not None:
+        figures["expected_loss"] = probability * loss_if_bad
     return figures
+
+
+def _reason(finding: tuple[str, str, str], effect: float) -> dict[str, Any]:
+    code, feature, statement = finding
+    message = f"{statement}, which adds {100 * effect:.2f} percentage points"
+    return {"code": code, "feature": feature, "message": message, "effect": effect}
 
 
 def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> dict[str, Any]:
@@ -55,21 +68,15 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
     kinds, rows = columns.kinds_of(card), request.rows
     columns.require_size(len(rows), len(kinds), MAX_CELLS_IN_BODY)
     scores = Scores(card, columns.from_rows(rows, kinds))
-    amounts = columns.from_rows(rows, request.loss_columns)
-    figures = _figures(scores, request, amounts, recalibrate)
+    loss = _loss_if_bad(request, columns.from_rows(rows, request.loss_columns))
+    figures = {**_figures(scores.probability, loss, recalibrate), "points": scores.points}
     contributions = np.array(list(scores.contributions()))
     reasons = scores.reasons(request.reasons, contributions)
     answers: list[dict[str, Any]] = [
         {
             **dict(zip(figures, numbers, strict=True)),
             "reasons": [
-                {
-                    "code": reasons.codes[at],
-                    "feature": reasons.features[at],
-                    "message": f"{reasons.statements[at]}, which adds {100 * effect:.2f} "
-                    "percentage points",
-                    "effect": effect,
-                }
+                _reason(card.findings[at], effect)
                 for at, effect in zip(ids, effects, strict=True)
                 if at >= 0
             ],
@@ -99,7 +106,7 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
         answers, scores.risks.T.tolist() if card.mixture else (), strict=False
     ):
         answer["subscales"] = _by_subscale(card, risks, answer["linearised"]["contributions"])
-    return {"scores": answers, "warnings": scores.warnings()}
+    return {"scores": answers, "warnings": unseen_warnings(scores.unseen_counts())}
 
 
 def _by_subscale(card: Card, risks: list[float], parts: dict[str, float]) -> list[dict[str, Any]]:
@@ -121,32 +128,44 @@ def score_dataset(
     for name in request.loss_columns:
         dataset.column(name, "number")
     table = columns.read(database, dataset, [*kinds, *request.loss_columns, *request.keep])
-    scores = Scores(card, columns.from_table(table, kinds))
-    figures = _figures(
-        scores, request, columns.from_table(table, request.loss_columns), recalibrate
-    )
-    output: dict[str, Any] = {**figures, "linearised_probability": scores.linearised}
-    reasons = scores.reasons(request.reasons, scores.contributions())
-    # The id -1 picks the last entry.
-    statements = pl.Series([*reasons.statements, None], dtype=pl.String)
-    for place, ids in enumerate(reasons.ids.T, 1):
-        output[f"reason_{place}"] = statements.gather(ids.astype(np.int64))
-    output["unseen"] = np.any(
-        [np.zeros(dataset.n_rows, dtype=bool), *scores.unseen.values()], axis=0
-    )
-    if request.contributions:
-        output |= {
-            f"contribution:{n}": own for n, own in zip(kinds, scores.contributions(), strict=True)
-        }
+    loss = _loss_if_bad(request, columns.from_table(table, request.loss_columns))
+
+    def score_piece(start: int) -> tuple[pl.DataFrame, Counter[str]]:
+        piece = {name: table[name].slice(start, _ROWS_PER_PIECE) for name in kinds}
+        scores = Scores(card, columns.from_table(piece, kinds))
+        return _frame(scores, request), scores.unseen_counts()
+
+    with ThreadPoolExecutor(min(CORES, 4)) as threads:
+        pieces = list(threads.map(score_piece, range(0, dataset.n_rows, _ROWS_PER_PIECE)))
+    scored = pl.concat(frame for frame, _ in pieces)
+    unseen = sum((counts for _, counts in pieces), Counter[str]())
+    figures = _figures(scored["probability"].to_numpy(), loss, recalibrate)
+    output = {**figures, **scored.to_dict()}
     if clash := [name for name in request.keep if name in output]:
         raise InputError("repeated_column", f"keep: the scores have a column {clash[0]!r} already.")
     frame = pl.DataFrame({**{name: table[name] for name in request.keep}, **output})
-    packed = store.pack(frame, name=f"Scores of {dataset.id}", warnings=scores.warnings())
-    losses = figures.get("expected_loss")
+    packed = store.pack(frame, name=f"Scores of {dataset.id}", warnings=unseen_warnings(unseen))
     return packed, ScoredDataset(
         dataset=packed.description.id,
         n_rows=dataset.n_rows,
-        mean_probability=scores.probability.mean(),
-        expected_loss=None if losses is None else losses.sum(),
+        mean_probability=figures["probability"].mean(),
+        expected_loss=None if loss is None else figures["expected_loss"].sum(),
         warnings=packed.description.warnings,
     )
+
+
+def _frame(scores: Scores, request: DatasetToScore) -> pl.DataFrame:
+    output: dict[str, Any] = {
+        "probability": scores.probability,
+        "points": scores.points,
+        "linearised_probability": scores.linearised,
+    }
+    # The id -1 picks the last entry.
+    statements = pl.Series([*(statement for _, _, statement in scores.card.findings), None])
+    for place, ids in enumerate(scores.reasons(request.reasons, scores.contributions()).ids.T, 1):
+        output[f"reason_{place}"] = statements.gather(ids)
+    output["unseen"] = np.any([np.zeros(len(scores.raw), dtype=bool), *scores.unseen.values()], 0)
+    if request.contributions:
+        for feature, own in zip(scores.card.features, scores.contributions(), strict=True):
+            output[f"contribution:{feature.name}"] = own
+    return pl.DataFrame(output)

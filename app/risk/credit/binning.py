@@ -18,7 +18,7 @@ Codes = NDArray[np.uint8]
 
 MAX_BINS = 5000
 _USUAL_BINS = 2400
-_MOST_RANGES = 32
+_FEWEST_RANGES, _MOST_RANGES = 8, 32
 _MOST_CATEGORIES = 100
 _RARE_BELOW = 5
 _NAMES_SHOWN = 6
@@ -178,6 +178,7 @@ def class_counts(codes: Codes, size: int, book: Book) -> tuple[Floats, Floats]:
 def fine_bins(book: Book, options: CardOptions) -> list[Binned]:
     """The finest bins that a model may use. A wide book gets fewer per feature."""
     most = _USUAL_BINS // len(book.columns)
+    ranges = min(max(most // 2, _FEWEST_RANGES), _MOST_RANGES)
     features = []
     for name, column in book.columns.items():
         special = list(dict.fromkeys(options.special_values.get(name, [])))
@@ -188,9 +189,7 @@ def fine_bins(book: Book, options: CardOptions) -> list[Binned]:
             cuts = options.cuts.get(name)
             if cuts is None:
                 regular = np.isfinite(column) & ~np.isin(column, special)
-                cuts = quantile_cuts(
-                    column[regular], min(most, _MOST_RANGES), book.bad[regular] > 0.5
-                )
+                cuts = quantile_cuts(column[regular], ranges, book.bad[regular] > 0.5)
             binning = Binning(
                 kind=book.kinds[name],
                 cuts=sorted(set(cuts)),

@@ -70,10 +70,6 @@ class Characteristic(Result):
         labels = [*(bin.label for bin in self.bins), UNSEEN]
         return [f"{self.name} is {label}" for label in labels]
 
-    @cached_property
-    def reason_codes(self) -> list[str]:
-        return [f"{self.name}:{code}" for code in range(len(self.bins) + 1)]
-
     def points(self, column: Column, codes: Codes) -> Floats:
         points = self._points.take(codes)
         if self.slope and not isinstance(column, Categories):
@@ -119,3 +115,12 @@ class Card(Result):
     @property
     def features(self) -> list[Characteristic]:
         return [feature for table in self.tables for feature in table.features]
+
+    @cached_property
+    def findings(self) -> list[tuple[str, str, str]]:
+        """The reason code, the feature and the statement of every bin in turn."""
+        return [
+            (f"{feature.name}:{code}", feature.name, statement)
+            for feature in self.features
+            for code, statement in enumerate(feature.statements)
+        ]

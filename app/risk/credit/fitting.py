@@ -69,7 +69,7 @@ def _table(book: Book, options: CardOptions, subscale: str | None = None) -> Poi
 def _characteristic(shape: Shape, book: Book, options: CardOptions) -> Characteristic:
     feature, slope, column = shape.feature, shape.slope, book.columns[shape.feature.name]
     effects = shape.effects - np.average(shape.effects, weights=feature.totals)
-    used = bool(slope or np.abs(effects).max() > 1e-9)
+    used = bool(slope or spread(effects, feature.totals) > 1e-18)
     points = -options.scaling.factor * effects + 0.0 if used else np.zeros(len(effects))
     fewest, variance = points.min(), spread(points, feature.totals)
     if slope and not isinstance(column, Categories):

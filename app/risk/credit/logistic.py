@@ -15,8 +15,9 @@ from app.risk.types import Bools, Floats, InputError, Ints
 LEAST_RIDGE = 1e-10
 _MOST_STEPS = 200
 _MOST_ROUNDS = 12
-# What a group of columns is expected to add to the variance of the logit.
-_USUAL_VARIANCE = 0.03
+# What a group of columns is expected to add to the variance of the logit, and the most that all
+# are: more features do not bring more signal without end.
+_USUAL_VARIANCE, _TOTAL_VARIANCE = 0.03, 1.2
 
 
 @kernel
@@ -204,7 +205,8 @@ class Regression:
         v = |β|² / df, with df the group's effective degrees of freedom. A hyperprior worth one
         degree of freedom at v₀ keeps weak groups from collapsing: v = (|β|² + v₀) / (df + 1).
         """
-        variances = np.full(groups.max() + 1, 0.1)
+        usual = min(_USUAL_VARIANCE, _TOTAL_VARIANCE / len(set(groups)))
+        variances = np.full(groups.max() + 1, 3 * usual)
         for _ in range(_MOST_ROUNDS):
             information, pull = self.quadratic()
             before = variances
@@ -214,7 +216,7 @@ class Regression:
                 goal = covariance @ pull
                 freedom = np.bincount(groups, 1 - ridge * covariance.diagonal())
                 squares = np.bincount(groups, goal**2)
-                variances = (squares + _USUAL_VARIANCE) / (freedom + 1)
+                variances = (squares + usual) / (freedom + 1)
             gain = self._step(goal, ridge)
             if gain < 1 and np.abs(np.log(variances / before)).max() < 0.2:
                 break

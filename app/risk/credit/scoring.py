@@ -1,11 +1,11 @@
 """Score applicants with a stored card, and explain the scores."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from app.risk.compiled import kernel
@@ -13,7 +13,7 @@ from app.risk.credit.binning import Binning, Codes
 from app.risk.credit.book import Column
 from app.risk.credit.card import Card, Mixture, PointsTable
 from app.risk.credit.options import PointsScaling
-from app.risk.types import Bools, Floats, Notice
+from app.risk.types import Bools, Floats, Ints, Notice
 
 # Keeps every probability strictly between 0 and 1.
 LARGEST_LOGIT = 35.0
@@ -21,23 +21,20 @@ CENTRED_CEILING = 0.999
 
 
 @kernel
-def _keep_largest(
-    values: Floats, codes: Codes, first_id: int, top: Floats, ids: NDArray[np.int16]
-) -> None:
-    """Insert each row's value into its descending list `top`, and its id into `ids`."""
-    last = top.shape[1] - 1
-    for row in range(len(values)):
-        value, place = values[row], last
-        if value > top[row, last]:
-            while place and value > top[row, place - 1]:
-                top[row, place], ids[row, place] = top[row, place - 1], ids[row, place - 1]
-                place -= 1
-            top[row, place], ids[row, place] = value, first_id + codes[row]
+def _keep_largest(values: Floats, ids: Ints, top_values: Floats, top_ids: Ints) -> None:
+    """Sink each row's value and id through its descending list, without a branch to mispredict."""
+    for place in range(len(top_values)):
+        kept_values, kept_ids = top_values[place], top_ids[place]
+        for row in range(len(values)):
+            value, own, kept_value, kept = values[row], ids[row], kept_values[row], kept_ids[row]
+            shift = (own - kept) * (value > kept_value)
+            kept_values[row], values[row] = max(value, kept_value), min(value, kept_value)
+            kept_ids[row], ids[row] = kept + shift, own - shift
 
 
 def compile_kernels() -> None:
-    codes = Binning(kind="number").encode(np.zeros(1))
-    _keep_largest(np.zeros(1), codes, 0, np.zeros((1, 1)), np.zeros((1, 1), dtype=np.int16))
+    ids = Binning(kind="number").encode(np.zeros(1)).astype(np.int64)
+    _keep_largest(np.zeros(1), ids, np.zeros((1, 1)), ids[None].copy())
 
 
 def logit_of(points: Floats | float, scaling: PointsScaling) -> Floats:
@@ -70,12 +67,9 @@ def _mixed(mixture: Mixture, risks: Floats) -> Floats:
 class Reasons:
     """For each row, the bins that raise its risk most. An id of -1 fills a short list."""
 
-    ids: NDArray[np.int16]
+    ids: Ints
+    """Positions in `Card.findings`."""
     effects: Floats
-    features: list[str]
-    """By id, as are `codes` and `statements`."""
-    codes: list[str]
-    statements: list[str]
 
 
 class Scores:
@@ -138,15 +132,13 @@ class Scores:
 
     def reasons(self, count: int, contributions: Iterable[Floats]) -> Reasons:
         """From `contributions()`, which the caller may have at hand already."""
-        shape = (len(self.raw), count)
-        found = Reasons(np.full(shape, -1, dtype=np.int16), np.full(shape, 1e-12), [], [], [])
+        shape = (count, len(self.raw))
+        ids, effects, first = np.full(shape, -1), np.full(shape, 1e-12), 0
         parts = zip(self.card.features, self.codes, contributions, strict=True)
         for feature, codes, values in parts if count else ():
-            _keep_largest(values, codes, len(found.codes), found.effects, found.ids)
-            found.features.extend([feature.name] * len(feature.statements))
-            found.codes.extend(feature.reason_codes)
-            found.statements.extend(feature.statements)
-        return found
+            _keep_largest(values.copy(), codes + np.int64(first), effects, ids)
+            first += len(feature.statements)
+        return Reasons(ids.T, effects.T)
 
     @cached_property
     def unseen(self) -> dict[str, Bools]:
@@ -155,10 +147,14 @@ class Scores:
         rows = np.array(self.codes) == np.array([[len(f.bins)] for f in features], dtype=np.uint8)
         return {features[at].name: rows[at] for at in np.flatnonzero(rows.any(axis=1))}
 
-    def warnings(self) -> list[Notice]:
-        counts = [f"{name!r} in {rows.sum():,}" for name, rows in self.unseen.items()]
-        message = (
-            "Some rows hold a category or a missing value that training never saw, and got that "
-            f"feature's fewest points: {', '.join(counts[:20])} of {len(self.raw):,} rows."
-        )
-        return [Notice(code="unseen_values", message=message)] if counts else []
+    def unseen_counts(self) -> Counter[str]:
+        return Counter({name: int(rows.sum()) for name, rows in self.unseen.items()})
+
+
+def unseen_warnings(counts: Counter[str]) -> list[Notice]:
+    listed = ", ".join(f"{name!r} in {count:,} rows" for name, count in counts.most_common(20))
+    message = (
+        "A category or a missing value that training never saw got the feature's fewest points: "
+        f"{listed}."
+    )
+    return [Notice(code="unseen_values", message=message)] if counts else []

@@ -12,7 +12,7 @@ from app.risk.credit.drift import PopulationDrift, drift
 from app.risk.credit.metrics import CreditPerformance, Ranked, performance, proportion
 from app.risk.credit.options import PointsScaling
 from app.risk.credit.recalibration import LEAST_ROWS, Recalibration, recalibrate
-from app.risk.credit.scoring import Scores
+from app.risk.credit.scoring import Scores, unseen_warnings
 from app.risk.types import (
     Confidence,
     Estimate,
@@ -105,7 +105,7 @@ def validate(scorecard: Scorecard, book: Book, options: ValidationOptions) -> Va
     warnings = [
         *_warnings(validation, bad),
         *validation.drift.warnings(),
-        *scores.warnings(),
+        *unseen_warnings(scores.unseen_counts()),
         *leakage(scorecard.card),
     ]
     return validation.model_copy(update={"warnings": warnings})
