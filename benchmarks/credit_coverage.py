@@ -6,7 +6,7 @@ from scipy.special import expit, ndtri
 from app.risk.credit.metrics import performance
 from benchmarks.common import print_table
 
-REPEATS = 400
+REPEATS = 200
 METRICS = ("auc", "ks", "average_precision", "brier", "ece", "mce")
 # Rows, the logit's mean and standard deviation, and the error in the card's logit.
 CASES = [
