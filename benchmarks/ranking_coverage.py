@@ -12,16 +12,18 @@ from benchmarks.common import print_table
 
 # Multiples of one law, so that the true order is the same for every measure and θ.
 SCALES = 1.15 ** np.arange(6)
+SIZES = (25, 200, 2000)
 LAWS = {
     "Exponential": stats.expon(),
     "Half-normal": stats.halfnorm(),
     "Lognormal": stats.lognorm(0.8),
+    "GPD, shape 0.3": stats.genpareto(0.3),
 }
 
 
 def study(law, n, runs):
     rng, options = np.random.default_rng(n), RankingOptions(bootstrap=200)
-    covered, right, claimed = [], [], []
+    covered, right, claimed, infinite = [], [], [], []
     for _ in range(runs):
         samples = SCALES[:, None] * law.rvs((len(SCALES), n), random_state=rng)
         given = [from_values(str(i), values, options, "level") for i, values in enumerate(samples)]
@@ -30,8 +32,9 @@ def study(law, n, runs):
             covered.append(each.bootstrap.rank_lower <= truth <= each.bootstrap.rank_upper)
         top = max(found, key=lambda each: each.rank)
         right.append(top is found[-1])
+        infinite.append(np.isinf(top.sd))
         claimed.append(top.bootstrap.probability_riskiest)
-    return [f"{np.mean(outcomes):.0%}" for outcomes in (covered, claimed, right)]
+    return [f"{np.mean(outcomes):.0%}" for outcomes in (covered, claimed, right, infinite)]
 
 
 def main():
@@ -46,8 +49,9 @@ def main():
             "True rank in its interval (target 95%)",
             "Chance claimed for the top one",
             "Top one right",
+            "Top one falsely infinite",
         ],
-        ((name, f"{n:,}", *study(law, n, runs)) for name, law in LAWS.items() for n in (200, 2000)),
+        ((name, f"{n:,}", *study(law, n, runs)) for name, law in LAWS.items() for n in SIZES),
     )
 
 

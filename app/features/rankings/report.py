@@ -10,6 +10,7 @@ import numpy as np
 
 from app.reports import style
 from app.reports.document import Cell, Plot, Report, Section, Table, show
+from app.risk.ranking.cautions import outweighing_the_top
 from app.risk.ranking.results import RankedAlternative, Ranking
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_PLOTTED = 24
 _MOST_SWITCHES = 15
-_SURE = 0.9
+_MOST_NAMED = 10
 
 
 def report(ranking: Ranking) -> Report:
@@ -35,13 +36,16 @@ def _spread(ranking: Ranking) -> str:
 
 
 def _chance(probability: float) -> str:
-    return "over 99%" if probability > 0.995 else f"{probability:.0%}"
+    if probability < 0.01:
+        return "under 1%"
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[str]:
     worst, *others = ordered
     tied = sum(each.rank == worst.rank for each in others)
-    claim = f"{worst.name} is the riskiest of {len(ordered)}"
+    field = f"of {len(ordered)}" + (" by its SD alone" if outweighing_the_top(ranking) else "")
+    claim = f"{worst.name} is the riskiest {field}"
     if tied:
         yield f"{worst.name} ties with {tied} more for the riskiest of {len(ordered)}."
     elif worst.bootstrap is None:
@@ -54,10 +58,15 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
         assert rival.bootstrap is not None
         yield (
             f"{claim}, and stays so in {_chance(chance)} of resamples."
-            if chance >= _SURE
-            else f"{worst.name} ranks riskiest of {len(ordered)}, but the data cannot settle it: "
+            if chance >= ranking.confidence
+            else f"{worst.name} ranks riskiest {field}, but the data cannot settle it: "
             f"it comes top in {_chance(chance)} of resamples, and {rival.name} in "
             f"{_chance(rival.bootstrap.probability_riskiest)}."
+        )
+    if math.isinf(worst.score):
+        yield (
+            f"Its tail is so heavy (shape {worst.tail.shape or 0:.2g}) that its risk has no finite "
+            "score, which puts it above any finite one, however small its usual values are."
         )
     compared = (
         f"the worst {ranking.tail_fraction * 100:g}% of its values"
@@ -71,7 +80,7 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
 
 
 def _row(each: RankedAlternative) -> list[Cell]:
-    chance = [round(100 * each.bootstrap.probability_riskiest, 1)] if each.bootstrap else []
+    chance = [_chance(each.bootstrap.probability_riskiest)] if each.bootstrap else []
     return [
         each.name,
         each.rank,
@@ -89,8 +98,8 @@ def _order(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
         "Alternative",
         "Rank",
         "Score",
-        "Mean",
-        "SD",
+        "Tail mean",
+        "Tail SD",
         f"{ranking.alpha * 100:g}% VaR",
         "Shape",
     ]
@@ -108,7 +117,7 @@ def _order(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
         wide=True,
         height=1.2 + 0.22 * len(plotted),
     )
-    return Section("The order, riskiest first", [Table([*header, "Riskiest, %"], rows), plot])
+    return Section("The order, riskiest first", [Table([*header, "Comes top"], rows), plot])
 
 
 def _tradeoff(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
@@ -133,15 +142,26 @@ def _tradeoff(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section
     return Section("Does the weighting matter?", [plot, switches] if plotted else [switches])
 
 
+def _contenders(ranking: Ranking) -> list[str]:
+    """The fewest alternatives that between them come top as often as the confidence asks."""
+    chances = {
+        each.name: each.bootstrap.probability_riskiest
+        for each in ranking.alternatives
+        if each.bootstrap
+    }
+    names = sorted(chances, key=lambda name: -chances[name])
+    return names[
+        : np.searchsorted(np.cumsum([chances[name] for name in names]), ranking.confidence) + 1
+    ]
+
+
 def _advice(ranking: Ranking, worst: RankedAlternative) -> Iterator[str]:
     everyone = ranking.alternatives
-    contenders = [
-        each.name
-        for each in everyone
-        if each.bootstrap and each.bootstrap.probability_riskiest >= 0.05
-    ]
+    contenders = _contenders(ranking)
     if len(contenders) > 1:
-        yield f"Until more data part them, any of these may be riskiest: {', '.join(contenders)}."
+        more = len(contenders) - _MOST_NAMED
+        named = ", ".join(contenders[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+        yield f"Until more data part them, any of these may be riskiest: {named}."
     else:
         yield f"Look into {worst.name} first. A tail fit of it says how bad its values can get."
     if any(worst.name in (each.riskier_before, each.riskier_after) for each in ranking.switches):
@@ -171,7 +191,7 @@ def _draw_ranks(plotted: Sequence[RankedAlternative], axes: "Axes") -> None:
     axes.set_yticks(rows, [_label(each.name) for each in plotted])
     axes.locator_params(axis="x", integer=True)
     axes.set(xlabel="Rank (higher is riskier)", ylim=(len(plotted) - 0.4, -0.6))
-    axes.legend(loc="best")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
 
 
 def _draw_scores(ranking: Ranking, plotted: Sequence[RankedAlternative], axes: "Axes") -> None:

@@ -54,6 +54,8 @@ class Alternative:
     """How many values those stand for."""
     inflation: float = 1.0
     """How many of them are worth one independent value."""
+    shape_error: float = 0.0
+    """The standard error that the SD allows for; with 0 it is the GPD's own."""
 
     @property
     def is_fitted(self) -> bool:
@@ -61,7 +63,8 @@ class Alternative:
 
     def measures(self, summaries: Floats) -> Floats:
         """The mean, SD, VaR and shape for each row."""
-        found = components.moments(summaries, self.fraction, self.alpha)
+        sd_shapes = components.shapes_for_sd(summaries[:, SHAPE], self.shape_error)
+        found = components.moments(summaries, sd_shapes, self.fraction, self.alpha)
         if not self.is_fitted:
             count = self.size * self.fraction
             found[:, 1] *= math.sqrt(count / (count - 1))
@@ -98,14 +101,15 @@ def from_values(name: str, values: Floats, options: RankingOptions, basis: Basis
     """NaN is missing. The values are in order of time, if they have one."""
     series = prepare(values, _AUTOMATIC, None, None, True)
     n, fit = len(series.values), options.form == "gpd"
-    by_default = options.threshold is None and basis == "level" and n >= _FEWEST_FOR_AUTO
-    # One GPD forced on the whole fraction often mistakes a mixture for an infinite SD.
-    if fit and (by_default or options.threshold == "auto"):
-        return from_fit(name, fit_tail(values, _AUTOMATIC, diagnostics=False), options, basis)
+    place = max(n - 1 - max(round(options.tail_fraction * n), _LEAST_EXCEEDANCES), 0)
+    threshold = float(np.partition(series.values, place)[place])
+    # The most likely GPD of the whole fraction often mistakes a mixture, or noise, for a wild tail.
+    if fit and (options.threshold == "auto" or (options.threshold is None and basis == "level")):
+        fixed = {} if options.threshold or n >= _FEWEST_FOR_AUTO else {"threshold": threshold}
+        automatic = fit_tail(values, _AUTOMATIC.model_copy(update=fixed), diagnostics=False)
+        return from_fit(name, automatic, options, basis)
 
     sample = Sample.of(series.values)
-    count = min(max(round(options.tail_fraction * n), _LEAST_EXCEEDANCES), n - 1)
-    threshold = float(sample.values[count])
     if fit or basis == "excess":
         option = threshold if options.threshold is None else options.threshold
         threshold = choose_threshold(sample, option, options.seed)[0]
@@ -155,7 +159,7 @@ def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> 
         shape=gpd.shape.estimate,
         scale=gpd.scale.estimate,
         # Repeated measurements of a row count once.
-        n=round(gpd.n_exceedances / gpd.exceedance_rate),
+        n=fit.n if fit.clustering else round(fit.n_effective),
         n_effective=fit.n_effective,
         n_exceedances=gpd.n_exceedances,
     )
@@ -167,7 +171,11 @@ def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> 
         math.log(gpd.scale.estimate / found.unit),
     )
     found.summary[RATE] = gpd.exceedance_rate if basis == "level" else 1.0
-    return found
+    if basis == "excess" or fit.settings.method == "mle":
+        return found
+    # The error is (1 + ξ)/√k at ξ = ½, and an automatic fit draws on a tenth of the values or more.
+    count = max(gpd.exceedance_rate, 0.1) * fit.n_effective
+    return replace(found, shape_error=1.5 / math.sqrt(count))
 
 
 def from_parameters(

@@ -8,6 +8,7 @@ columns are named by the constants below.
 import math
 
 import numpy as np
+from scipy import special
 
 from app.risk.compiled import kernel
 from app.risk.tails import gpd
@@ -65,8 +66,21 @@ def resample(
             row += 1
 
 
+def shapes_for_sd(shapes: Floats, error: float) -> Floats:
+    """The shapes to read SDs from, since 1/√(1 − 2ξ) turns noise near ξ = ½ into any number at all.
+
+    Each is the median of a normal law of the true shape, given that the SD is finite. A shape of
+    ½ or more stands, and its SD is infinite, once it is two standard errors above the ¼ that
+    ordinary heavy tails reach.
+    """
+    if not error:
+        return shapes.copy()
+    given_finite = shapes + error * special.ndtri(special.ndtr((0.5 - shapes) / error) / 2)
+    return np.where(shapes < np.clip(0.25 + 2 * error, 0.5, 1), given_finite, shapes)
+
+
 @kernel
-def moments(summaries: Floats, fraction: float, alpha: float) -> Floats:
+def moments(summaries: Floats, sd_shapes: Floats, fraction: float, alpha: float) -> Floats:
     """The mean, SD and VaR of Y for each summary.
 
     Beyond the level q that it exceeds with chance p = min(ζ, f), Y − q is again a GPD, with the
@@ -82,9 +96,9 @@ def moments(summaries: Floats, fraction: float, alpha: float) -> Floats:
             beyond = gpd.shortfall(share / rate, scale, shape)
             excess = beyond - gpd.level(share / rate, scale, shape)
             total += share * beyond
-            squares += share * (beyond**2 + excess**2 / (1 - 2 * shape))
+            squares += share * (beyond**2 + excess**2 / (1 - 2 * sd_shapes[row]))
             var = gpd.level(alpha / rate, scale, shape) if alpha < rate else min(var, 0.0)
         mean = total / fraction
-        sd = math.sqrt(max(squares / fraction - mean**2, 0.0)) if shape < 0.5 else math.inf
-        found[row, 0], found[row, 1], found[row, 2] = mean, sd, var
+        variance = max(squares / fraction - mean**2, 0.0) if sd_shapes[row] < 0.5 else math.inf
+        found[row, 0], found[row, 1], found[row, 2] = mean, math.sqrt(variance), var
     return found

@@ -1,21 +1,20 @@
 """Rank alternatives by θ·spread + (1 − θ)·mean of their tails, after Brito and Ferreira."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from app.risk.ranking import stability, tradeoff
+from app.risk.ranking import cautions, stability, tradeoff
 from app.risk.ranking.alternatives import Alternative
 from app.risk.ranking.aras import Normalised, ranks
 from app.risk.ranking.components import RATE
 from app.risk.ranking.options import Basis, RankingOptions
 from app.risk.ranking.results import RankedAlternative, Ranking, UnrankedGroup
-from app.risk.types import Floats, InputError, Ints, Notice
+from app.risk.types import Floats, InputError, Ints
 
 _COLUMNS = {"mean_sd": [0, 1], "mean_var": [0, 2]}
 _MOST_REPLICATES = 10_000_000
 _MOST_DRAWS = 3e10
-_FEW_EXCEEDANCES = 30
 
 
 def rank(
@@ -73,7 +72,7 @@ def rank(
         bootstrap=agreement,
         unranked=list(unranked),
     )
-    return ranking.model_copy(update={"warnings": list(_warnings(ranking))})
+    return ranking.model_copy(update={"warnings": list(cautions.about(ranking))})
 
 
 def _weighed(criteria: Floats, theta: float | str) -> tuple[Normalised, Floats]:
@@ -125,52 +124,3 @@ def _require_positive(names: Sequence[str], criteria: Floats, options: RankingOp
             "are shares of a sum, which needs positive numbers. Give losses where large is bad, "
             'measured from a true zero, or set basis to "excess".',
         )
-
-
-def _warnings(ranking: Ranking) -> Iterator[Notice]:
-    everyone = ranking.alternatives
-    extrapolates = ranking.form == "empirical" and ranking.measure == "mean_var"
-    sizes = [
-        each.tail.n if ranking.basis == "level" else each.tail.n_exceedances for each in everyone
-    ]
-    concerns = {
-        "unranked_groups": (
-            [each.name for each in ranking.unranked],
-            "Left out, for the reasons under `unranked`, and possibly riskier than any here: {}.",
-        ),
-        "infinite_risk": (
-            [each.name for each in everyone if np.isinf(each.score)],
-            "The tail is too heavy for a finite mean or SD in {}. That ranks as riskiest, and the "
-            "rest are scored among themselves. It rests on the fitted shape; see also the form "
-            '"empirical".',
-        ),
-        "few_exceedances": (
-            [
-                each.name
-                for each in everyone
-                if each.tail.n and (each.tail.n_exceedances or 0) < _FEW_EXCEEDANCES
-            ],
-            f"Fewer than {_FEW_EXCEEDANCES} values make up the tail of {{}}, so a rank may be "
-            "even less sure than the bootstrap says.",
-        ),
-        "clustered_extremes": (
-            [each.name for each in everyone if (each.tail.n_effective or 0) < (each.tail.n or 0)],
-            "Extremes come in bursts in {}, so the bootstrap was widened to match.",
-        ),
-        "beyond_the_data": (
-            [
-                each.name
-                for each, size in zip(everyone, sizes, strict=True)
-                if extrapolates and (size or 0) * ranking.alpha < 1
-            ],
-            'The VaR lies beyond the values of {}, so it is understated. Use the form "gpd".',
-        ),
-        "fixed_in_bootstrap": (
-            [each.name for each in everyone if ranking.bootstrap and each.tail.n is None],
-            "The bootstrap takes the parameters of {} as exact.",
-        ),
-    }
-    for code, (names, message) in concerns.items():
-        if names:
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            yield Notice(code=code, message=message.format(", ".join(map(repr, names[:5])) + more))

@@ -59,7 +59,7 @@ def test_antwerp(model, options):
     components = {"mean": "mean", "sd": "sd", "var": "var05" if "alpha" in options else "var01"}
     for name, key in components.items():
         assert column(ranking, name) == pytest.approx(ANTWERP["components"][key], 1e-8)
-    assert ranking.bootstrap is None
+    assert (ranking.bootstrap, ranking.warnings) == (None, [])
     assert len(ranking.intervals) == len(ranking.switches) + 1
     for interval in ranking.intervals:
         at = rank_parameters(ANTWERP["alternatives"], theta=interval.lower + 1e-6, **options)
@@ -131,6 +131,29 @@ def test_an_infinite_sd_is_riskiest_and_leaves_the_rest_as_they_were():
     assert column(ranking, "rank")[-1] == 5
     assert ranking.alternatives[-1].bootstrap.share_infinite > 0.8
     assert "infinite_risk" in [warning.code for warning in ranking.warnings]
+
+
+@pytest.mark.parametrize("n", [25, 100])
+def test_noise_in_many_small_groups_does_not_put_a_small_risk_on_top(n):
+    samples = stats.genpareto(0.3).rvs((60, n), np.random.default_rng(0))
+    ranking = rank_values([*samples[1:], 30 * samples[0]])
+    assert ranking.riskiest_first[0] == "a59"
+    doubted = any(each.tail.shape >= 0.5 for each in ranking.alternatives)
+    assert doubted == ("sd_may_be_infinite" in [warning.code for warning in ranking.warnings])
+
+
+def test_a_cap_that_turns_the_order_round_is_pointed_out():
+    samples = np.random.default_rng(0).exponential([[1], [2]], (2, 2000)).clip(0, 5)
+    assert [warning.code for warning in rank_values(samples).warnings] == ["ranked_by_sd_alone"]
+    assert column(rank_values(samples, measure="mean_var"), "rank") == [1, 2]
+
+
+def test_repeated_rows_count_once_and_are_no_bursts():
+    rng, options = np.random.default_rng(0), RankingOptions()
+    rows = rng.integers(400, size=3000)
+    fit = fit_tail(rng.exponential(size=3000), TailOptions(), row_ids=rows)
+    tail = from_fit("a", fit, options, "level").tail
+    assert tail.n == tail.n_effective == len(set(rows))
 
 
 def test_infinite_alternatives_are_ordered_by_shape_unless_their_sd_has_no_weight():
