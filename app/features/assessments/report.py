@@ -29,7 +29,7 @@ def report(result: Assessment) -> Report:
         answer=[*_answer(result)],
         evidence=[
             *comparison,
-            *(evidence_sections(result.tail, "error") if result.tail else ()),
+            *_tail_sections(result),
             Section("Where the model breaks", [*_segments(result), *_worst_rows(result)]),
             Section("Checks on the assessment", [*_checks(result)]),
         ],
@@ -67,6 +67,17 @@ def _answer(result: Assessment) -> Iterator[str]:
             f"Errors above {show(other.level)} are {how or 'not clearly rarer or commoner'} "
             f"with {other.name} than with {result.name}."
         )
+
+
+def _tail_sections(result: Assessment) -> list[Section]:
+    if not result.tail:
+        return []
+    first, *rest = evidence_sections(result.tail, "error")
+    repeats = (
+        f"Dots rarer than once in {result.n_rows:,} are the worst few rows again, in other rounds. "
+        "That they level off says nothing about a limit on the error."
+    )
+    return [Section(first.title, [repeats, *first.blocks]), *rest]
 
 
 def _levels(model: ModelAssessment) -> dict[float, Estimate]:
