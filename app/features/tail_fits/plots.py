@@ -40,7 +40,7 @@ def _band(axes: "Axes", tail: Tail, periods: Floats, name: str, colour: str) -> 
     curve = np.clip(curve, -1e200, 1e200).T
     axes.fill_between(periods, curve[1], curve[2], color=colour, alpha=style.BAND_ALPHA, lw=0)
     axes.plot(periods, curve[0], color=colour, label=name)
-    return curve
+    return np.asarray(curve)
 
 
 def _level_axes(axes: "Axes", fit: TailFit, noun: str, drawn: Floats) -> None:
