@@ -6,7 +6,7 @@ RUN python -m venv /opt/tailgauge \
 
 FROM python:3.11-slim
 RUN useradd --system --uid 10001 --home-dir /data tailgauge \
-    && install --directory --owner tailgauge /data
+    && install --directory --owner tailgauge /data /data/cache
 COPY --from=build /opt/tailgauge /opt/tailgauge
 ENV PATH=/opt/tailgauge/bin:$PATH TAILGAUGE_DATA_DIR=/data
 USER 10001

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: run test lint benchmark-peers up down
+.PHONY: run test lint benchmark-peers up down password
 
 run: .venv/.service
 	$(BIN)/tailgauge serve $(ARGS)
@@ -19,7 +19,7 @@ lint: .venv/.dev
 benchmark-peers: .venv/.dev
 	$(INSTALL) --editable '.[benchmark]'
 
-up: .env
+up: password
 	docker compose build
 	docker compose run --rm api keys create --name first --if-none
 	docker compose up --detach --wait
@@ -27,8 +27,9 @@ up: .env
 down:
 	docker compose down
 
-.env:
-	umask 077 && echo "POSTGRES_PASSWORD=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" > $@
+password:
+	@umask 077 && grep -qs '^POSTGRES_PASSWORD=' .env || \
+	  printf '\nPOSTGRES_PASSWORD=%s\n' "$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" >> .env
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -4,8 +4,9 @@ x-tailgauge: &tailgauge
   environment:
     TAILGAUGE_DATABASE_URL: postgresql://tailgauge:${POSTGRES_PASSWORD:?run make up}@postgres:5432/tailgauge
     TAILGAUGE_REDIS_URL: redis://redis:6379/0
-    TAILGAUGE_ALLOWED_HOSTS: ${TAILGAUGE_ALLOWED_HOSTS:-}
-    TAILGAUGE_RETENTION_DAYS: ${TAILGAUGE_RETENTION_DAYS:-}
+  env_file: .env
+  # Keeps the compiled kernels.
+  volumes: ["cache:/data/cache"]
   depends_on:
     migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
@@ -19,12 +20,14 @@ services:
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
       interval: 5s
-      # A new container compiles its kernels first.
+      # The first start compiles the kernels.
       start_period: 5m
 
   worker:
     <<: *tailgauge
     command: [worker]
+    # Requests come first.
+    cpu_shares: 128
     healthcheck:
       test: [CMD-SHELL, 'find "$$TAILGAUGE_DATA_DIR/worker.alive" -mmin -1 | grep -q .']
       interval: 5s
@@ -60,4 +63,5 @@ services:
     restart: unless-stopped
 
 volumes:
+  cache:
   postgres:

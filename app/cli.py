@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from app.infra.database import UNAVAILABLE, Database
 from app.infra.logs import configure_logs
-from app.infra.settings import CORES, Settings
+from app.infra.settings import Settings
 
 cli = typer.Typer(
     help="How bad can it get, and how sure are we?",
@@ -39,14 +39,20 @@ def _settings(**options: Any) -> Settings:
 
 def _open(settings: Settings, *, upgrade: bool = False) -> Database:
     """The database, at this version's schema. A shared one is only upgraded on request."""
+    from alembic.util import CommandError
+
     from app.infra import migrations
 
+    if settings.redis_url and not settings.database_url:
+        _refuse("With TAILGAUGE_REDIS_URL, set TAILGAUGE_DATABASE_URL too: workers must share it.")
     try:
         database = Database(settings)
         if not migrations.is_current(database):
             if not (upgrade or database.is_sqlite):
                 _refuse("The database's schema is not this version's. Run `tailgauge migrate`.")
             migrations.migrate(database)
+    except CommandError:
+        _refuse("The database was written by a newer Tailgauge; upgrade this one.")
     except (*UNAVAILABLE, OSError) as error:
         _refuse(f"Cannot open the database: {getattr(error, 'orig', error)}")
     return database
@@ -54,8 +60,9 @@ def _open(settings: Settings, *, upgrade: bool = False) -> Database:
 
 def _prepare_process(settings: Settings) -> None:
     """Set what libraries read as they load, here and in the processes that this one starts."""
+    # One thread each: workers fill the cores, and a threaded sum depends on its thread count.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, str(max(1, CORES // settings.concurrency)))
+        os.environ.setdefault(variable, "1")
     cache = settings.data_dir.absolute() / "cache"
     if not os.access(Path(__file__).parent, os.W_OK):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(cache / "numba"))
@@ -132,7 +139,8 @@ def create_key(
     database = _open(_settings(data_dir=data_dir))
     if not (if_none and store.look_up(database).keys_exist):
         key_id, key = store.create(database, name, scopes)
-        typer.echo(f"API key {key_id} ({', '.join(scopes)}), shown only this once:", err=True)
+        where = database.engine.url.database
+        typer.echo(f"Key {key_id} ({', '.join(scopes)}) for {where}, shown only once:", err=True)
         typer.echo(key)
 
 

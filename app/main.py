@@ -4,9 +4,11 @@ import contextlib
 import functools
 import gc
 import logging
+import signal
 import threading
 from collections.abc import AsyncIterator, Callable
 
+import anyio.to_thread
 from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 
@@ -30,6 +32,7 @@ from app.jobs.runner import Runner
 from app.jobs.views import AnyJob
 from app.jobs.waiting import Watcher
 from app.keys.guard import RateLimit
+from app.reports import figures
 from app.webhooks import delivery
 from app.webhooks import routes as webhooks
 
@@ -42,6 +45,8 @@ def create_app(settings: Settings) -> FastAPI:
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # Requests that wait for a lock hold a thread, and must not take them all.
+        anyio.to_thread.current_default_thread_limiter().total_tokens = 256
         threading.Thread(target=_warm, args=(app.state.warm,), daemon=True).start()
         with (
             local.running() if local else contextlib.nullcontext(),
@@ -96,9 +101,10 @@ def _routers() -> list[APIRouter]:
 
 def _chores(settings: Settings) -> list[Chore]:
     return [
-        Chore(upkeep.sweep, min(2, settings.lease_seconds / 4)),
-        Chore(delivery.deliver_due, 0.25),
-        Chore(functools.partial(upkeep.expire, list(catalog.ANALYSES)), 300),
+        Chore(upkeep.Sweeper(), min(2, settings.lease_seconds / 4)),
+        # Several, so that a receiver that hangs holds up only its own batch.
+        *[Chore(delivery.deliver_due, 1)] * 3,
+        Chore(functools.partial(upkeep.expire, catalog.TASKS.keys() - catalog.ANALYSES), 300),
         Chore(delivery.forget_old_deliveries, 3600),
         Chore(forget_old_keys, 300),
         *(chore for feature in catalog.FEATURES for chore in feature.chores),
@@ -106,9 +112,15 @@ def _chores(settings: Settings) -> list[Chore]:
 
 
 def _warm(warm: threading.Event) -> None:
-    for feature in catalog.FEATURES:
-        feature.warm()
-    # What is loaded by now lives for ever, and walking it would stall requests.
-    gc.freeze()
+    try:
+        for feature in catalog.FEATURES:
+            feature.warm()
+    except Exception:
+        log.exception("the kernels cannot be loaded")
+        signal.raise_signal(signal.SIGTERM)
+        return
     warm.set()
     log.info("ready")
+    figures.load()
+    # What is loaded by now lives for ever, and walking it would stall requests.
+    gc.freeze()

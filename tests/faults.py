@@ -97,7 +97,8 @@ def restart(stack, name, how):
 def freeze(process, seconds):
     process.send_signal(signal.SIGSTOP)
     time.sleep(seconds)
-    process.send_signal(signal.SIGCONT)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process.send_signal(signal.SIGCONT)
 
 
 def restart_postgres(stack):
@@ -117,7 +118,7 @@ def exhaust_memory(stack):
 
 FAULTS = {
     "kill a worker's child": lambda stack: worker_children(stack)[0].kill(),
-    "freeze a worker": lambda stack: freeze(worker_children(stack)[-1], 1.5 * LEASE_SECONDS),
+    "freeze a worker": lambda stack: freeze(worker_children(stack)[-1], 2 * LEASE_SECONDS),
     "kill the API": lambda stack: restart(stack, "api", signal.SIGKILL),
     "terminate the workers": lambda stack: restart(stack, host(stack), signal.SIGTERM),
     "exhaust memory": exhaust_memory,

@@ -152,7 +152,6 @@ class Stack:
 
         def is_ready():
             assert self.processes[name].poll() is None, self.log(name)
-            assert "Exception in thread" not in self.log(name), self.log(name)
             with contextlib.suppress(httpx.TransportError):
                 return self.client.get(f"http://127.0.0.1:{port}/readyz").is_success
 

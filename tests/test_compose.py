@@ -32,11 +32,11 @@ def test_compose_accepts_the_file_only_with_the_password_that_make_writes(checko
     environment = {"PATH": os.environ["PATH"]}
     assert subprocess.run(command, cwd=checkout, env=environment, capture_output=True).returncode
 
-    subprocess.run(["make", ".env"], cwd=checkout, check=True, capture_output=True)
+    subprocess.run(["make", "password"], cwd=checkout, check=True, capture_output=True)
     assert (checkout / ".env").stat().st_mode & 0o077 == 0
-    password = re.fullmatch(r"POSTGRES_PASSWORD=([0-9a-f]{48})\n", (checkout / ".env").read_text())[
-        1
-    ]
+    password = re.fullmatch(
+        r"\nPOSTGRES_PASSWORD=([0-9a-f]{48})\n", (checkout / ".env").read_text()
+    )[1]
     services = yaml.safe_load(subprocess.check_output(command, cwd=checkout, env=environment))[
         "services"
     ]

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,6 +13,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.infra.settings import Settings
+
+_WAIT_SECONDS = 30
 
 metadata = sa.MetaData(
     naming_convention={
@@ -24,7 +26,12 @@ metadata = sa.MetaData(
 )
 
 # What an unreachable, restarting, overloaded or full database raises.
-UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+UNAVAILABLE = (
+    sa.exc.OperationalError,
+    sa.exc.InterfaceError,
+    sa.exc.InternalError,
+    sa.exc.TimeoutError,
+)
 
 
 class Timestamp(sa.TypeDecorator[datetime]):
@@ -55,14 +62,16 @@ def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sq
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
-    for pragma in (
-        "auto_vacuum=INCREMENTAL",
-        "journal_mode=WAL",
-        "synchronous=FULL",
-        "foreign_keys=ON",
-        "secure_delete=ON",
-    ):
+    # Setting this takes the write lock, and only has an effect on a new file.
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _configure_postgres(connection: Any, _record: Any) -> None:
+    # A process that freezes inside a transaction must not keep its locks for ever.
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{_WAIT_SECONDS // 2}s'")
 
 
 class Database:
@@ -71,7 +80,7 @@ class Database:
         if settings.database_url is None:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             url = sa.URL.create("sqlite", database=str(settings.data_dir / "tailgauge.db"))
-            connect_args = {"timeout": 30}
+            connect_args = {"timeout": _WAIT_SECONDS}
         else:
             url = sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
             connect_args = {"connect_timeout": 3, "tcp_user_timeout": 20_000}
@@ -85,8 +94,8 @@ class Database:
             max_overflow=10,
             pool_use_lifo=True,
         )
-        if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        configure = _configure_sqlite if self.is_sqlite else _configure_postgres
+        sa.event.listen(self.engine, "connect", configure)
         # SQLite's own wait for the write lock sleeps in steps; threads queue here instead.
         self._writers = threading.Semaphore(1 if self.is_sqlite else 10)
 
@@ -97,14 +106,21 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, durable once the block ends. Never nest one inside another."""
-        with self._writers, self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
-            yield connection
+        if not self._writers.acquire(timeout=_WAIT_SECONDS):
+            raise sa.exc.TimeoutError("the database is too busy to write")
+        try:
+            with self.engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+                yield connection
+        finally:
+            self._writers.release()
 
     def scrub(self) -> None:
-        """After a deletion, drop the copies that SQLite keeps in free pages and in its log."""
+        """After a deletion, drop the copies that SQLite keeps in free pages and in its log.
+
+        Writers wait meanwhile, so it soon yields to a long reader, and a chore repeats it.
+        """
         if self.is_sqlite:
-            with self._writers, self.read() as connection:
-                connection.connection.cursor().executescript(
-                    "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)"
-                )
+            path = str(self.engine.url.database)
+            with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, 0.2)) as raw:
+                raw.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")

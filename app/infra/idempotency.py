@@ -49,7 +49,8 @@ class Once:
     def of(cls, request: Request, key: str | None, body: bytes) -> "Once":
         if key is None:
             return cls(None)
-        return cls(sha256(f"{request.url.path} {key}".encode()), sha256(body) + request.url.query)
+        path, query = request.scope["path"], request.scope["query_string"]
+        return cls(sha256(f"{path} {key}".encode()), sha256(body) + sha256(query))
 
     def recall(self, connection: sa.Connection) -> str | None:
         """The answer given to this request before, if any."""

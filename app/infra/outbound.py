@@ -71,7 +71,7 @@ class Outbound:
         seconds: float,
         max_bytes: int,
     ) -> bytes:
-        """Send JSON `content`, and return the body of a 2xx answer."""
+        """Send JSON `content`, and return the body of a 2xx answer, unless `max_bytes` is 0."""
         check_url(self._settings, url)
         headers = {"Content-Type": "application/json", **(headers or {})}
         try:
@@ -82,6 +82,8 @@ class Outbound:
                 if not response.is_success:
                     status = response.status_code
                     raise OutboundError(f"the host answered with status {status}", status)
+                if not max_bytes:
+                    return b""
                 body = bytearray()
                 async for chunk in response.aiter_raw():
                     body += chunk

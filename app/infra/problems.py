@@ -13,12 +13,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.infra.database import UNAVAILABLE
-from app.risk.types import InputError
+from app.risk.types import InputError, Spec
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_ERRORS_LISTED = 5
 # Pydantic puts the member of a union that it tried into an error's location.
-_UNION_MEMBER = re.compile(r"(float|int|str|bool|constrained-\w+|[a-z-]+\[.*\]|([A-Z][a-z]+){2,})")
+_UNION_MEMBER = re.compile(r"(float|int|str|bool|constrained-\w+|[a-z-]+\[.*\])")
 
 log = logging.getLogger(__name__)
 
@@ -56,14 +56,18 @@ def not_found(what: str, name: str) -> ApiError:
     return ApiError(404, "not_found", f"There is no {what} {name!r}; it may have been deleted.")
 
 
+def _model_names(base: type) -> set[str]:
+    return {base.__name__}.union(*map(_model_names, base.__subclasses__()))
+
+
 def describe_errors(errors: Sequence[Any]) -> str:
     """Name each bad field, without echoing its value, which may be huge or not valid JSON."""
-    messages = []
+    messages, models = [], _model_names(Spec)
     for error in errors[:_MOST_ERRORS_LISTED]:
         path = "".join(
             f"[{part}]" if isinstance(part, int) else f".{part[:100]}"
             for part in error["loc"]
-            if isinstance(part, int) or not _UNION_MEMBER.fullmatch(part)
+            if isinstance(part, int) or not (part in models or _UNION_MEMBER.fullmatch(part))
         )
         message = error["msg"].removeprefix("Value error, ")[:500]
         if error["type"] == "extra_forbidden":

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-CORES = os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _split(hosts: str | list[str]) -> list[str]:
@@ -18,7 +18,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TAILGAUGE_", env_ignore_empty=True, frozen=True)
 
     data_dir: Path = Path(".tailgauge")
-    database_url: str | None = None
+    database_url: Annotated[str, Field(pattern=r"^postgres(ql)?(\+\w+)?://")] | None = None
     redis_url: str | None = None
     concurrency: PositiveInt = min(CORES, 8)
     # Workers yield to requests where the two share a machine.

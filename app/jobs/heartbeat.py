@@ -5,12 +5,11 @@ import logging
 import os
 import threading
 import time
-from datetime import timedelta
 from typing import Self
 
 import psutil
 
-from app.infra.database import UNAVAILABLE, now
+from app.infra.database import UNAVAILABLE
 from app.infra.problems import Problem, problem
 from app.infra.services import Services
 from app.jobs import ledger
@@ -78,11 +77,10 @@ class Heartbeat:
         return _OUT_OF_TIME if time.monotonic() - self._started > settings.max_job_seconds else None
 
     def _beat(self, breach: Problem | None) -> bool:
-        with self._services.database.write() as connection:
-            if breach:
+        database, lease = self._services.database, self._services.settings.lease_seconds
+        if breach:
+            with database.write() as connection:
                 ledger.fail(connection, self._job, breach)
-                return False
-            until = now() + timedelta(seconds=self._services.settings.lease_seconds)
-            return ledger.update_held(
-                connection, self._job, lease_until=until, **self._context.reported()
-            )
+            return False
+        with database.read() as connection:
+            return ledger.extend(connection, self._job, lease, **self._context.reported())

@@ -1,7 +1,7 @@
 """Every change of a job's state, each one conditional, so that racing processes cannot clash."""
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -51,25 +51,35 @@ def claim(connection: sa.Connection, lease_seconds: float) -> Row | None:
     ).first()
 
 
+def front_of_queue(connection: sa.Connection) -> datetime:
+    """A `ready_at` that comes before all others."""
+    first = connection.scalar(sa.select(sa.func.min(jobs.c.ready_at)))
+    return (first or now()) - timedelta(microseconds=1)
+
+
+def _held(job: Row) -> sa.ColumnElement[bool]:
+    same_attempt = sa.and_(jobs.c.id == job.id, jobs.c.attempt == job.attempt)
+    return same_attempt & jobs.c.lease_until.is_not(None)
+
+
+def extend(connection: sa.Connection, job: Row, seconds: float, **progress: int) -> bool:
+    """Renew a lease. It is one statement, so no transaction need hold a lock around it."""
+    until = now() + timedelta(seconds=seconds)
+    update = jobs.update().where(_held(job)).values(lease_until=until, **progress)
+    return connection.execute(update).rowcount > 0
+
+
 def update_held(connection: sa.Connection, job: Row, **values: Any) -> bool:
     """Change a job only while this attempt still holds it."""
     if job.parent_id:
         # Always the parent before its parts, or a cancel and a finishing part could deadlock.
         connection.execute(sa.select(jobs.c.id).where(jobs.c.id == job.parent_id).with_for_update())
-    held = (jobs.c.id == job.id) & (jobs.c.attempt == job.attempt) & jobs.c.lease_until.is_not(None)
-    return connection.execute(jobs.update().where(held).values(values)).rowcount > 0
+    return connection.execute(jobs.update().where(_held(job)).values(values)).rowcount > 0
 
 
-def requeue(connection: sa.Connection, job: Row, *, failures: int) -> bool:
-    """Give a held job back, in its old place at the front of the queue."""
-    return update_held(
-        connection,
-        job,
-        status=Status.QUEUED,
-        lease_until=None,
-        ready_at=job.created_at,
-        failures=failures,
-    )
+def requeue(connection: sa.Connection, job: Row, *, failures: int) -> None:
+    ready = {"status": Status.QUEUED, "ready_at": front_of_queue(connection)}
+    update_held(connection, job, lease_until=None, failures=failures, **ready)
 
 
 def add_parts(connection: sa.Connection, job: Row, parts: Mapping[str, int]) -> None:
@@ -87,13 +97,14 @@ def finish_part(connection: sa.Connection, part: Row, output: bytes) -> None:
     """Hand a part's output to its parent, which the last part makes ready again."""
     blobs.save(connection, part.parent_id, part.part, output)
     connection.execute(jobs.delete().where(jobs.c.id == part.id))
+    front = sa.literal(front_of_queue(connection), jobs.c.ready_at.type)
     connection.execute(
         jobs.update()
         .where(jobs.c.id == part.parent_id)
         .values(
             done=jobs.c.done + part.total,
             pending_parts=jobs.c.pending_parts - 1,
-            ready_at=sa.case((jobs.c.pending_parts == 1, jobs.c.created_at)),
+            ready_at=sa.case((jobs.c.pending_parts == 1, front)),
         )
     )
 

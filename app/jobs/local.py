@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import multiprocessing
 import os
 import signal
@@ -20,11 +21,22 @@ MakeRunner = Callable[[Settings, Callable[[int], None]], Runner]
 
 _spawn = multiprocessing.get_context("spawn")
 _SHUTDOWN_SECONDS = 5
+_TICK_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
 
 
-def _ring(bell: Semaphore, workers: int, count: int) -> None:
-    for _ in range(min(count, workers)):
-        bell.release()
+def _ring(bell: Semaphore, count: int) -> None:
+    # The bell holds one ring per worker at most.
+    with contextlib.suppress(ValueError):
+        for _ in range(count):
+            bell.release()
+
+
+def _shut_down(*_details: object) -> None:
+    # A second signal must not interrupt the handing back of the job.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
 
 
 def _exit_with_parent() -> None:
@@ -37,9 +49,9 @@ def _exit_with_parent() -> None:
 
 def _work(make_runner: MakeRunner, settings: Settings, bell: Semaphore) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _shut_down)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    runner = make_runner(settings, functools.partial(_ring, bell, settings.concurrency))
+    runner = make_runner(settings, functools.partial(_ring, bell))
     while True:
         runner.drain()
         bell.acquire(timeout=1)
@@ -49,11 +61,11 @@ class LocalWorkers:
     def __init__(self, settings: Settings, make_runner: MakeRunner) -> None:
         self._settings = settings
         self._make_runner = make_runner
-        self._bell = _spawn.Semaphore(0)
+        self._bell = _spawn.BoundedSemaphore(settings.concurrency)
         self._stopping = threading.Event()
 
     def wake(self, count: int) -> None:
-        _ring(self._bell, self._settings.concurrency, count)
+        _ring(self._bell, count)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -66,15 +78,26 @@ class LocalWorkers:
             supervisor.join()
 
     def _supervise(self) -> None:
-        children: list[BaseProcess] = []
+        frozen_for: dict[BaseProcess, float] = {}
         while not self._stopping.is_set():
-            children = [child for child in children if child.is_alive()]
-            children += [self._start() for _ in range(self._settings.concurrency - len(children))]
-            self._stopping.wait(0.25)
-        for child in children:
+            frozen_for = {child: age for child, age in frozen_for.items() if child.is_alive()}
+            try:
+                while len(frozen_for) < self._settings.concurrency:
+                    frozen_for[self._start()] = 0
+                for child, age in frozen_for.items():
+                    frozen = psutil.Process(child.pid).status() == psutil.STATUS_STOPPED
+                    frozen_for[child] = age + _TICK_SECONDS if frozen else 0
+                    # It may hold SQLite's only write lock.
+                    if age > self._settings.lease_seconds:
+                        child.kill()
+            except (OSError, psutil.Error):
+                log.exception("could not supervise the workers")
+            self._stopping.wait(_TICK_SECONDS)
+        for child in frozen_for:
             child.terminate()
-        for child in children:
-            child.join(_SHUTDOWN_SECONDS)
+        for child in frozen_for:
+            child.join(_SHUTDOWN_SECONDS / len(frozen_for))
+        for child in frozen_for:
             child.kill()
 
     def _start(self) -> BaseProcess:

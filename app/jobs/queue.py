@@ -10,7 +10,7 @@ from app.infra.settings import Settings
 
 TASK_NAME = "tailgauge.drain"
 _MOST_WAKE_UPS = 16
-_EXPIRES_SECONDS = 30
+_QUEUE = "tailgauge"
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ def celery_app(settings: Settings) -> Any:
 
     app = Celery("tailgauge", broker=settings.redis_url)
     app.conf.update(
-        task_default_queue="tailgauge",
+        task_default_queue=_QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
         broker_transport_options={
@@ -60,7 +60,10 @@ class CeleryQueue:
         while True:
             self._wanted.get()
             try:
-                app.send_task(TASK_NAME, expires=_EXPIRES_SECONDS)
+                with app.producer_or_acquire() as producer:
+                    app.send_task(TASK_NAME, producer=producer)
+                    # While workers are busy or down, the sweeps' wake-ups would pile up.
+                    producer.channel.client.ltrim(_QUEUE, 0, 4 * _MOST_WAKE_UPS)
             except Exception:
                 log.warning("Redis is unavailable", exc_info=True)
                 time.sleep(0.5)

@@ -1,5 +1,7 @@
 """The routes that every analysis shares."""
 
+import asyncio
+import dataclasses
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
@@ -7,6 +9,7 @@ from fastapi import APIRouter, Body, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import create_model
 
+from app.infra.database import UNAVAILABLE
 from app.infra.idempotency import IdempotencyKey, Once
 from app.infra.paging import Page, PagingDep
 from app.infra.problems import not_found
@@ -21,6 +24,8 @@ from app.reports import render
 from app.risk.types import Text
 
 DEFAULT_WAIT_SECONDS = 5
+# Each comes with its whole result.
+_MOST_JOBS_A_PAGE = 100
 
 Prefer = Annotated[
     str | None,
@@ -40,8 +45,12 @@ async def settled(request: Request, job: ledger.Row, seconds: float) -> ledger.R
     """The job once it needs no worker any more, or as it is after `seconds`."""
     if job.status not in ACTIVE or not seconds:
         return job
-    await request.app.state.watcher.wait(job.id, seconds)
-    return await run_in_threadpool(_get, request.app.state.services, job.id, [job.kind])
+    try:
+        await request.app.state.watcher.wait(job.id, seconds)
+        return await run_in_threadpool(_get, request.app.state.services, job.id, [job.kind])
+    except (asyncio.CancelledError, *UNAVAILABLE):
+        # A shutdown or an outage must not cost the caller the id of an accepted job.
+        return job
 
 
 def jobs_router(name: str, kinds: Collection[str], job_model: Any) -> APIRouter:
@@ -57,6 +66,7 @@ def jobs_router(name: str, kinds: Collection[str], job_model: Any) -> APIRouter:
         query = jobs.select().where(jobs.c.kind.in_(kinds), jobs.c.parent_id.is_(None))
         if status:
             query = query.where(jobs.c.status == status)
+        paging = dataclasses.replace(paging, limit=min(paging.limit, _MOST_JOBS_A_PAGE))
         with services.database.read() as connection:
             return views.page_response(*paging.fetch(connection, query, jobs.c.id))
 

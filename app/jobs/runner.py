@@ -1,5 +1,6 @@
 """Run jobs: the same code in a request, an embedded worker and a Celery worker."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -19,6 +20,8 @@ from app.jobs.tables import REQUEST_BLOB
 from app.risk.types import Findings, InputError
 
 T = TypeVar("T")
+
+_RETRIES = 30
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +76,7 @@ class Runner:
             log.info("job stopped")
         except (SystemExit, KeyboardInterrupt):
             # A shutdown is not the job's fault.
-            with self._database.write() as connection:
+            with contextlib.suppress(*UNAVAILABLE), self._database.write() as connection:
                 ledger.requeue(connection, job, failures=job.failures)
             raise
         else:
@@ -85,15 +88,11 @@ class Runner:
 
     def _patiently(self, step: Callable[[], T]) -> T:
         """Ride out a database restart, which would otherwise cost the job one of its lives."""
-        deadline = None
-        while True:
-            try:
+        for _ in range(_RETRIES):
+            with contextlib.suppress(*UNAVAILABLE):
                 return step()
-            except UNAVAILABLE:
-                deadline = deadline or time.monotonic() + self._services.settings.lease_seconds
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.5)
+            time.sleep(self._services.settings.lease_seconds / _RETRIES)
+        return step()
 
     def _compute(
         self, job: ledger.Row, context: JobContext

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 
 from app import __version__
 from app.datasets import store as datasets
+from app.infra import logs
 from app.infra.database import new_id, now
 from app.infra.idempotency import Once, sha256
 from app.infra.outbound import check_url
@@ -23,6 +25,8 @@ from app.jobs.runner import attempt
 from app.jobs.tables import REQUEST_BLOB, Status, jobs
 
 _INSERT = jobs.insert().returning(jobs)
+
+log = logging.getLogger(__name__)
 
 
 def submit(
@@ -47,6 +51,7 @@ def submit(
         "webhook_url": spec.webhook and spec.webhook.url,
         "created_at": now(),
     }
+    logs.job_id.set(row["id"])
     if analysis.is_quick(spec, services):
         return _run_here(services, analysis, spec, row, once)
     with database.write() as connection:
@@ -55,18 +60,20 @@ def submit(
         _require_room(connection, services.settings.max_queued_jobs)
         job = _queue(connection, row, body)
         datasets.hold(connection, job.id, inputs)
+    log.info("job queued")
     services.wake(1)
     return job
 
 
 def enqueue(connection: sa.Connection, task: Task[Any, Any], spec: JobSpec) -> str:
-    """Queue the service's own work in the caller's transaction; wake a worker after the commit."""
+    """Queue the service's own short work, ahead of analyses. Wake a worker after the commit."""
     row = {"id": new_id(), "kind": task.name, "created_at": now()}
+    row["ready_at"] = ledger.front_of_queue(connection)
     return str(_queue(connection, row, spec.model_dump_json().encode()).id)
 
 
 def _queue(connection: sa.Connection, row: dict[str, Any], body: bytes) -> ledger.Row:
-    job = connection.execute(_INSERT, {**row, "status": Status.QUEUED, "ready_at": now()}).one()
+    job = connection.execute(_INSERT, {"ready_at": now(), **row, "status": Status.QUEUED}).one()
     blobs.save(connection, job.id, REQUEST_BLOB, body)
     return job
 
@@ -114,5 +121,5 @@ def _dataset_ids(value: object) -> Iterator[str]:
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    libraries = ("numpy", "scipy", "numba", "scikit-learn", "statsmodels", "arch")
+    libraries = ("numpy", "scipy", "numba", "scikit-learn", "polars")
     return {"tailgauge": __version__, **{name: version(name) for name in libraries}}

@@ -3,7 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 from prometheus_client import Metric
@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from app.datasets import store as datasets
 from app.datasets.tables import datasets as dataset_table
-from app.infra.database import now
+from app.infra.database import Database, now
 from app.infra.problems import ApiError, problem
 from app.infra.services import Services
 from app.jobs import ledger
@@ -29,24 +29,27 @@ _STALE = timedelta(seconds=2)
 _RECENT = timedelta(minutes=5)
 
 
-def sweep(services: Services) -> None:
-    """Requeue jobs whose lease has run out, and repeat wake-ups that may have been lost."""
-    expired = jobs.select().where(jobs.c.lease_until < now())
-    with services.database.read() as connection:
-        candidates = connection.execute(expired).all()
-    for job in candidates:
-        with services.database.write() as connection:
-            # A heartbeat may have come in since.
-            if not connection.execute(expired.where(jobs.c.id == job.id)).first():
-                continue
-            if job.failures + 1 >= MOST_FAILURES:
-                ledger.fail(connection, job, _WORKER_LOST)
-            else:
-                ledger.requeue(connection, job, failures=job.failures + 1)
-    with services.database.read() as connection:
+class Sweeper:
+    """Requeues jobs whose lease has run out, and repeats wake-ups that may have been lost."""
+
+    def __init__(self) -> None:
+        self._suspects: set[tuple[str, datetime]] = set()
+
+    def __call__(self, services: Services) -> None:
+        earlier, self._suspects = self._suspects, set()
         stale = sa.select(sa.func.count()).where(jobs.c.ready_at < now() - _STALE)
-        count = connection.execute(stale).scalar_one()
-    services.wake(count)
+        with services.database.read() as connection:
+            expired = connection.execute(jobs.select().where(jobs.c.lease_until < now())).all()
+            services.wake(connection.execute(stale).scalar_one())
+        self._suspects = {(job.id, job.lease_until) for job in expired}
+        # Only on the second sight: after an outage, healthy workers need a moment to beat again.
+        for job in (job for job in expired if (job.id, job.lease_until) in earlier):
+            with services.database.write() as connection:
+                if job.failures + 1 >= MOST_FAILURES:
+                    ledger.fail(connection, job, _WORKER_LOST)
+                else:
+                    ledger.requeue(connection, job, failures=job.failures + 1)
+            services.wake(1)
 
 
 def delete(connection: sa.Connection, job: ledger.Row) -> None:
@@ -56,15 +59,18 @@ def delete(connection: sa.Connection, job: ledger.Row) -> None:
     outbox.forget(connection, ledger.path(job))
 
 
-def expire(analyses: Collection[str], services: Services) -> None:
+def expire(own_tasks: Collection[str], services: Services) -> None:
     """Forget the service's own finished tasks, and apply the operator's retention."""
     database, days = services.database, services.settings.retention_days
     with database.write() as connection:
-        own = jobs.c.kind.not_in(analyses) & (jobs.c.finished_at < now() - _RECENT)
+        own = jobs.c.kind.in_(own_tasks) & (jobs.c.finished_at < now() - _RECENT)
         connection.execute(jobs.delete().where(own))
-    if days is None:
-        return
-    cutoff = now() - timedelta(days=days)
+    if days is not None:
+        _delete_older(database, now() - timedelta(days=days))
+    database.scrub()
+
+
+def _delete_older(database: Database, cutoff: datetime) -> None:
     uploads = dataset_table.c.job_id.is_(None) & (dataset_table.c.created_at < cutoff)
     with database.read() as connection:
         old_jobs = connection.execute(
@@ -78,8 +84,6 @@ def expire(analyses: Collection[str], services: Services) -> None:
     for dataset_id in old_datasets:
         with contextlib.suppress(ApiError), database.write() as connection:
             datasets.delete(connection, dataset_id)
-    if old_jobs or old_datasets:
-        database.scrub()
 
 
 def metrics(connection: sa.Connection) -> Iterator[Metric]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -76,8 +77,8 @@ def report_of(analysis: Analysis[Any, Any], job: ledger.Row) -> Report:
     """The analysis's own report, with the warnings and what it takes to reproduce it."""
     result = analysis.result.model_validate_json(job.result)
     spec = {name: value for name, value in json.loads(job.spec).items() if value is not None}
-    # A report gets passed around, and a webhook's URL may be a secret.
-    spec.pop("webhook", None)
+    # A report gets passed around, and a URL may hold a secret.
+    shown = re.sub(r'"url": "(\\.|[^"\\])*"', '"url": "…"', json.dumps(spec, ensure_ascii=False))
     provenance = json.loads(job.provenance)
     versions = ", ".join(f"{name} {number}" for name, number in provenance["versions"].items())
     return dataclasses.replace(
@@ -85,7 +86,7 @@ def report_of(analysis: Analysis[Any, Any], job: ledger.Row) -> Report:
         subtitle=f"{ledger.path(job)} · finished {job.finished_at:%Y-%m-%d %H:%M} UTC",
         warnings=result.warnings,
         provenance=[
-            ("Spec", json.dumps(spec, ensure_ascii=False)),
+            ("Spec", shown),
             *([("Seed", str(spec["seed"]))] if "seed" in spec else []),
             ("Request SHA-256", provenance["request"]),
             *((f"Dataset {name} SHA-256", hash) for name, hash in provenance["datasets"].items()),

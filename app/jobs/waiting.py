@@ -49,9 +49,11 @@ class Watcher:
         while self._waiting:
             await asyncio.sleep(self._pause)
             self._pause = min(1.1 * self._pause, _LAST_POLL_SECONDS)
+            # A caller who comes during the query may know of a newer state than it finds.
+            waiting = {job_id: list(events) for job_id, events in self._waiting.items()}
             with contextlib.suppress(*UNAVAILABLE):
-                for job_id in await run_in_threadpool(self._settled, set(self._waiting)):
-                    for settled in self._waiting.get(job_id, ()):
+                for job_id in await run_in_threadpool(self._settled, set(waiting)):
+                    for settled in waiting[job_id]:
                         settled.set()
 
     def _settled(self, ids: set[str]) -> set[str]:

@@ -12,6 +12,11 @@ from starlette.datastructures import MutableHeaders
 from app.infra.middleware import MAX_JSON_BYTES
 from app.keys.guard import admit
 from app.keys.store import Scope
+from app.risk.types import InputError
+
+_MOST_VALUES = 10_000_000
+_MOST_FIELDS = 2_500_000
+_MOST_ERRORS = 100_000
 
 
 def needs(scope: Scope) -> dict[str, Any]:
@@ -26,10 +31,23 @@ class _ParsedRequest(Request):
         MutableHeaders(scope=request.scope)["content-type"] = "application/json"
         super().__init__(request.scope, request.receive)
         self._body = body
+        # Parsed, a value takes many times the two bytes that it may take here.
+        if len(body) > _MOST_FIELDS and (
+            body.count(b":") > _MOST_FIELDS or body.count(b",") > _MOST_VALUES
+        ):
+            raise InputError(
+                "too_many_values",
+                f"A JSON body may hold {_MOST_VALUES:,} values and {_MOST_FIELDS:,} fields. "
+                "Upload larger data to /v1/datasets.",
+            )
         try:
             self._json = model.model_validate_json(body) if body else None
         except ValidationError as error:
-            raise RequestValidationError(error.errors(include_input=False)) from None
+            if (count := error.error_count()) > _MOST_ERRORS:
+                detail = f"{count:,} fields are unknown or invalid; send a few to see why."
+                raise InputError("invalid_request", detail) from None
+            errors = error.errors(include_input=False, include_url=False, include_context=False)
+            raise RequestValidationError(errors) from None
 
 
 class GuardedRoute(APIRoute):

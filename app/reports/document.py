@@ -61,8 +61,8 @@ class Report:
             yield from (block for block in section.blocks if isinstance(block, Plot))
 
 
-def show(value: Cell) -> str:
-    """A value as a person reads it: four significant digits, and an interval in brackets."""
+def show(value: Cell, digits: int = 4) -> str:
+    """A value as a person reads it, with its interval in brackets."""
     match value:
         case None:
             return "–"
@@ -71,7 +71,22 @@ def show(value: Cell) -> str:
         case Estimate(lower=None, upper=None):
             return show(value.estimate)
         case Estimate():
-            return f"{show(value.estimate)} ({show(value.lower)} to {show(value.upper)})"
+            digits = digits_for(value)
+            lower, upper = show(value.lower, digits), show(value.upper, digits)
+            return f"{show(value.estimate, digits)} ({lower} to {upper})"
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    # A probability just short of certain must not read as 1.
+    if 0.999 < value < 1:
+        digits = max(digits, 1 + math.ceil(-math.log10(1 - value)))
+    return f"{value:,.{digits}g}"
+
+
+def digits_for(estimate: Estimate) -> int:
+    """Four significant digits, or as many as it takes to tell the interval's ends apart."""
+    width = (estimate.upper or 0) - (estimate.lower or 0)
+    if not 0 < width < abs(estimate.estimate) < math.inf:
+        return 4
+    return min(15, max(4, 2 + math.ceil(math.log10(abs(estimate.estimate)) - math.log10(width))))

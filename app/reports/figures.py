@@ -47,6 +47,11 @@ def _apply_style() -> None:
     )
 
 
+def load() -> None:
+    """Import Matplotlib and its fonts, which the first report would otherwise wait for."""
+    svg(Plot("", "", lambda _axes: None))
+
+
 def svg(plot: Plot) -> str:
     from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure

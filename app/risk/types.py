@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, FailFast, Field, StringConstraints, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -24,7 +24,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Probability = Annotated[Number, Field(gt=0, lt=1)]
 Confidence = Annotated[Number, Field(ge=0.5, le=0.999)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
-Values = Annotated[list[Number | None], FailFast()]
+Values = Annotated[list[Number | None], Field(fail_fast=True)]
 # Postgres cannot store NUL.
 Text = Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00]*$")]
 

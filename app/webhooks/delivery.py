@@ -22,7 +22,10 @@ _BATCH = 50
 
 def deliver_due(services: Services) -> None:
     while batch := _claim(services):
-        asyncio.run(_send_all(services, batch))
+        outcomes = asyncio.run(_send_all(services, batch))
+        with services.database.write() as connection:
+            for event, outcome in zip(batch, outcomes, strict=True):
+                connection.execute(deliveries.update().where(deliveries.c.id == event.id), outcome)
 
 
 def forget_old_deliveries(services: Services) -> None:
@@ -51,13 +54,13 @@ def _claim(services: Services) -> list[Any]:
         return sorted(claimed, key=lambda event: event.id)
 
 
-async def _send_all(services: Services, batch: list[Any]) -> None:
+async def _send_all(services: Services, batch: list[Any]) -> list[dict[str, Any]]:
     signer = Signer(signing_secret(services.database))
     async with Outbound(services.settings) as http:
-        await asyncio.gather(*(_send(services, http, signer, event) for event in batch))
+        return await asyncio.gather(*(_send(http, signer, event) for event in batch))
 
 
-async def _send(services: Services, http: Outbound, signer: Signer, event: Any) -> None:
+async def _send(http: Outbound, signer: Signer, event: Any) -> dict[str, Any]:
     moment = now()
     headers = {
         "webhook-id": event.id,
@@ -72,7 +75,7 @@ async def _send(services: Services, http: Outbound, signer: Signer, event: Any) 
             event.payload.encode(),
             headers=headers,
             seconds=_TIMEOUT_SECONDS,
-            max_bytes=2**20,
+            max_bytes=0,
         )
     except (OutboundError, InputError) as error:
         if event.attempts > len(RETRY_AFTER_SECONDS):
@@ -81,5 +84,4 @@ async def _send(services: Services, http: Outbound, signer: Signer, event: Any) 
             delay = RETRY_AFTER_SECONDS[event.attempts - 1] * random.uniform(0.75, 1.25)
             outcome = {"next_attempt_at": now() + timedelta(seconds=delay)}
         outcome["last_error"] = str(error)
-    with services.database.write() as connection:
-        connection.execute(deliveries.update().where(deliveries.c.id == event.id).values(outcome))
+    return outcome

@@ -12,6 +12,8 @@ from app.infra.middleware import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
         (b'{"values": [1, NaN]}', "values[1]"),
         (b'{"values": [1e999]}', "values[0]"),
         (b'{"values": [1, "2"]}', "values[1]"),
+        (b'{"ReturnPeriods": [1]}', "ReturnPeriods: Unknown field"),
+        (b'{"values": [' + b"0," * 10_000_001 + b"0]}", "/v1/datasets"),
         (b'{"vaules": [1]}', "vaules: Unknown field"),
         (b'{"dataset": "a\\u0000", "column": "x"}', "dataset"),
         (b'{"dataset": "\\ud800"}', "Invalid JSON"),

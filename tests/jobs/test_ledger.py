@@ -33,7 +33,9 @@ def test_a_worker_that_lost_its_lease_can_change_nothing(services):
         enqueue(connection, TASK, JobSpec())
         stale = ledger.claim(connection, lease_seconds=-1)
         assert ledger.claim(connection, lease_seconds=30) is None
-    upkeep.sweep(services)
+    sweep = upkeep.Sweeper()
+    sweep(services)
+    sweep(services)
     with services.database.write() as connection:
         assert not ledger.update_held(connection, stale, done=1)
         fresh = ledger.claim(connection, lease_seconds=30)
@@ -66,7 +68,7 @@ def test_retention_removes_old_things_from_the_disk_and_spares_live_ones(service
         return any(b"private-words" in path.read_bytes() for path in tmp_path.iterdir())
 
     assert on_disk()
-    upkeep.expire([TASK.name], services)
+    upkeep.expire([], services)
     assert not on_disk()
     assert datasets.find(database, held.description.id)
     assert not datasets.find(database, unheld.description.id)

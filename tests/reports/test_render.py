@@ -42,6 +42,8 @@ def test_text_stays_text_in_markdown():
     ("value", "text"),
     [
         (None, "–"),
+        (0.99996, "0.99996"),
+        (Estimate(estimate=1200.1, lower=1199.9, upper=1200.4), "1,200.1 (1,199.9 to 1,200.4)"),
         (12345.6, "12,346"),
         (0.000123456, "0.0001235"),
         (Estimate(estimate=2, lower=1, upper=float("inf")), "2 (1 to ∞)"),
