@@ -6,7 +6,7 @@ from app.features.scorecards import plots
 from app.reports.document import Cell, Plot, Report, Section, Table
 from app.risk.credit.card import Card, Characteristic, PointsTable
 from app.risk.credit.development import Scorecard, Waterfall
-from app.risk.credit.metrics import CreditPerformance, ModelComparison
+from app.risk.credit.metrics import CreditPerformance, ScoreQuality
 from app.risk.types import Estimate, Notice
 
 _OWN_PLOTS, _PER_OVERVIEW, _MOST_PLOTTED = 4, 8, 28
@@ -56,7 +56,7 @@ def metrics_table(samples: dict[str, CreditPerformance]) -> Table:
     return Table(["", *samples], rows)
 
 
-def comparison_table(rivals: Sequence[ModelComparison], first: str, caption: str) -> Table:
+def comparison_table(rivals: Sequence[ScoreQuality], first: str, caption: str) -> Table:
     rows: list[list[Cell]] = [
         [r.model.replace("_", " "), *(round(v, 4) for v in (r.auc, r.brier, r.ece, r.mce))]
         for r in rivals

@@ -7,7 +7,7 @@ import numpy as np
 from app.risk.credit.binning import Binned, fine_bins
 from app.risk.credit.book import Book, Categories, stratified_folds, stratified_ranks
 from app.risk.credit.fitting import fit_card
-from app.risk.credit.metrics import ModelComparison, compared
+from app.risk.credit.metrics import ScoreQuality, compared
 from app.risk.credit.options import CardOptions, ChallengerName
 from app.risk.credit.scoring import Scores
 from app.risk.types import Floats, InputError
@@ -18,7 +18,7 @@ MOST_ROWS = 50_000
 
 def cross_validate(
     book: Book, options: CardOptions, rng: np.random.Generator, progress: Callable[[int], None]
-) -> list[ModelComparison]:
+) -> list[ScoreQuality]:
     """The card's model first. Each figure is over the pooled out-of-fold predictions."""
     book = book.take(stratified_ranks(book.bad, rng) < MOST_ROWS / len(book))
     if min(book.bad.sum(), (1 - book.bad).sum()) < 2 * FOLDS:

@@ -12,7 +12,7 @@ from app.risk.credit.drift import PopulationDrift, ScoreBands, drift
 from app.risk.credit.fitting import fit_card
 from app.risk.credit.metrics import (
     CreditPerformance,
-    ModelComparison,
+    ScoreQuality,
     area_under_roc,
     compared,
     performance,
@@ -77,8 +77,8 @@ class Scorecard(Findings):
     card: Card
     training: CreditPerformance
     holdout: CreditPerformance | None
-    linearised: ModelComparison = Field(description="On the held-out rows, if there are any.")
-    challengers: list[ModelComparison] = Field(description="Cross-validated; the card's is first.")
+    linearised: ScoreQuality = Field(description="On the held-out rows, if there are any.")
+    challengers: list[ScoreQuality] = Field(description="Cross-validated; the card's is first.")
     bands: ScoreBands
     holdout_drift: PopulationDrift | None
     example: Waterfall = Field(description="An applicant riskier than nine in ten.")

@@ -45,7 +45,7 @@ class CreditPerformance(Result):
     curves: CutoffCurves
 
 
-class ModelComparison(Result):
+class ScoreQuality(Result):
     model: str
     auc: float
     brier: float
@@ -238,8 +238,8 @@ def _curves(ranked: Ranked) -> CutoffCurves:
     )
 
 
-def compared(model: str, probability: Floats, bad: Floats, weights: Floats) -> ModelComparison:
+def compared(model: str, probability: Floats, bad: Floats, weights: Floats) -> ScoreQuality:
     ranked = Ranked.of(probability, bad, weights)
     auc, _, _, brier = _statistics(ranked.probability, ranked.weights)
     shares, gaps = _gaps(ranked.pooled(_CALIBRATION_BINS))
-    return ModelComparison(model=model, auc=auc, brier=brier, ece=shares @ gaps, mce=gaps.max())
+    return ScoreQuality(model=model, auc=auc, brier=brier, ece=shares @ gaps, mce=gaps.max())

@@ -8,7 +8,7 @@ from scipy.special import logit, ndtri
 
 from app.risk.credit.book import as_information, stratified_folds
 from app.risk.credit.logistic import Design, Regression, inverse
-from app.risk.credit.metrics import ModelComparison, Ranked, compared
+from app.risk.credit.metrics import Ranked, ScoreQuality, compared
 from app.risk.credit.scoring import risk_of
 from app.risk.credit.shapes import isotonic
 from app.risk.types import Estimate, Floats, Result
@@ -44,9 +44,7 @@ class IsotonicMap(Result):
 class Recalibration(Result):
     platt: PlattMap
     isotonic: IsotonicMap
-    comparison: list[ModelComparison] = Field(
-        description="As it is, then each map cross-validated."
-    )
+    comparison: list[ScoreQuality] = Field(description="As it is, then each map cross-validated.")
 
 
 def recalibrate(
