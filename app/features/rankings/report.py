@@ -63,11 +63,6 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
             f"it comes top in {_chance(chance)} of resamples, and {rival.name} in "
             f"{_chance(rival.bootstrap.probability_riskiest)}."
         )
-    if math.isinf(worst.score):
-        yield (
-            f"Its tail is so heavy (shape {worst.tail.shape or 0:.2g}) that its risk has no finite "
-            "score, which puts it above any finite one, however small its usual values are."
-        )
     compared = (
         f"the worst {ranking.tail_fraction * 100:g}% of its values"
         if ranking.basis == "level"
@@ -126,7 +121,8 @@ def _tradeoff(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section
         "trade-off",
         "Score against the trade-off",
         partial(_draw_scores, ranking, plotted),
-        "Higher is riskier. Circles mark where two swap places; the dashed line is the θ used.",
+        "Higher is riskier. Circles mark where two swap places; the dashed line is the θ used."
+        + (f" Shown are the {len(plotted)} highest finite scores." if plotted != ordered else ""),
         wide=True,
         height=max(3.4, 1 + 0.17 * len(plotted)),
     )

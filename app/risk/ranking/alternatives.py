@@ -56,6 +56,8 @@ class Alternative:
     """How many of them are worth one independent value."""
     shape_error: float = 0.0
     """The standard error that the SD allows for; with 0 it is the GPD's own."""
+    compared: int = 1
+    """How many alternatives the ranking has, each with its chance of a freak shape."""
 
     @property
     def is_fitted(self) -> bool:
@@ -63,7 +65,7 @@ class Alternative:
 
     def measures(self, summaries: Floats) -> Floats:
         """The mean, SD, VaR and shape for each row."""
-        sd_shapes = components.shapes_for_sd(summaries[:, SHAPE], self.shape_error)
+        sd_shapes = components.shapes_for_sd(summaries[:, SHAPE], self.shape_error, self.compared)
         found = components.moments(summaries, sd_shapes, self.fraction, self.alpha)
         if not self.is_fitted:
             count = self.size * self.fraction

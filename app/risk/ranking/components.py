@@ -66,17 +66,18 @@ def resample(
             row += 1
 
 
-def shapes_for_sd(shapes: Floats, error: float) -> Floats:
+def shapes_for_sd(shapes: Floats, error: float, compared: int) -> Floats:
     """The shapes to read SDs from, since 1/√(1 − 2ξ) turns noise near ξ = ½ into any number at all.
 
     Each is the median of a normal law of the true shape, given that the SD is finite. A shape of
-    ½ or more stands, and its SD is infinite, once it is two standard errors above the ¼ that
-    ordinary heavy tails reach.
+    ½ or more stands, and its SD is infinite, once it lies further above the ¼ that ordinary
+    heavy tails reach than the largest of m `compared` errors would: √(2 log m) standard errors.
     """
     if not error:
         return shapes.copy()
     given_finite = shapes + error * special.ndtri(special.ndtr((0.5 - shapes) / error) / 2)
-    return np.where(shapes < np.clip(0.25 + 2 * error, 0.5, 1), given_finite, shapes)
+    by_chance = 0.25 + error * max(math.sqrt(2 * math.log(compared)), 2)
+    return np.where(shapes < np.clip(by_chance, 0.5, 1), given_finite, shapes)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Rank alternatives by θ·spread + (1 − θ)·mean of their tails, after Brito and Ferreira."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,6 +25,7 @@ def rank(
     unranked: Sequence[UnrankedGroup] = (),
     progress: Callable[[int, int], object] = lambda _done, _total: None,
 ) -> Ranking:
+    alternatives = [replace(each, compared=len(alternatives)) for each in alternatives]
     names = [each.name for each in alternatives]
     measures = np.vstack([each.measures(each.summary[None]) for each in alternatives])
     criteria = measures[:, _COLUMNS[options.measure]]
