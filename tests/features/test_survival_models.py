@@ -41,6 +41,14 @@ def test_a_large_table_is_fitted_by_a_worker(client):
     assert predict(client, job, rows=[{"x": 0}], horizons=[1]).status_code == 200
 
 
+def test_a_number_in_the_wrong_unit_gets_a_warning(embedded):
+    job = embedded.run("survival-models", PUMPS)
+    answer = predict(embedded, job, rows=[PUMP, {**PUMP, "load": 90}], horizons=[12]).json()
+    (warning,) = answer["warnings"]
+    assert "'load' was fitted from 0.3 to 1" in warning["message"]
+    assert "rows[1]" in warning["message"]
+
+
 def test_predictions_compose_over_time(embedded):
     job = embedded.run("survival-models", PUMPS)
 

@@ -1,5 +1,6 @@
 """Event probabilities for new rows, from a stored model."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -15,7 +16,17 @@ from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.risk.survival.design import SurvivalFeature, expand
 from app.risk.survival.prediction import Predictor
-from app.risk.types import Estimate, Floats, InputError, Number, Result, Spec, Text
+from app.risk.types import (
+    Estimate,
+    Findings,
+    Floats,
+    InputError,
+    Notice,
+    Number,
+    Result,
+    Spec,
+    Text,
+)
 
 _MAX_PROBABILITIES = 500_000
 _EXAMPLE: JsonValue = {
@@ -52,7 +63,7 @@ class SurvivalPrediction(Result):
     event_probabilities: list[EventProbability]
 
 
-class SurvivalPredictions(Result):
+class SurvivalPredictions(Findings):
     predictions: list[SurvivalPrediction]
 
 
@@ -69,6 +80,19 @@ def _column(feature: SurvivalFeature, rows: list[Row]) -> Floats:
         detail = f"rows[{values.index(None)}]: give {feature.name!r} as {wanted}."
         raise InputError("invalid_row", detail)
     return np.array(values, dtype=np.float64)
+
+
+def _extrapolations(features: list[SurvivalFeature], columns: list[Floats]) -> Iterator[Notice]:
+    for feature, column in zip(features, columns, strict=True):
+        if feature.span:
+            low, high = feature.span
+            if (outside := abs(column - column.clip(low, high)) > (high - low) / 10).any():
+                yield Notice(
+                    code="beyond_the_data",
+                    message=f"{feature.name!r} was fitted from {low:g} to {high:g}, and lies well "
+                    f"outside that in {outside.sum():,} row(s), first rows[{outside.argmax()}]. "
+                    "Check its unit: the intervals assume that its effect carries on unchanged.",
+                )
 
 
 def _estimate(values: list[float]) -> dict[str, float]:
@@ -88,7 +112,8 @@ def predict_survival(services: ServicesDep, id: Text, query: SurvivalQuery) -> R
         stored = blobs.load(connection, id, PREDICTOR_BLOB)
     if stored is None:
         raise not_found("survival model", id)
-    terms = expand(model.features, [_column(feature, query.rows) for feature in model.features])
+    columns = [_column(feature, query.rows) for feature in model.features]
+    terms = expand(model.features, columns)
     relative, probabilities = Predictor(**blobs.to_arrays(stored)).predict(
         terms, np.array(query.horizons), query.elapsed, model.confidence
     )
@@ -103,4 +128,5 @@ def predict_survival(services: ServicesDep, id: Text, query: SurvivalQuery) -> R
         }
         for hazard, by_horizon in zip(relative.tolist(), probabilities.tolist(), strict=True)
     ]
-    return Response(to_json({"predictions": predictions}), media_type="application/json")
+    body = {"predictions": predictions, "warnings": list(_extrapolations(model.features, columns))}
+    return Response(to_json(body), media_type="application/json")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from app.risk.types import Floats, InputError, Result
 
@@ -24,6 +25,7 @@ class SurvivalFeature(Result):
 
     name: str
     levels: list[str] | None = None
+    span: tuple[float, float] | None = Field(None, description="A number's least and greatest.")
 
     def terms(self) -> list[str]:
         if self.levels is None:

@@ -125,7 +125,7 @@ def _observed(covariate: Covariate, rows: Ints) -> tuple[SurvivalFeature, Floats
     """The feature in the given rows, without the levels that none of them has."""
     values = covariate.values[rows]
     if covariate.levels is None:
-        return SurvivalFeature(name=covariate.name), values
+        return SurvivalFeature(name=covariate.name, span=(values.min(), values.max())), values
     codes = values.astype(np.int64)
     seen = np.bincount(codes) > 0
     levels = list(compress(covariate.levels, seen))
