@@ -52,7 +52,8 @@ def speed(client, name, table):
     )
     ours, *others = (median_seconds(call, budget=0.3) for call in calls)
     size = f"{len(content) / 1e6:.2g} MB"
-    return name, size, duration(ours), *map(duration, others), f"{others[1] / ours:.2g}x"
+    speedups = (f"{peer / ours:.2g}x" for peer in others[:2])
+    return name, size, duration(ours), *map(duration, others), *speedups
 
 
 def peak_mb(processes, call):
@@ -100,7 +101,7 @@ if __name__ == "__main__":
         }
         header = ["CSV", "Size", "Our reader", "Polars", "pandas", "HTTP, stored"]
         print_table(
-            "Reading a clean CSV (target: near Polars, 2x pandas)",
-            [*header, "Reader against pandas"],
+            "Reading a clean CSV (target: 2x the faster peer)",
+            [*header, "Against Polars", "Against pandas"],
             (speed(stack.client, name, table) for name, table in tables.items()),
         )

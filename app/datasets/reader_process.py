@@ -30,6 +30,7 @@ from app.datasets.reading.table import unreadable
 from app.risk.types import InputError
 
 _TICK_SECONDS = 0.02
+_MOST_IDLE_BYTES = 2**30
 
 
 class _Reader:
@@ -90,10 +91,15 @@ def convert(
     reader = _take()
     try:
         answer = reader.ask([upload, parquet], options, memory_mb)
+        is_bloated = reader.process.memory_info().rss > _MOST_IDLE_BYTES
     except BaseException:
         reader.end()
         raise
-    _idle.put(reader)
+    # What a large file leaves allocated would count against the next file's cap.
+    if is_bloated:
+        reader.end()
+    else:
+        _idle.put(reader)
     if "failure" in answer:
         raise RuntimeError(answer["failure"])
     if "code" in answer:

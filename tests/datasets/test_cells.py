@@ -95,17 +95,26 @@ def test_a_number_can_stand_for_missing():
     [
         *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "1/31/24"),
         *("31 Jan 2024", "31-JAN-24", "January 31, 2024", "31JAN2024", "2024年1月31日"),
+        *("31st January 2024", "Jan 31st, 2024", "Wed, 31 Jan 2024", "Wednesday 31/01/2024"),
     ],
 )
 def test_dates_in_their_usual_spellings(cell):
     assert values(column(cell, "NA"))["x"] == [date(2024, 1, 31), None]
 
 
+def test_long_columns_are_checked_to_their_end():
+    content = "day,n,x\n" + "2024-01-31,1,1.5\n" * 100_000
+    assert read(content + "5 Sept 2024,2.6,NA\n").frame.row(-1) == (date(2024, 9, 5), 2.6, None)
+    day, n, x = read(content + "2024-02-30,07,1.5.1\n").columns
+    assert all("Row 100002," in text for text in (day.problem, n.why_text, x.problem))
+
+
 def test_times_keep_their_meaning():
     local = values(column("2024-01-31", "2024-01-31T13:05:01.5", "1/31/2024 1:05 PM"))["x"]
     assert [time.isoformat()[11:] for time in local] == ["00:00:00", "13:05:01.500000", "13:05:00"]
-    zoned = values(column("2024-01-31T12:00:00Z", "2024-01-31 13:00+01:00"))["x"]
-    assert zoned == [datetime(2024, 1, 31, 12, tzinfo=UTC)] * 2
+    zoned = ["2024-01-31T12:00:00Z", "2024-01-31 13:00+01:00", "2024-01-31 12:00:00 UTC"]
+    zoned.append("Wed, 31 Jan 2024 12:00:00 GMT")
+    assert values(column(*zoned))["x"] == [datetime(2024, 1, 31, 12, tzinfo=UTC)] * 4
     assert "Row 3" in refusal(column("2024-01-31T12:00Z", "2024-01-31T12:00"), "x")
 
 
@@ -130,6 +139,7 @@ ROWS = "a,1.5\nb,2.25\nc,10\nd,4\n"
         ),
         f"{ROWS}\nTotal,17.8\nAverage,4.44\n",
         f"Total,17.75\n{ROWS}",
+        "a,1.5\nb,2.25\n,3.75\nc,10\nd,4\n,14\n,17.75\n",
         "a,1.5\nTotal,1.5\nb,2.25\nc,10\nd,4\nTotal,16.25\n",
         "a,1.5\nb,2.25\nNorth total,3.75\nc,10\nd,4\nSouth total,14\nGrand Total,17.75\n",
     ],
@@ -144,6 +154,7 @@ def test_totals_are_left_out(body):
     "content",
     [
         f"site,loss\n{ROWS}Total,99\n",
+        f"site,loss\n{ROWS}Total for 2024,19.5\n",
         f"site,loss\n{ROWS}Yhteensä,17.75\n",
         "loss\n1.5\n2.25\n10\n4\n17.75\n",
     ],
@@ -151,6 +162,14 @@ def test_totals_are_left_out(body):
 def test_a_row_that_may_be_a_total_needs_a_decision(content):
     assert "skip_rows=6" in refusal(content, "loss")
     assert values(content, skip_rows=[6])["loss"] == [1.5, 2.25, 10, 4]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_large_last_row_without_a_label_needs_a_decision(sign):
+    rows = "site,loss\n" + "".join(f"a,{sign * (i + 0.5)}\n" for i in range(30))
+    assert "skip_rows=32" in refusal(f"{rows},{sign * 400}\n", "loss")
+    for last in ("", "Total SA", "Max"):
+        assert len(values(f"{rows}{last},{sign * 40}\n")["loss"]) == 31
 
 
 def test_a_totals_label_does_not_spoil_its_column():
@@ -164,8 +183,9 @@ def test_a_category_called_total_is_data(label):
     assert values("damage,year,flag,loss\n" + "".join(rows))["loss"] == losses
 
 
-def test_statistics_below_a_total_are_not_observations():
+def test_statistics_below_the_table_are_not_observations():
     assert "skip_rows=7" in refusal(f"site,loss\n{ROWS}Total,17.75\nMax,10\n", "loss")
+    assert "skip_rows=6&skip_rows=7" in refusal(f"site,loss\n{ROWS}Count,4\nMax,10\n", "loss")
 
 
 @pytest.mark.parametrize("cells", [(1, 2, "?", 1), (1200, 35, "EUR", 18000)])

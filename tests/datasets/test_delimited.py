@@ -18,6 +18,8 @@ TWINS = {
     "cr": CLEAN.replace("\n", "\r"),
     "title": "Losses, by site\n\n" + CLEAN,
     "title without a gap": "Losses\n" + CLEAN,
+    "title with a comma": "Claims report, Acme Ltd\n" + CLEAN,
+    "title with many commas": "Losses, by site, gross, in euros, unaudited\n\n" + CLEAN,
     "export details": "Exported:,2024-01-01\nRows:,3\n\n" + CLEAN,
     "details": "Year,2024\n\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -58,6 +60,12 @@ def test_chinese_is_recognised_and_any_encoding_can_be_named():
         ("loss\n1,234.5\n2,000.25\n", {"loss": [1234.5, 2000.25]}),
         ("Losses, 2024\nloss\n1,5\n2,5\n", {"loss": [1.5, 2.5]}),
         ("Daily losses\nloss\n1.5\n2.5\n", {"loss": [1.5, 2.5]}),
+        ('Losses\n""\nloss\n1.5\n2.5\n', {"loss": [1.5, 2.5]}),
+        ("Losses\r\r\nloss\r\r\n1.5\r\r\n2.5\r\r\n", {"loss": [1.5, 2.5]}),
+        ("NA\n1.5\n2.5\n", {"column_1": [None, 1.5, 2.5]}),
+        ("9.5,\n1.5,4\n2.5,7\n", {"column_1": [9.5, 1.5, 2.5], "column_2": [None, 4, 7]}),
+        ("1990,1995,2000\n5,9,2\n7,3,1\n", {"1990": [5, 7], "1995": [9, 3], "2000": [2, 1]}),
+        ("a, b\n1, 5\n2, 5\n", {"a": [1, 2], "b": [5, 5]}),
         ("1,5\n2\n3,5\n", {"column_1": [1.5, 2, 3.5]}),
         ("1.5\n2.5\n", {"column_1": [1.5, 2.5]}),
         ('loss\n1.5\n""\n\n2.5\n', {"loss": [1.5, None, 2.5]}),
@@ -79,7 +87,9 @@ def test_headers_and_commas_are_told_apart(content, expected):
     assert values(content) == expected
 
 
-@pytest.mark.parametrize("content", ["1,5\n2,5\n", "loss, EUR\n1,5\n2\n3,5\n"])
+@pytest.mark.parametrize(
+    "content", ["1,5\n2,5\n", "loss, EUR\n1,5\n2\n3,5\n", "loss, EUR\n1,5\n2,25\n"]
+)
 def test_commas_that_may_be_either_need_the_delimiter(content):
     assert "delimiter=none" in refusal(content)
     assert read(content, delimiter="none").frame.to_series()[0] == 1.5
@@ -89,6 +99,11 @@ def test_commas_that_may_be_either_need_the_delimiter(content):
 @pytest.mark.parametrize("n", [1, 3000])
 def test_a_value_cut_in_two_is_refused(n):
     assert f"Row {n + 2} has more cells" in refusal("site,loss\n" + "A,2.5\n" * n + "B,1,234.5\n")
+
+
+def test_a_remark_does_not_make_decimal_commas_a_delimiter():
+    assert "delimiter=none" in refusal("1,5\n2,5\n3,5\nTotal: 7,5\n")
+    assert values("1,5\n2,7\n3,4.5\n")["column_2"] == [5, 7, 4.5]
 
 
 def test_a_row_that_lacks_a_cell_is_pointed_out():

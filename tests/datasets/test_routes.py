@@ -1,4 +1,5 @@
 import io
+import queue
 import secrets
 
 import polars as pl
@@ -95,6 +96,13 @@ def test_a_file_that_exhausts_its_reader_costs_one_request(embedded):
         sheet.write("XFD1048576", 2)
     assert embedded.post("/v1/datasets", content=file.getvalue()).status_code == 422
     assert embedded.post("/v1/datasets", content=CSV).status_code == 201
+
+
+def test_a_reader_that_has_grown_large_is_not_used_again(monkeypatch):
+    monkeypatch.setattr(reader_process, "_MOST_IDLE_BYTES", 0)
+    monkeypatch.setattr(reader_process, "_idle", queue.LifoQueue())
+    assert reader_process.read_apart(CSV, ReadOptions(), 8192).frame.height == 2
+    assert reader_process._idle.empty()
 
 
 def test_a_reader_is_ended_at_its_memory_cap():

@@ -129,8 +129,8 @@ class _Column:
             cells, is_percent = numerals.undress(self._values)
             numbers = numerals.parse(cells)
         if numbers.dtype == pl.Int64:
-            padded = cells.str.contains("^0[0-9]")
-            if padded.any() and not self._is_among(self.options.numbers):
+            if numerals.has_leading_zero(cells) and not self._is_among(self.options.numbers):
+                padded = cells.str.contains(numerals.LEADING_ZERO)
                 why = f"has a leading zero, as codes do; {self._override('numbers')} reads numbers."
                 return replace(self._as_words(), why_text=f"{self._cell(padded)} {why}")
             reading = Reading(numbers)
@@ -218,6 +218,8 @@ class _Column:
 
     def _as_dates(self) -> Reading:
         cells = self._values
+        if _fits(cells, times := dates.parse(cells, self.options.date_order)):
+            return Reading(times)
         orders = [self.options.date_order] if self.options.date_order else dates.orders(cells)
         tried = {order: dates.parse(cells, order) for order in orders}
         fit = {order: times for order, times in tried.items() if _fits(cells, times)}

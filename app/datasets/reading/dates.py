@@ -6,21 +6,24 @@ from datetime import UTC, datetime
 import polars as pl
 
 from app.datasets.reading.options import DateOrder
+from app.datasets.reading.table import mapped
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}(?P<after_weekday>,? ))?"
+_DAY = r"\d\d?(?P<nth>st|nd|rd|th|)"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
     r"(?:(?P<gap>T|,? )\d\d?:\d\d(?P<seconds>:\d\d(?:\.\d+)?)?(?P<half> ?[AP]M)?"
-    r"(?P<zone> ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?)?"
+    r"(?P<zone> ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?))?)?"
 )
 # Each spelling with its format. Where it has none, the order of the parts is open.
 _SPELLINGS = [
-    (re.compile(date + _TIME, re.IGNORECASE | re.ASCII), layout)
+    (re.compile(_WEEKDAY + date + _TIME, re.IGNORECASE | re.ASCII), layout)
     for date, layout in (
         (r"\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?", "%Y{a}%m{a}%d"),
         (r"\d{4}年\d\d?月\d\d?日", "%Y年%m月%d日"),
-        (rf"\d\d?(?P<a>\.? |-|/|){_MONTH}(?P<b>[,.]? |-|/|){_YEAR}", "%d{a}%B{b}{year}"),
-        (rf"{_MONTH}(?P<a>\.? |-)\d\d?(?P<b>,? |-){_YEAR}", "%B{a}%d{b}{year}"),
+        (rf"{_DAY}(?P<a>\.? |-|/|){_MONTH}(?P<b>[,.]? |-|/|){_YEAR}", "%d{nth}{a}%B{b}{year}"),
+        (rf"{_MONTH}(?P<a>\.? |-){_DAY}(?P<b>,? |-){_YEAR}", "%B{a}%d{nth}{b}{year}"),
         # 1.2.10 is a version.
         (rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)\d\d?(?P<a>[-/.])\d\d?(?P=a){_YEAR}", ""),
     )
@@ -43,18 +46,18 @@ def is_date(cell: str) -> bool:
 
 def orders(cells: pl.Series) -> list[DateOrder]:
     """The orders of day, month and year in which these cells might have been written."""
-    if not cells.str.contains(r"^[0-9][0-9]?[-/.][0-9]").any():
-        return ["ymd"]
-    is_short_iso = cells.str.contains(r"^[0-9]{2}-[0-9]{2}-[0-9]{2}\b").all()
+    is_short_iso = cells.str.contains(r"\b[0-9]{2}-[0-9]{2}-[0-9]{2}\b").all()
     return ["dmy", "mdy", "ymd"] if is_short_iso else ["dmy", "mdy"]
 
 
-def _format(cell: str, order: DateOrder) -> str | None:
+def _format(cell: str, order: DateOrder | None) -> str | None:
     if not (found := _match(cell)):
         return None
     parts, layout = found
     parts["year"] = "%y" if len(parts.get("year", "")) == 2 else "%Y"
-    date = (layout or _ORDERS[order]).format(**parts)
+    if not (layout := layout or _ORDERS.get(order or "", "")):
+        return None
+    date = ("%A{after_weekday}" * bool(parts["after_weekday"]) + layout).format(**parts)
     if not parts["gap"]:
         return date
     clock = ("%I:%M" if parts["half"] else "%H:%M") + (":%S%.f" if parts["seconds"] else "")
@@ -62,16 +65,27 @@ def _format(cell: str, order: DateOrder) -> str | None:
     return date + parts["gap"] + clock + half + re.sub(r"\S+", "%#z", parts["zone"])
 
 
-def parse(cells: pl.Series, order: DateOrder) -> pl.Series:
+def _times(cells: pl.Series, layout: str) -> pl.Series:
+    if "%B" in layout:
+        cells = cells.str.replace(r"(?i)\b(sep)t\b", "${1}")
+    if "%#z" in layout:
+        cells = cells.str.replace("(?i)(?:UTC|GMT)$", "Z")
+    return mapped(
+        cells, lambda text: text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+    )
+
+
+def parse(cells: pl.Series, order: DateOrder | None) -> pl.Series:
     """Dates, or times if any cell has one; null from the first cell that cannot be read.
 
+    Without an order, only spellings that need none are read.
     Times with an offset become UTC, and cannot share a column with times that have none.
     """
     parsed, pending, has_time = None, cells.drop_nulls(), False
     for _ in range(_MOST_FORMATS):
         if pending.is_empty() or not (layout := _format(pending[0], order)):
             break
-        times = cells.str.to_datetime(layout, time_unit="us", strict=False)
+        times = _times(cells, layout)
         # %Y would take the 24 of 01/02/24 for the first century.
         if (is_ancient := times.to_physical() < _YEAR_100).any():
             times = times.set(is_ancient.fill_null(False), None)

@@ -88,7 +88,9 @@ def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]
         if not guess.encoding.startswith("utf"):
             warnings = _guessed(guess.encoding, str(guess))
     if content.count(b"\0", 0, 1000) > min(len(content), 1000) // 5:
-        raise unreadable("The file is not text. If it is UTF-16, set encoding=utf-16-le.")
+        raise unreadable(
+            "The file is not text. If it is UTF-16, set encoding=utf-16-le or utf-16-be."
+        )
     return content.removeprefix(b"\xef\xbb\xbf").rstrip(b"\0\x1a"), warnings
 
 

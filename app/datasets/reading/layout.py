@@ -39,10 +39,13 @@ def find_table(grid: list[pl.Series], options: ReadOptions, *, is_delimited: boo
     if cells.rows.is_empty():
         raise no_rows()
     head = _rows(cells, slice(HEAD_ROWS))
-    header_row = _header_row(head) if options.header_row is None else options.header_row
-    first_row = header_row or (_first_data_row(head) if options.header_row is None else 0) or 0
+    header_row = first_row = options.header_row or 0
     warnings = []
     if options.header_row is None:
+        columns = _value_columns(head)
+        data_row = _first_data_row(head, columns)
+        header_row = _header_row(head, columns, data_row, _prose_rows(cells))
+        first_row = header_row or _first_without_labels(head, data_row or 0)
         if titles := [number for number in head if number < first_row]:
             message = (
                 f"Left out as a title: row {listed(titles)} ({quoted(_text(head[titles[0]]))}). "
@@ -117,16 +120,30 @@ def _value_columns(head: dict[int, _Row]) -> list[int]:
 
 
 def _counts_up(cells: _Row) -> bool:
-    """Years in a row, or the 0, 1, 2 that pandas gives to columns without names."""
+    """Years in even steps, or the 0, 1, 2 that pandas gives to columns without names."""
     if len(cells) < 2 or not all(re.fullmatch("[0-9]{1,4}", cell) for cell in cells):
         return False
     numbers = [int(cell) for cell in cells]
-    is_start = 1900 <= numbers[0] <= 2100 or (numbers[0] == 0 and len(cells) > 2)
-    return is_start and all(after == before + 1 for before, after in pairwise(numbers))
+    steps = {after - before for before, after in pairwise(numbers)}
+    if 1900 <= min(numbers) <= max(numbers) <= 2100:
+        return steps == {1} or (len(cells) > 2 and steps in ({-1}, {2}, {5}, {10}))
+    return numbers[0] == 0 and len(cells) > 2 and steps == {1}
 
 
-def _first_data_row(head: dict[int, _Row]) -> int | None:
-    columns = _value_columns(head)
+def _prose_rows(cells: Cells) -> set[int]:
+    """The first rows in which a space follows the delimiter, as it does a comma in a title."""
+    second = cells.columns[1].head(_MOST_NOTES).to_list() if len(cells.columns) > 1 else []
+    return {cells.rows[index] for index, cell in enumerate(second) if cell and cell[0] == " "}
+
+
+def _first_without_labels(head: dict[int, _Row], number: int) -> int:
+    """Where there is no header, rows of missing values just above the data are data too."""
+    while number - 1 in head and not any(map(is_label, head[number - 1])):
+        number -= 1
+    return number
+
+
+def _first_data_row(head: dict[int, _Row], columns: list[int]) -> int | None:
     usual = sorted(map(_filled, head.values()))[len(head) // 2]
     start = _after_details(head, columns)
     for number, row in head.items():
@@ -150,32 +167,30 @@ def _after_details(head: dict[int, _Row], columns: list[int]) -> int:
     return 0
 
 
-def _header_row(head: dict[int, _Row]) -> int:
+def _header_row(head: dict[int, _Row], columns: list[int], end: int | None, prose: set[int]) -> int:
     """The row above the data that names the most columns, or 0 if there is none."""
-    columns, end = _value_columns(head), _first_data_row(head)
     above = {number: row for number, row in head.items() if end is None or number < end}
-    width = max(map(_filled, head.values()))
+    width = max(_filled(row) for number, row in head.items() if number >= (end or 0))
     if not columns:
         # All is text, so only a title's narrowness sets it apart.
         wide = (n for n, row in head.items() if 2 * _filled(row) > width and "sep=" not in row[0])
         return next(wide, min(head))
 
-    def merit(number: int) -> tuple[int, bool]:
-        row = above[number]
+    def merit(number: int) -> tuple[int, ...]:
+        row, has_gap = above[number], not any(head.get(number + 1, []))
         cells = [row[index] for index in columns]
         named = len(cells) if _counts_up(cells) else sum(map(is_label, cells))
-        is_aside = bool(_COMMENT.match(row[0])) or number + 1 not in head
+        is_aside = has_gap or bool(_COMMENT.match(row[0]))
+        nearness = 0
         if width == 1:
-            # Over one column a title is as wide as the header, but it is a phrase.
+            # Over one column a title is as wide as the header, but it is a phrase or further off.
             below = above.get(number + 1, ["0"])[0]
             is_aside |= " " in row[0] and is_label(below) and not re.search(r"\b\d|^[(\[]", below)
-        return named, not is_aside
+            nearness = number if has_gap else 0
+        return named, 2 * _filled(row) > width, not is_aside, number not in prose, nearness
 
     best = max(above, key=merit, default=0)
-    if not best or not merit(best)[0]:
-        return 0
-    rivals = [number for number in above if merit(number)[0] == merit(best)[0]]
-    return max(rivals, key=lambda number: (2 * _filled(above[number]) > width, merit(number)))
+    return best if best and merit(best)[0] else 0
 
 
 def _without_footnotes(cells: Cells) -> Cells:

@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from app.datasets.reading.options import Decimal
+from app.datasets.reading.table import mapped
 
 _CURRENCY = "[$€£¥₹₩₽]"
 _SPACING = "[ \u00a0\u202f\u2009'’]"
@@ -12,6 +13,7 @@ _LOOKALIKES = dict(zip("０１２３４５６７８９．，＋－−–", "0123
 _FOLD = str.maketrans(_LOOKALIKES)
 _MARKS: dict[Decimal, tuple[str, str]] = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
+LEADING_ZERO = "^0[0-9]"
 # Reads as a number under either decimal mark, and as another one under each.
 _TWO_WAYS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
@@ -67,10 +69,14 @@ def bare(cells: pl.Series, decimal: Decimal) -> pl.Series:
 def parse(cells: pl.Series) -> pl.Series:
     """Bare numerals as integers if they all are, and otherwise as floats; null for the rest."""
     if not any(cell and "." in cell for cell in cells.head(20).to_list()):
-        integers = cells.cast(pl.Int64, strict=False)
+        integers = mapped(cells, lambda text: text.cast(pl.Int64, strict=False))
         if integers.null_count() == cells.null_count() < len(cells):
             return integers
-    return cells.cast(pl.Float64, strict=False)
+    return mapped(cells, lambda text: text.cast(pl.Float64, strict=False))
+
+
+def has_leading_zero(cells: pl.Series) -> bool:
+    return cells.filter(cells.str.starts_with("0")).str.contains(LEADING_ZERO).any()
 
 
 def spell(numbers: pl.Series, decimal: Decimal | None) -> pl.Series:

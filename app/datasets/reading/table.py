@@ -1,7 +1,8 @@
 """A table on its way from a file to typed columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from app.datasets.description import Column, ColumnType, find_column
 from app.risk.types import InputError, Notice
 
 _MOST_LISTED = 10
+_LONG = 100_000
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,13 @@ def quoted(text: str) -> str:
 def listed(items: Sequence[object]) -> str:
     more = len(items) - _MOST_LISTED
     return ", ".join(map(str, items[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
+
+
+def mapped(cells: pl.Series, change: Callable[[Any], Any]) -> pl.Series:
+    """A long column is changed as an expression, which runs on all cores; a series uses one."""
+    if len(cells) < _LONG:
+        return pl.Series(change(cells))
+    return cells.to_frame().lazy().select(change(pl.first())).collect().to_series()
 
 
 def row_numbers(count: int) -> pl.Series:
