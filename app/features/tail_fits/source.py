@@ -1,15 +1,13 @@
 """Numbers that a request gives inline or names in a dataset."""
 
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from app.datasets import store
 from app.infra.database import Database
-from app.risk.types import Floats, Number, Spec, Text
-
-Values = Annotated[list[Number | None], Field(fail_fast=True)]
+from app.risk.types import Floats, Spec, Text, Values
 
 
 class ValuesSource(Spec):

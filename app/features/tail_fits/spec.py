@@ -9,13 +9,13 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from app.datasets import store
-from app.features.tail_fits.source import Values, ValuesSource, count_values, load_values
+from app.features.tail_fits.source import ValuesSource, count_values, load_values
 from app.infra.database import Database
 from app.jobs.analysis import JobSpec
 from app.risk.tails.losses import Loss, losses
 from app.risk.tails.options import TailOptions
 from app.risk.tails.series import Times
-from app.risk.types import Floats, InputError, Ints, Text
+from app.risk.types import Floats, InputError, Ints, Text, Values
 
 Labels = (
     Annotated[

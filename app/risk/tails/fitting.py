@@ -170,6 +170,7 @@ class Fitting:
     ) -> Model:
         if self.is_auto and index < 1:
             index = dependence.cautious_index(self.series.values, self.sample.values, index)
+        repeats = self.series.rows is not None and (all_blocks or not maxima)
         sketch = ModelSketch(
             values=points.values.tolist(),
             weights=points.weights.tolist(),
@@ -177,6 +178,7 @@ class Fitting:
             shares=shares.tolist(),
             all_blocks=all_blocks,
             extremal_index=index,
+            typical_top=self.smooth.typical_top() if repeats else None,
         )
         return Model(sketch, maxima, self.body, self.settings)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -97,7 +98,15 @@ class Model:
 
         # Enough draws for some to lie beyond each end of an interval.
         count = _DRAWS * 2 ** max(math.ceil(math.log2(0.04 / (1 - self.settings.confidence))), 0)
-        return self._mixture(draw, _normal_scores(count))
+        top = self.sketch.typical_top
+        if top is None or top >= self.points.values[0]:
+            return self._mixture(draw, _normal_scores(count), [self])
+        # However little a repeat weighs, it rules out every tail that ends below it, which lifts
+        # a bounded tail too high. So half the draws see no more than one value per row would show.
+        values = np.minimum(self.points.values, top).tolist()
+        capped = self.sketch.model_copy(update={"values": values})
+        typical = Model(capped, self.maxima, self.body, self.settings)
+        return self._mixture(draw, _normal_scores(count), [self, typical])
 
     @cached_property
     def thinned(self) -> Cloud:
@@ -127,12 +136,17 @@ class Model:
         textbook = self.maxima and (self.settings.method == "mle" or rate >= 1)
         return math.inf if textbook else rate
 
-    def _mixture(self, draw: Callable[[Floats, Floats, Floats], Floats], noise: Floats) -> Cloud:
+    def _mixture(
+        self, draw: Callable[[Floats, Floats, Floats], Floats], noise: Floats, views: list["Model"]
+    ) -> Cloud:
+        """Each view of the data gets as many draws, and shares them among the choices."""
         columns = np.empty((5, len(noise)))
-        stops = np.round(np.cumsum(self.sketch.shares) * len(noise)).astype(int).tolist()
-        for choice, start, stop in zip(self.sketch.choices, [0, *stops], stops, strict=False):
+        reached = np.cumsum(self.sketch.shares * len(views)) / len(views)
+        stops = np.round(reached * len(noise)).astype(int).tolist()
+        parts = product(views, self.sketch.choices)
+        for (view, choice), start, stop in zip(parts, [0, *stops], stops, strict=False):
             if stop > start:
-                points, origin, rate = self.fitted_to(choice)
+                points, origin, rate = view.fitted_to(choice)
                 y, unit = points.standardised(origin)
                 own, part = noise[start:stop], columns[:, start:stop]
                 part[:3] = draw(y, points.weights, own)
@@ -163,7 +177,7 @@ class Model:
                 fits[:, index] = origin + unit * location, unit * scale, shape
             return fits
 
-        return self._mixture(refit, rng.standard_normal(self.settings.bootstrap))
+        return self._mixture(refit, rng.standard_normal(self.settings.bootstrap), [self])
 
     def _contour(self) -> Cloud:
         points, origin, rate = self.fitted_to(self.sketch.choices[0])

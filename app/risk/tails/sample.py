@@ -72,6 +72,10 @@ class Sample:
         ranks: Floats = first + tail_probabilities * (last - first)
         return np.interp(ranks, self.ranks, self.values)
 
+    def typical_top(self) -> float:
+        """The median of the largest value, when each row brings one of its repeats."""
+        return float(self.values[np.searchsorted(self.ranks, math.log(2))])
+
     def sketch(self) -> tuple[Floats, Floats]:
         """Tail probabilities and their quantiles, from the largest value to the least."""
         middles = self.ranks[:12] - self.weights[:12] / 2

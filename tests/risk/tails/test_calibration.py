@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.risk.tails import gpd
+from app.risk.tails.fit import TailOptions, fit_tail
 from app.risk.tails.thresholds import resolve_threshold
 from benchmarks import calibration, calibration_peers
 from benchmarks.calibration_laws import LAWS
@@ -43,3 +44,15 @@ def test_levels_err_less_than_a_plain_fit_above_the_95_percent_quantile():
 def test_eqd_finds_where_the_gpd_starts():
     samples = (calibration_peers.eqd_sample(np.random.default_rng(seed)) for seed in range(12))
     assert np.median([abs(resolve_threshold(each, "eqd") - 1) for each in samples]) < 0.03
+
+
+def test_repeats_of_bounded_errors_do_not_lift_the_intervals():
+    """Uniform noise, blurred a little by each refit, so that levels lie just around 1."""
+    ids, options = np.repeat(np.arange(2000), 20), TailOptions(return_periods=[2000])
+    lower_ends = []
+    for rng in map(calibration.sample_rng, range(12)):
+        errors = np.abs(rng.uniform(-1, 1, 2000)[ids] + 0.003 * rng.standard_normal(len(ids)))
+        fit = fit_tail(errors, options, row_ids=ids, diagnostics=False)
+        lower_ends += [model.return_levels[0].level.lower for model in (fit.gpd, fit.gev)]
+        assert fit.gpd.end_point >= errors.max()
+    assert np.mean(np.array(lower_ends) <= 1.0018) > 0.85
