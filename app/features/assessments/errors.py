@@ -1,15 +1,20 @@
 """Every error of every round as a dataset, by way of the disk so that memory stays flat."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from app.datasets import store as datasets
+from app.datasets.description import Column, Contents
 from app.risk.assessment.trial import Round
 from app.risk.types import Ints
 
 _ERRORS_PER_FILE = 250_000
+# In longer groups Polars spends most of its time on a dictionary of rows that saves nothing.
+_ROWS_PER_GROUP = 50_000
+_COLUMNS = [Column(name=name, type="number", n_missing=0) for name in ("round", "row", "error")]
 
 
 class ErrorFiles:
@@ -19,18 +24,25 @@ class ErrorFiles:
         self._files: list[Path] = []
         self._waiting: list[Round] = []
         self._n_waiting = 0
+        self._n_rows = 0
 
     def add(self, played: Round) -> None:
         if self._n_waiting >= _ERRORS_PER_FILE:
             self._flush()
         self._waiting.append(played)
         self._n_waiting += played.errors.size
+        self._n_rows += len(played.test)
 
     def pack(self, model: int) -> datasets.Packed:
         if self._waiting:
             self._flush()
         table = pl.scan_ipc(self._files, glob=False).select("round", "row", error=str(model))
-        return datasets.pack(table, name="Held-out errors of an assessment")
+        parquet = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the result)
+        table.sink_parquet(
+            parquet, compression="lz4", statistics=False, row_group_size=_ROWS_PER_GROUP
+        )
+        contents = Contents(n_rows=self._n_rows, columns=_COLUMNS, warnings=[])
+        return datasets.label(parquet, contents, "Held-out errors of an assessment")
 
     def _flush(self) -> None:
         indices = np.array([each.index for each in self._waiting], dtype=np.int32)

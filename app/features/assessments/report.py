@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from app.features.tail_fits.report import advice, answer_paragraphs, evidence_sections
@@ -17,6 +18,7 @@ Blocks = Iterator[str | Table | Plot]
 
 _LOSSES = {"log_loss": "log loss", "brier": "Brier score"}
 _SPLITS = {"time": "time-ordered"}
+_LEVEL_PLOTS = ("return-levels", "gpd-gev")
 _ROWS_SHOWN = 10
 _FEATURES_SHOWN = 3
 _UNSTABLE = 0.25
@@ -54,6 +56,8 @@ def _answer(result: Assessment) -> Iterator[str]:
         f"{result.n_rows:,} rows held out in {result.rounds:,} {split} splits. "
         f"Brackets hold {_percent(result.confidence)} intervals."
     )
+    if result.largest_loss and result.tail:
+        yield f"Levels stop at {show(result.largest_loss)}, the largest possible {_loss(result)}."
     if segments := result.root_causes.segments:
         yield (
             f"Its clearest weak spot is “{segments[0].description}”: there "
@@ -77,7 +81,25 @@ def _tail_sections(result: Assessment) -> list[Section]:
         f"Dots rarer than once in {result.n_rows:,} are the worst few rows again, in other rounds. "
         "That they level off says nothing about a limit on the error."
     )
-    return [Section(first.title, [repeats, *first.blocks]), *rest]
+    return [
+        Section(section.title, [_within(block, result.largest_loss) for block in section.blocks])
+        for section in (Section(first.title, [repeats, *first.blocks]), *rest)
+    ]
+
+
+def _within(block: str | Table | Plot, most: float | None) -> str | Table | Plot:
+    """A plot of levels ends at the largest loss there can be."""
+    if most is None or not isinstance(block, Plot) or block.name not in _LEVEL_PLOTS:
+        return block
+
+    def draw(axes: "Axes") -> None:
+        block.draw(axes)
+        if axes.get_ylim()[1] > most:
+            axes.set(yscale="linear", ylim=(0, 1.03 * most))
+            axes.axhline(most, color=style.MUTED, linewidth=1, label="Largest possible")
+            axes.legend(loc="lower right")
+
+    return replace(block, draw=draw)
 
 
 def _levels(model: ModelAssessment) -> dict[float, Estimate]:

@@ -14,7 +14,9 @@ _FEATURES_SHOWN = 50
 
 def worst_rows(trial: Trial, tally: Tally) -> list[WorstRow]:
     tested = tally.tested
-    rows = tested[np.argsort(-tally.mean_error[tested], kind="stable")[:_WORST_ROWS]]
+    errors = tally.mean_error[tested]
+    rows = tested[errors >= np.sort(errors)[-_WORST_ROWS:][0]]
+    rows = rows[np.argsort(-tally.mean_error[rows], kind="stable")[:_WORST_ROWS]]
     sds = np.sqrt(tally.predicted_variance[rows])
     return [
         WorstRow(

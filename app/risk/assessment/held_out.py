@@ -12,6 +12,7 @@ from scipy.special import nbdtrik
 from app.risk.assessment.results import HeldOutCheck, HeldOutLevel
 from app.risk.assessment.splits import Splitter
 from app.risk.assessment.tail import return_levels
+from app.risk.assessment.trial import Trial
 from app.risk.tails.options import TailOptions
 from app.risk.types import Bools, Estimate, Floats, Ints
 
@@ -19,13 +20,13 @@ _PERIODS = (10, 30, 100, 300, 1000, 10_000, 100_000)
 
 
 def check_held_out(
-    errors: Floats, rows: Ints, splitter: Splitter, options: TailOptions, inflation: float
+    errors: Floats, rows: Ints, trial: Trial, options: TailOptions, inflation: float
 ) -> HeldOutCheck | None:
     """`errors` has one error for each of `rows`. None if half of them are too few to fit."""
-    held = _second_half(rows, splitter)
+    held = _second_half(rows, trial.splitter)
     fitted, tested = errors[~held], errors[held]
     periods = [period for period in _PERIODS if period <= len(tested)]
-    levels = return_levels(fitted, options, periods) if periods else None
+    levels = return_levels(fitted, options, periods, trial.largest_loss) if periods else None
     if levels is None:
         return None
     # Shared out, so that the ranges hold together.

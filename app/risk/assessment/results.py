@@ -100,6 +100,7 @@ class Assessment(ModelAssessment):
     features: list[str]
     classes: list[str] | None
     loss: str
+    largest_loss: float | None = Field(description="Caps the tail's answers; null if unbounded.")
     split: str
     confidence: float
     n_rows: int = Field(description="Those that were held out at least once.")

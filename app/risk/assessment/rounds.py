@@ -53,7 +53,7 @@ def cross_validate(
     tallies = [Tally(len(trial.positions)) for _ in trial.learners]
     most_passes = min(max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES), tallies[0].depth)
     most = most_passes * per_pass if rounds == "auto" else rounds
-    passes = [_PassFits(tally, options) for tally in tallies]
+    passes = [_PassFits(tally, options, trial.largest_loss) for tally in tallies]
     converged = np.ones(len(tallies), dtype=bool)
     wave = range(_FIRST_PASSES * per_pass if rounds == "auto" else most)
     while True:
@@ -71,8 +71,8 @@ def cross_validate(
 class _PassFits:
     """The levels that each of one model's passes gives by itself."""
 
-    def __init__(self, tally: Tally, options: TailOptions) -> None:
-        self._tally = tally
+    def __init__(self, tally: Tally, options: TailOptions, largest: float) -> None:
+        self._tally, self._largest = tally, largest
         # The caller's confidence has no bearing on how many rounds it takes.
         self._options = options.model_copy(update={"confidence": 0.95})
         self._fits: list[list[Estimate] | None] = []
@@ -82,7 +82,7 @@ class _PassFits:
         rows, periods = self._tally.tested, self._options.return_periods
         passes = self._tally.passes(rows, _MOST_PASSES_FITTED)
         new = passes[len(self._fits) :]
-        self._fits += [return_levels(errors, self._options, periods) for errors in new]
+        self._fits += [return_levels(line, self._options, periods, self._largest) for line in new]
         fits = [fit for fit in self._fits if fit]
         if len(fits) < 2:
             return []

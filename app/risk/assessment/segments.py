@@ -44,7 +44,8 @@ def weak_segments(
     variables: Sequence[Variable], rows: Ints, extreme: Bools, inflation: float
 ) -> list[WeakSegment]:
     """Those among `rows`, the clearest first. Counts weigh `inflation` times less."""
-    everything = [_candidates(variable, rows, extreme) for variable in variables]
+    extreme_rows = rows[extreme]
+    everything = [_candidates(variable, rows, extreme_rows) for variable in variables]
     n_tests = sum(len(candidates.first) for candidates in everything)
     found = [
         segment
@@ -62,9 +63,9 @@ def weak_segments(
     return [each.model_copy(update={"alike": alike[:_MOST_ALIKE]}) for each, _, alike in kept]
 
 
-def _candidates(variable: Variable, rows: Ints, extreme: Bools) -> _Candidates:
-    values = variable.values[rows]
-    ordered = np.sort(values)
+def _candidates(variable: Variable, rows: Ints, extreme_rows: Ints) -> _Candidates:
+    ordered = variable.values.take(rows)
+    ordered.sort()
     n_present = int(np.searchsorted(ordered, np.nan))
     if variable.levels is None:
         # Both ends of each tie, so that a common value can stand alone.
@@ -75,7 +76,7 @@ def _candidates(variable: Variable, rows: Ints, extreme: Bools) -> _Candidates:
         ends = np.flatnonzero(np.diff(ordered)) + 1
     bounds = np.unique([0, *ends, n_present, len(rows)])
     lowest, highest = ordered[bounds[:-1]], ordered[bounds[1:] - 1]
-    bins = np.searchsorted(lowest, values[extreme], "right") - 1
+    bins = np.searchsorted(lowest, variable.values[extreme_rows], "right") - 1
     hits_before = np.append(0, np.bincount(bins, minlength=len(lowest)).cumsum())
     if variable.levels is None:
         first, last = np.triu_indices(len(lowest))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from app.risk.assessment import causes
+from app.risk.assessment.bounds import capped_fit
 from app.risk.assessment.clusters import inflation, mean_estimate
 from app.risk.assessment.held_out import check_held_out
 from app.risk.assessment.models import Learner
@@ -14,7 +15,6 @@ from app.risk.assessment.rounds import Played
 from app.risk.assessment.tail import fit_errors
 from app.risk.assessment.tally import Tally
 from app.risk.assessment.trial import Trial
-from app.risk.tails.losses import LEAST_PROBABILITY
 from app.risk.tails.options import TailOptions
 from app.risk.tails.results import TailFit
 from app.risk.types import InputError, Notice
@@ -45,6 +45,7 @@ def summarise(
         features=[variable.name for variable in trial.variables],
         classes=trial.outcome.levels,
         loss=trial.loss,
+        largest_loss=trial.largest_loss if np.isfinite(trial.largest_loss) else None,
         split=trial.splitter.type,
         confidence=options.confidence,
         n_rows=len(played.tallies[0].tested),
@@ -69,8 +70,8 @@ def _assess(
     cut = causes.extreme_cut(errors)
     dependence = inflation(errors > cut, clusters)
     notices = list(_model_notices(trial, played, place))
-    tail = _fit(tally, dependence, options, notices)
-    check = tail and check_held_out(tally.first, rows, trial.splitter, options, dependence)
+    tail = _fit(tally, dependence, trial.largest_loss, options, notices)
+    check = tail and check_held_out(tally.first, rows, trial, options, dependence)
     if check and not check.passed:
         message = (
             "A tail fitted to half of the rows was exceeded too often in the other half, so the "
@@ -92,7 +93,7 @@ def _assess(
 
 
 def _fit(
-    tally: Tally, dependence: float, options: TailOptions, notices: list[Notice]
+    tally: Tally, dependence: float, most: float, options: TailOptions, notices: list[Notice]
 ) -> TailFit | None:
     """As many neighbouring rows as are worth one independent row count as one."""
     rows = tally.tested
@@ -113,6 +114,8 @@ def _fit(
         )
         notices.append(Notice(code="no_tail", message=message))
         return None
+    if np.isfinite(most):
+        tail = capped_fit(tail, most, options)
     notices += tail.warnings
     return tail
 
@@ -160,11 +163,7 @@ def _model_notices(trial: Trial, played: Played, place: int) -> Iterator[Notice]
     if not all(level.settled for level in played.spreads[place]):
         message = "The levels still depend on the splits (see `spread`); ask for more `rounds`."
         yield Notice(code="not_settled", message=message)
-    if trial.loss == "brier":
-        most = 1 if len(trial.outcome.levels or ()) == 2 else 2
-        message = f"A Brier score here is at most {most}, so read any larger level as {most}."
-        yield Notice(code="bounded_loss", message=message)
-    cap = -np.log(LEAST_PROBABILITY)
+    cap = trial.largest_loss
     capped = np.count_nonzero(played.tallies[place].max_error >= cap - 1e-9)
     if trial.loss == "log_loss" and capped:
         message = (

@@ -16,16 +16,17 @@ def _add(
     rows: Ints, predicted: Floats, errors: Floats, counts: Ints, moments: Floats, kept: Floats
 ) -> None:
     """Running means, and Welford's sum of squares for the predictions."""
-    for i, row in enumerate(rows):
-        if counts[row] < len(kept):
-            kept[counts[row], row] = errors[i]
-        counts[row] += 1
-        own = moments[row]
-        own[0] += (errors[i] - own[0]) / counts[row]
-        own[1] = errors[i] if counts[row] == 1 else max(own[1], errors[i])
-        step = predicted[i] - own[2]
-        own[2] += step / counts[row]
-        own[3] += step * (predicted[i] - own[2])
+    for i in range(len(rows)):
+        row, error = rows[i], errors[i]
+        count = counts[row] + 1
+        counts[row] = count
+        if count <= len(kept):
+            kept[count - 1, row] = error
+        share, step = 1 / count, predicted[i] - moments[row, 2]
+        moments[row, 0] += share * (error - moments[row, 0])
+        moments[row, 1] = max(moments[row, 1], error)
+        moments[row, 2] += share * step
+        moments[row, 3] += (1 - share) * step * step
 
 
 class Tally:
@@ -35,7 +36,7 @@ class Tally:
         self.counts = np.zeros(n_rows, dtype=np.int64)
         self.round_maxima: list[float] = []
         self._kept: Floats = np.zeros((self.depth, n_rows))
-        self._moments = np.zeros((n_rows, 4))
+        self._moments = np.tile([0, -np.inf, 0, 0], (n_rows, 1))
         self.mean_error, self.max_error, self.mean_predicted, self._squares = self._moments.T
 
     def add(self, rows: Ints, predicted: Floats, errors: Floats) -> None:
@@ -57,7 +58,7 @@ class Tally:
 
     def passes(self, rows: Ints, most: int = _MOST_KEPT) -> Floats:
         """Line j holds the j-th error of each of `rows`, for as long as all of them have one."""
-        return self._kept[: min(most, self.counts[rows].min()), rows]
+        return self._kept[: min(most, self.counts[rows].min())].take(rows, axis=1)
 
     def sample(self, rows: Ints, units: Ints) -> tuple[Floats, Ints]:
         """The errors of `rows` and the unit of each. `units` ascend from 0, one for each row.

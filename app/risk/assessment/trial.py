@@ -12,7 +12,7 @@ from app.risk.assessment.design import Design, Variable, encode
 from app.risk.assessment.gram import ridge_predictions
 from app.risk.assessment.models import Learner
 from app.risk.assessment.splits import Split, Splitter
-from app.risk.tails.losses import Loss, losses
+from app.risk.tails.losses import LEAST_PROBABILITY, Loss, losses
 from app.risk.types import Bools, Floats, InputError, Ints, Notice
 
 # Its square must still be a number.
@@ -57,6 +57,12 @@ class Trial:
         }
 
     @property
+    def largest_loss(self) -> float:
+        if self.loss == "brier":
+            return 1.0 if len(self.outcome.levels or ()) == 2 else 2.0
+        return float(-np.log(LEAST_PROBABILITY)) if self.loss == "log_loss" else np.inf
+
+    @property
     def needs_training(self) -> bool:
         """Whether rounds cost more than it would to send their errors to another process."""
         return len(self._penalties) < len(self.learners)
@@ -77,7 +83,7 @@ class Trial:
 
     def _round(self, split: Split, fits: Sequence[tuple[Floats, bool]]) -> Round:
         judged = [self._judge(split.test, predictions) for predictions, _ in fits]
-        predicted, errors = np.stack(judged, axis=1)
+        predicted, errors = map(np.array, zip(*judged, strict=True))
         if not (usable := np.abs(errors) < _LARGEST_ERROR).all():
             model, place = np.argwhere(~usable)[0]
             raise InputError(

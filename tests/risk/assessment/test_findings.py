@@ -45,6 +45,27 @@ def test_one_rare_error_does_not_lift_the_lower_end_of_bounded_errors():
     assert gpd.end_point >= tally.max_error.max()
 
 
+@pytest.mark.parametrize(
+    ("loss", "n_classes", "most"), [("brier", 2, 1), ("brier", 3, 2), ("log_loss", 2, 34.5388)]
+)
+def test_no_answer_exceeds_the_largest_possible_loss(loss, n_classes, most):
+    x, y = linear_table(400, noise=0.15)
+    trial = trial_of(x, y.argsort().argsort() * n_classes // 400, "knn", loss=loss)
+    result = assess(trial, 10, tolerances=[most], return_periods=[100, 1e9])
+    assert result.largest_loss == pytest.approx(most, rel=1e-5)
+    tail = result.tail
+    for model in filter(None, (tail.gpd, tail.gev)):
+        assert model.worst_case.bound <= most
+        assert model.exceedance_probabilities[0].probability.upper == 0
+        near, far = (entry.level for entry in model.return_levels)
+        assert near.lower < near.estimate <= far.estimate <= far.upper == result.largest_loss
+        assert far.lower <= tail.data.maximum
+    for entry in tail.gpd.return_levels:
+        shortfall = entry.expected_shortfall
+        assert entry.level.lower <= shortfall.lower <= shortfall.estimate <= shortfall.upper <= most
+    assert all(entry.level <= most for entry in result.held_out.levels)
+
+
 def test_auto_plays_more_rounds_for_an_unstable_model_and_reports_why():
     x, y = linear_table(300)
     steady, jumpy = (assess(trial_of(x, y, model)) for model in ("ridge", "decision_tree"))
