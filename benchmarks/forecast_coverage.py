@@ -44,7 +44,7 @@ def coverage(process, n, runs, seed=0):
     for losses, mean, sd in zip(
         *simulate(process, n, runs, np.random.default_rng(seed)), strict=True
     ):
-        steps = forecast(losses, options)[0].next
+        steps = forecast(losses, options).next
         found = [[step.var for step in steps], [step.expected_shortfall for step in steps]]
         lower, upper = np.array([[(e.lower, e.upper) for e in row] for row in found]).transpose(
             2, 0, 1

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from app.datasets import store as datasets
 from app.features.forecasts.report import report
-from app.features.tail_fits.parameters import record
+from app.features.tail_fits.parameters import record_gpds
 from app.features.tail_fits.source import ValuesSource, count_values, load_values
 from app.infra.database import Database
 from app.infra.services import Services
@@ -65,10 +65,9 @@ def _is_quick(spec: ForecastSpec, services: Services) -> bool:
 
 def _run(spec: ForecastSpec, job: JobContext) -> Forecast:
     values, times = load_values(spec, job.database), _times(spec, job.database)
-    result, tail = forecast(values, spec, times, job.progress)
-    job.on_commit(
-        lambda connection: record(connection, tail, _NAME, job.id, job_id=job.id, label="residuals")
-    )
+    result = forecast(values, spec, times, job.progress)
+    fitted = {"residuals": result.residuals}
+    job.on_commit(lambda connection: record_gpds(connection, fitted, _NAME, job.id))
     return result
 
 

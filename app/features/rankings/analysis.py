@@ -1,7 +1,5 @@
 """Rankings as jobs."""
 
-from typing import Any
-
 import numpy as np
 
 from app.features.assessments import ASSESSMENTS, one_error_per_row
@@ -9,9 +7,9 @@ from app.features.rankings.groups import count_rows, grouped_values
 from app.features.rankings.report import report
 from app.features.rankings.spec import AlternativeSpec, RankingSpec
 from app.features.tail_fits import TAIL_FITS
-from app.features.tail_fits.parameters import tail_parameters
+from app.features.tail_fits.parameters import record_gpds
 from app.features.tail_fits.source import count_values, load_values
-from app.infra.database import Database, new_id, now
+from app.infra.database import Database
 from app.infra.services import Services
 from app.jobs.analysis import Analysis
 from app.jobs.context import JobContext
@@ -77,24 +75,12 @@ def _run(spec: RankingSpec, job: JobContext) -> Ranking:
             job.progress(0, len(spec.alternatives))
             alternatives.append(_alternative(given, spec, job.database))
         reused = {given.name for given in spec.alternatives if given.tail_fit or given.scale}
-    fitted = [each for each in alternatives if each.is_fitted and each.name not in reused]
-    if rows := [_parameter_row(each, job.id) for each in fitted]:
-        job.on_commit(lambda connection: connection.execute(tail_parameters.insert(), rows))
-    return rank(alternatives, spec, spec.chosen_basis, unranked, job.progress)
-
-
-def _parameter_row(alternative: Alternative, job_id: str) -> dict[str, Any]:
-    return {
-        **alternative.tail.model_dump(exclude={"n_effective", "n_exceedances"}),
-        "id": new_id(),
-        "source": _NAME,
-        "source_id": job_id,
-        "job_id": job_id,
-        "label": alternative.name,
-        "distribution": "gpd",
-        "tail": "upper",
-        "created_at": now(),
+    fitted = {
+        each.name: each.tail for each in alternatives if each.is_fitted and each.name not in reused
     }
+    if fitted:
+        job.on_commit(lambda connection: record_gpds(connection, fitted, _NAME, job.id))
+    return rank(alternatives, spec, spec.chosen_basis, unranked, job.progress)
 
 
 def _count(spec: RankingSpec, services: Services) -> int:

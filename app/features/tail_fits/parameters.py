@@ -1,5 +1,6 @@
 """Every GPD and GEV fit as a row, for people who query and chart them with SQL."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -62,14 +63,26 @@ def record(
     label: str | None = None,
 ) -> None:
     """Write a row for each model of the fit. Rows with a `job_id` are deleted with that job."""
-    common: dict[str, Any] = dict.fromkeys(TailParameters.model_fields)
-    common |= {"source": source, "source_id": source_id, "job_id": job_id, "label": label}
-    common |= {"tail": fit.settings.tail, "n": fit.n, "created_at": now()}
-    rows = []
-    for distribution, model in (("gpd", fit.gpd), ("gev", fit.gev)):
-        if model:
-            own = {
-                name: getattr(value, "estimate", value) for name, value in model if name in common
-            }
-            rows.append(common | own | {"id": new_id(), "distribution": distribution})
+    common = {"source": source, "source_id": source_id, "job_id": job_id, "label": label}
+    created_at = now()
+    rows = [
+        _row(model, distribution, fit.settings.tail, n=fit.n, created_at=created_at, **common)
+        for distribution, model in (("gpd", fit.gpd), ("gev", fit.gev))
+        if model
+    ]
     connection.execute(_INSERT, rows)
+
+
+def record_gpds(
+    connection: sa.Connection, gpds: Mapping[str, BaseModel], source: str, job_id: str
+) -> None:
+    """Write a job's upper-tail GPDs that are no whole fit, by label. Fields name their columns."""
+    common = {"source": source, "source_id": job_id, "job_id": job_id, "created_at": now()}
+    rows = [_row(gpd, "gpd", "upper", label=label, **common) for label, gpd in gpds.items()]
+    connection.execute(_INSERT, rows)
+
+
+def _row(model: BaseModel, distribution: str, tail: str, **columns: Any) -> dict[str, Any]:
+    row = dict.fromkeys(TailParameters.model_fields)
+    own = {name: getattr(value, "estimate", value) for name, value in model if name in row}
+    return row | own | columns | {"id": new_id(), "distribution": distribution, "tail": tail}

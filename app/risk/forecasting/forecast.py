@@ -13,7 +13,8 @@ from app.risk.forecasting.intervals import NextLoss, around
 from app.risk.forecasting.losses import LEAST_HISTORY, SeriesKind, losses_in_order, require_history
 from app.risk.forecasting.path import VarPath, var_path
 from app.risk.forecasting.step import Peaks, Volatility
-from app.risk.tails.fit import TailFit, TailOptions, fit_tail
+from app.risk.tails.fit import TailOptions, fit_tail
+from app.risk.tails.results import GpdFit
 from app.risk.tails.series import Times
 from app.risk.types import (
     Confidence,
@@ -69,14 +70,15 @@ class GarchParameters(Result):
     alpha_after_loss: float
     alpha_after_gain: float
     beta: float
-    persistence: float
+    persistence: float = Field(description="How much of a rise in variance is left a step later.")
 
 
 class ResidualTail(Result):
+    n: int
     threshold: float
     exceedance_rate: float
     shape: Estimate
-    scale: Estimate
+    scale: float
     autocorrelation_p_value: float = Field(description="Ljung–Box, on the residuals.")
     clustering_p_value: float = Field(description="Ljung–Box, on their sizes.")
 
@@ -101,16 +103,15 @@ def forecast(
     options: ForecastOptions,
     times: Times | None = None,
     progress: Callable[[int, int], object] = lambda _done, _total: None,
-) -> tuple[Forecast, TailFit]:
-    """`values` are oldest first unless `times` says otherwise. Also gives the residuals' fit."""
+) -> Forecast:
+    """`values` are oldest first unless `times` says otherwise."""
     losses, times = losses_in_order(values, times, options.series)
     require_history(len(losses), options.backtest)
     alphas, window = np.array(options.alphas), losses[-options.window :]
     fit = Volatility.fit(window, options.model)
     residuals, static = fit.filtered.residuals, Peaks.fit(window).measures(alphas)[:, 0]
     peaks, upcoming = Peaks.fit(residuals), NextLoss(fit, options.model, options.confidence)
-    tail, points = _with_intervals(peaks, options), peaks.measures(alphas)
-    assert tail.gpd is not None
+    tail, points = _posterior(residuals, options), peaks.measures(alphas)
 
     backtests = []
     if options.backtest:
@@ -134,7 +135,7 @@ def forecast(
                 static_var=unfiltered,
             )
             for alpha, point, level, unfiltered in zip(
-                alphas, points, tail.gpd.return_levels, static, strict=True
+                alphas, points, tail.return_levels, static, strict=True
             )
         ],
         mean=fit.ahead()[0],
@@ -142,29 +143,29 @@ def forecast(
         typical_volatility=fit.unit * np.median(fit.filtered.volatility),
         garch=_parameters(fit, options.model),
         residuals=ResidualTail(
-            threshold=tail.gpd.threshold,
-            exceedance_rate=tail.gpd.exceedance_rate,
-            shape=tail.gpd.shape,
-            scale=tail.gpd.scale,
+            n=len(residuals),
+            threshold=peaks.threshold,
+            exceedance_rate=peaks.rate,
+            shape=around(peaks.shape, tail.shape),
+            scale=peaks.scale,
             autocorrelation_p_value=ljung_box(residuals),
             clustering_p_value=ljung_box(abs(residuals)),
         ),
         backtest=backtests,
         path=var_path(losses, times, var, static_var),
     )
-    return result.model_copy(update={"warnings": list(_warnings(result, fit))}), tail
+    return result.model_copy(update={"warnings": list(_warnings(result, fit, times))})
 
 
-def _with_intervals(peaks: Peaks, options: ForecastOptions) -> TailFit:
-    """The posterior at the same threshold, whose intervals cover where the likelihood's do not."""
+def _posterior(residuals: Floats, options: ForecastOptions) -> GpdFit:
+    """A default tail fit, whose intervals allow for the threshold being wrong too."""
     question = TailOptions(
         model="gpd",
-        threshold=peaks.threshold,
         return_periods=[1 / alpha for alpha in options.alphas],
         confidence=options.confidence,
     )
     try:
-        tail = fit_tail(peaks.values, question, ordered=False, diagnostics=False)
+        tail = fit_tail(residuals, question, ordered=False, diagnostics=False)
     except InputError as error:
         raise InputError(
             error.code,
@@ -172,14 +173,13 @@ def _with_intervals(peaks: Peaks, options: ForecastOptions) -> TailFit:
             "whether they are capped, mostly equal or merely a repeating pattern.",
         ) from None
     assert tail.gpd is not None
-    used = {
-        name: around(getattr(peaks, name), getattr(tail.gpd, name)) for name in ("shape", "scale")
-    }
-    return tail.model_copy(update={"gpd": tail.gpd.model_copy(update=used)})
+    return tail.gpd
 
 
 def _parameters(fit: Volatility, model: VolatilityModel) -> GarchParameters:
     constant, lag, omega, up, down, beta = fit.filtered.parameters
+    squares = fit.fitted.residuals**2
+    of_losses = squares[fit.fitted.residuals > 0].sum() / (squares.sum() or 1)
     return GarchParameters(
         model=model,
         constant=fit.centre * (1 - lag) + fit.unit * constant,
@@ -188,15 +188,21 @@ def _parameters(fit: Volatility, model: VolatilityModel) -> GarchParameters:
         alpha_after_loss=up,
         alpha_after_gain=down,
         beta=beta,
-        persistence=(up + down) / 2 + beta,
+        persistence=of_losses * up + (1 - of_losses) * down + beta,
     )
 
 
-def _warnings(result: Forecast, fit: Volatility) -> Iterator[Notice]:
+def _warnings(result: Forecast, fit: Volatility, times: Times | None) -> Iterator[Notice]:
     residuals, rarest = result.residuals, min(step.alpha for step in result.next)
     failed = ", ".join(f"{test.alpha:g}" for test in result.backtest if not test.passed)
     squares = fit.filtered.residuals**2
+    repeats = 0 if times is None else np.count_nonzero(times[1:] == times[:-1])
     conditions = {
+        "repeated_timestamps": (
+            repeats,
+            f"{repeats:,} rows have the timestamp of the row before, and count as later steps. If "
+            "the table holds several series, forecast each on its own.",
+        ),
         "missing_values": (
             result.n_missing,
             f"{result.n_missing:,} missing values were skipped, as if no time had passed.",
@@ -209,7 +215,7 @@ def _warnings(result: Forecast, fit: Volatility) -> Iterator[Notice]:
         "dominant_value": (
             squares.max() > squares.sum() / 4,
             f"One loss, {len(squares) - 1 - squares.argmax():,} steps before the last, is so "
-            "far out that it decides much of the fit. Check that it is real.",
+            "far out that it decides much of the tail. Check that it is real.",
         ),
         "looks_like_levels": (
             result.garch.lag > 0.95,
@@ -218,8 +224,8 @@ def _warnings(result: Forecast, fit: Volatility) -> Iterator[Notice]:
         ),
         "explosive_volatility": (
             result.garch.persistence > 1.02,
-            "In the fitted model shocks grow instead of fading, which points to an outlier or a "
-            "change of regime. Check the data, or shorten the window.",
+            "In the fitted model shocks grow instead of fading, which points to a change of "
+            "regime or a long run of equal values. Check the data, or shorten the window.",
         ),
         "residual_dependence": (
             min(residuals.autocorrelation_p_value, residuals.clustering_p_value) < 0.001,

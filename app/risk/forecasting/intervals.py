@@ -28,12 +28,12 @@ class NextLoss:
     def __init__(self, fit: Volatility, model: VolatilityModel, confidence: float) -> None:
         self._mean, self._sd = fit.ahead()
         self._confidence = confidence
-        filtered = fit.filtered
-        self._influences = filtered.influences(model)
-        of_mean, of_scale = filtered.mean_slopes(), filtered.slopes
-        self._of_mean = np.append(of_mean[:, -1] - of_mean[:, :-1].mean(axis=1), np.zeros(4))
-        self._of_scale = of_scale[:, -1] - of_scale[:, :-1].mean(axis=1)
-        self._of_log_sd = of_scale[:, -1]
+        now, past = fit.filtered, fit.fitted
+        self._influences = past.influences(model)
+        of_mean = now.mean_slopes()[:, -1] - past.mean_slopes()[:, :-1].mean(axis=1)
+        self._of_mean = np.append(of_mean, np.zeros(4))
+        self._of_log_sd = now.slopes[:, -1]
+        self._of_scale = self._of_log_sd - past.slopes[:, :-1].mean(axis=1)
 
     def _reach(self, slopes: Floats) -> float:
         """Student's t times the sandwich error, which under heavy tails rests on few values.
@@ -58,7 +58,10 @@ class NextLoss:
         lower, upper = residual.lower, residual.upper
         if math.isfinite(point):
             reach = self._reach(self._of_mean + point * self._of_scale)
-            lower = point - math.hypot(point - lower, reach)
-            upper = point + math.hypot(upper - point, reach)
+            # An error in σ is a factor, so it reaches further from zero than towards it.
+            skew = math.copysign(self._reach(self._of_scale), point)
+            down, up = reach * special.exprel(np.minimum([-skew, skew], 1))
+            lower = point - math.hypot(point - lower, down)
+            upper = point + math.hypot(upper - point, up)
         point, lower, upper = (self._mean + self._sd * value for value in (point, lower, upper))
         return Estimate(estimate=point, lower=lower, upper=upper)

@@ -8,12 +8,17 @@ from app.risk.forecasting.garch import Filtered, VolatilityModel, cold_starts, f
 from app.risk.tails import gpd
 from app.risk.types import Floats, InputError
 
+# Times the distance from the median that 1% of the losses exceed; about 15 SDs of daily returns.
+_OUTLYING = 5
+
 
 @dataclass(frozen=True)
 class Volatility:
     """A filter fitted to (loss − centre)/unit, since the optimiser wants an SD of 1."""
 
     filtered: Filtered
+    fitted: Filtered
+    """The same but for outliers, which are pulled in so that one cannot decide the parameters."""
     converged: bool
     centre: float
     unit: float
@@ -23,21 +28,33 @@ class Volatility:
         cls, losses: Floats, model: VolatilityModel, start: "Volatility | None" = None
     ) -> "Volatility":
         """From `start`, the fit of an earlier window, this takes only a few steps."""
-        unit = float(losses.std())
+        tamed = _tamed(losses)
+        centre, unit = float(tamed.mean()), float(tamed.std())
         if losses.min() == losses.max() or unit < 1e-100:
             raise InputError(
                 "constant_values",
                 f"values: {len(losses):,} in a row are all the same, or differ by less than "
                 "1e-100, so they have no volatility. Leave them out, or change the unit.",
             )
-        centre = float(losses.mean())
         starts = [start.filtered.parameters] if start else cold_starts()
-        return cls(*fit_garch((losses - centre) / unit, model, starts), centre, unit)
+        fitted, converged = fit_garch((tamed - centre) / unit, model, starts)
+        filtered = fitted
+        if (tamed != losses).any():
+            series = ((losses - centre) / unit).clip(-1e30, 1e30)
+            filtered = Filtered(series, fitted.parameters, fitted.initial)
+        return cls(filtered, fitted, converged, centre, unit)
 
     def ahead(self) -> tuple[float, float]:
         """The mean and SD of the next loss."""
         filtered = self.filtered
         return self.centre + self.unit * filtered.mean[-1], self.unit * filtered.volatility[-1]
+
+
+def _tamed(losses: Floats) -> Floats:
+    middle = np.partition(losses, len(losses) // 2)[len(losses) // 2]
+    place = len(losses) * 99 // 100
+    reach = _OUTLYING * np.partition(abs(losses - middle), place)[place]
+    return losses.clip(middle - reach, middle + reach) if reach else losses
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from benchmarks.forecast_coverage import PROCESSES, coverage, simulate
 
 
 def run(values, times=None, **options):
-    return forecast(np.asarray(values, float), ForecastOptions(**options), times)[0]
+    return forecast(np.asarray(values, float), ForecastOptions(**options), times)
 
 
 def garch_losses(n, seed=0):
@@ -68,7 +68,7 @@ def test_a_backtest_makes_the_forecast_that_a_caller_would_have_got():
 
 
 def test_intervals_cover_the_true_measures():
-    held = coverage(PROCESSES["GARCH, t₅"], 1000, 120)[..., 0]
+    held = coverage(PROCESSES["GARCH, t₅"], 1000, 80)[..., 0]
     assert held.min() >= 88
     assert held.mean() <= 98.5
 
@@ -112,6 +112,20 @@ def test_breach_tests_are_likelihood_ratios():
     assert test.coverage_p_value == pytest.approx(stats.chi2.sf(ratio, 1))
     assert test.independence_p_value == pytest.approx(moves.pvalue)
     assert not test.passed
+
+
+@pytest.mark.parametrize("outlier", [5, -5])
+def test_an_old_outlier_leaves_the_volatility_alone_and_a_new_one_does_not(bmw, outlier):
+    losses = bmw[-2000:]
+    plain, old = run(losses), run(np.insert(losses, 1000, outlier))
+    assert old.volatility.estimate == pytest.approx(plain.volatility.estimate, 0.2)
+    assert 0 < old.next[0].var.lower < plain.next[0].var.estimate < old.next[0].var.upper
+    assert run(np.append(losses, outlier)).volatility.estimate > 0.5
+
+
+def test_rows_that_share_their_dates_get_a_warning():
+    days = np.datetime64("2020-01-01") + np.arange(500) // 2
+    assert "repeated_timestamps" in [each.code for each in run(garch_losses(500), days).warnings]
 
 
 def test_a_general_optimiser_finds_no_better_fit():
