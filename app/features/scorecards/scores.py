@@ -28,7 +28,7 @@ from app.risk.types import Floats, InputError
 Mapper = Callable[[Floats], Floats]
 
 # Few enough for the working arrays to stay in the processor's cache.
-_ROWS_PER_PIECE = 65_536
+_ROWS_PER_PIECE = 32_768
 
 
 def _loss_if_bad(options: ScoringOptions, amounts: Mapping[str, Column]) -> Floats | None:
@@ -70,8 +70,7 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
     scores = Scores(card, columns.from_rows(rows, kinds))
     loss = _loss_if_bad(request, columns.from_rows(rows, request.loss_columns))
     figures = {**_figures(scores.probability, loss, recalibrate), "points": scores.points}
-    contributions = np.array(list(scores.contributions()))
-    reasons = scores.reasons(request.reasons, contributions)
+    reasons = scores.reasons(request.reasons)
     answers: list[dict[str, Any]] = [
         {
             **dict(zip(figures, numbers, strict=True)),
@@ -95,7 +94,7 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
             reasons.effects.tolist(),
             scores.linearised.tolist(),
             scores.raw.tolist(),
-            contributions.T.tolist(),
+            scores.contributions.T.tolist(),
             strict=True,
         )
     ]
@@ -162,10 +161,10 @@ def _frame(scores: Scores, request: DatasetToScore) -> pl.DataFrame:
     }
     # The id -1 picks the last entry.
     statements = pl.Series([*(statement for _, _, statement in scores.card.findings), None])
-    for place, ids in enumerate(scores.reasons(request.reasons, scores.contributions()).ids.T, 1):
+    for place, ids in enumerate(scores.reasons(request.reasons).ids.T, 1):
         output[f"reason_{place}"] = statements.gather(ids)
     output["unseen"] = np.any([np.zeros(len(scores.raw), dtype=bool), *scores.unseen.values()], 0)
     if request.contributions:
-        for feature, own in zip(scores.card.features, scores.contributions(), strict=True):
+        for feature, own in zip(scores.card.features, scores.contributions, strict=True):
             output[f"contribution:{feature.name}"] = own
     return pl.DataFrame(output)

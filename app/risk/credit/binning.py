@@ -22,18 +22,24 @@ _FEWEST_RANGES, _MOST_RANGES = 8, 32
 _MOST_CATEGORIES = 100
 _RARE_BELOW = 5
 _NAMES_SHOWN = 6
+_BLOCK = 1024
 
 
 @kernel
 def _locate(values: Floats, cuts: Floats, special: Floats, missing: int, codes: Codes) -> None:
-    for row in range(len(values)):
-        value, code = values[row], 0
-        for index in range(len(cuts)):
-            code += value >= cuts[index]
+    """Edge by edge over a block of rows that stays in the cache, so that the loops vectorise."""
+    for first in range(0, len(values), _BLOCK):
+        block, found = values[first : first + _BLOCK], codes[first : first + _BLOCK]
+        counts = np.zeros(len(block), dtype=np.int64)
+        for cut in cuts:
+            for row in range(len(block)):
+                counts[row] += block[row] >= cut
         for index in range(len(special)):
-            if value == special[index]:
-                code = len(cuts) + 1 + index
-        codes[row] = missing if np.isnan(value) else code
+            for row in range(len(block)):
+                if block[row] == special[index]:
+                    counts[row] = len(cuts) + 1 + index
+        for row in range(len(block)):
+            found[row] = missing if np.isnan(block[row]) else counts[row]
 
 
 class Binning(Result):

@@ -1,5 +1,6 @@
 """A scorecard as it is stored. It alone reproduces every score."""
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -9,7 +10,7 @@ from pydantic import Field
 from app.risk.credit.binning import Binning, Codes
 from app.risk.credit.book import Categories, Column
 from app.risk.credit.options import Direction, MixtureName, ModelName, PointsScaling
-from app.risk.types import Bools, Estimate, Floats, Real, Result
+from app.risk.types import Bools, Estimate, Floats, Ints, Real, Result
 
 UNSEEN = "unlike any training row"
 
@@ -61,26 +62,34 @@ class Characteristic(Result):
     coefficient: WoeCoefficient | None = None
 
     @cached_property
-    def _points(self) -> Floats:
-        return np.array([*(bin.points for bin in self.bins), self.unseen_points])
-
-    @cached_property
     def statements(self) -> list[str]:
         """What each code says about an applicant."""
         labels = [*(bin.label for bin in self.bins), UNSEEN]
         return [f"{self.name} is {label}" for label in labels]
-
-    def points(self, column: Column, codes: Codes) -> Floats:
-        points = self._points.take(codes)
-        if self.slope and not isinstance(column, Categories):
-            points += self.slope.of(column, codes < self.binning.n_regular)
-        return points
 
 
 class PointsTable(Result):
     subscale: str | None = None
     base_points: float
     features: list[Characteristic]
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each feature's codes begin in `code_points`, and then where the last ends."""
+        return np.cumsum([0, *(len(feature.bins) + 1 for feature in self.features)])
+
+    @cached_property
+    def code_points(self) -> Floats:
+        points = ([*(bin.points for bin in f.bins), f.unseen_points] for f in self.features)
+        return np.concatenate(list(points))
+
+    def slope_points(
+        self, columns: Mapping[str, Column], codes: Codes
+    ) -> Iterator[tuple[int, Floats]]:
+        """The position of each feature with a slope, and what the slope adds."""
+        for at, feature in enumerate(self.features):
+            if feature.slope and not isinstance(column := columns[feature.name], Categories):
+                yield at, feature.slope.of(column, codes[at] < feature.binning.n_regular)
 
 
 class Mixture(Result):
@@ -115,6 +124,11 @@ class Card(Result):
     @property
     def features(self) -> list[Characteristic]:
         return [feature for table in self.tables for feature in table.features]
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each feature's codes begin in `findings`."""
+        return np.cumsum([0, *(len(feature.statements) for feature in self.features)])
 
     @cached_property
     def findings(self) -> list[tuple[str, str, str]]:

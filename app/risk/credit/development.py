@@ -58,7 +58,7 @@ class Waterfall(Result):
                 statement=feature.statements[codes[0]], subscale=name, contribution=own[0]
             )
             for (name, feature), codes, own in zip(
-                features, scores.codes, scores.contributions(), strict=True
+                features, scores.codes, scores.contributions, strict=True
             )
             if feature.used
         ]

@@ -13,7 +13,7 @@ from app.risk.credit.card import Card, Characteristic, PointsTable, RiskLine, Sc
 from app.risk.credit.mixtures import fit_mixture, subscale_logits
 from app.risk.credit.nnlr import fit_nnlr
 from app.risk.credit.options import BEST_HALF_WIDTH, CardOptions, LineOptions
-from app.risk.credit.scoring import Scores
+from app.risk.credit.scoring import Scores, table_points
 from app.risk.credit.shapes import Shape, outcomes, spread
 from app.risk.credit.woe import LEAST_IV, fit_woe
 from app.risk.types import Floats
@@ -49,12 +49,9 @@ def _table(book: Book, options: CardOptions, subscale: str | None = None) -> Poi
 
     shapes = _MODELS[options.model](fine_bins(book, options), book, options)
     features = [_characteristic(shape, book, options) for shape in shapes]
-    points = sum(
-        feature.points(book.columns[feature.name], shape.feature.codes)
-        for feature, shape in zip(features, shapes, strict=True)
-    )
+    table = PointsTable(subscale=subscale, base_points=0, features=features)
     # The intercept comes last, so that neither merging nor a class weight moves the mean.
-    logits = -np.asarray(points) / options.scaling.factor
+    logits = -table_points(table, book.columns)[0] / options.scaling.factor
     bad, weights = outcomes(
         [s.feature for s, f in zip(shapes, features, strict=True) if f.used], book, options
     )
@@ -63,7 +60,7 @@ def _table(book: Book, options: CardOptions, subscale: str | None = None) -> Poi
         lambda level: weights @ (expit(level + logits) - bad), guess - reach, guess + reach
     )
     base_points = options.scaling.offset - options.scaling.factor * intercept
-    return PointsTable(subscale=subscale, base_points=base_points, features=features)
+    return table.model_copy(update={"base_points": base_points})
 
 
 def _characteristic(shape: Shape, book: Book, options: CardOptions) -> Characteristic:

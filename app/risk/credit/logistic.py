@@ -21,7 +21,7 @@ _USUAL_VARIANCE, _TOTAL_VARIANCE = 0.03, 1.2
 
 
 @kernel
-def _add_effects(codes: Codes, starts: Ints, effects: Floats, scores: Floats) -> None:
+def add_effects(codes: Codes, starts: Ints, effects: Floats, scores: Floats) -> None:
     for feature in range(len(codes)):
         own, column = effects[starts[feature] :], codes[feature]
         for row in range(len(scores)):
@@ -84,7 +84,7 @@ class Design:
     def times(self, coefficients: Floats) -> Floats:
         scores = coefficients[: len(self._plain)] @ self._plain
         effects = np.concatenate([np.empty(0), *self.effects(coefficients)])
-        _add_effects(self._codes, self._starts, effects, scores)
+        add_effects(self._codes, self._starts, effects, scores)
         return scores
 
     def transposed_times(self, values: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Score applicants with a stored card, and explain the scores."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,29 +12,51 @@ from app.risk.compiled import kernel
 from app.risk.credit.binning import Binning, Codes
 from app.risk.credit.book import Column
 from app.risk.credit.card import Card, Mixture, PointsTable
+from app.risk.credit.logistic import add_effects
 from app.risk.credit.options import PointsScaling
 from app.risk.types import Bools, Floats, Ints, Notice
 
 # Keeps every probability strictly between 0 and 1.
 LARGEST_LOGIT = 35.0
 CENTRED_CEILING = 0.999
+_BLOCK = 256
 
 
 @kernel
-def _keep_largest(values: Floats, ids: Ints, top_values: Floats, top_ids: Ints) -> None:
-    """Sink each row's value and id through its descending list, without a branch to mispredict."""
-    for place in range(len(top_values)):
-        kept_values, kept_ids = top_values[place], top_ids[place]
-        for row in range(len(values)):
-            value, own, kept_value, kept = values[row], ids[row], kept_values[row], kept_ids[row]
-            shift = (own - kept) * (value > kept_value)
-            kept_values[row], values[row] = max(value, kept_value), min(value, kept_value)
-            kept_ids[row], ids[row] = kept + shift, own - shift
+def _keep_largest(values: Floats, codes: Codes, starts: Ints, sizes: Floats, ids: Ints) -> None:
+    """Sink each feature's value, and its bin's id, through each row's descending list.
+
+    A block of rows stays in the cache, and the inner loop has no branch to mispredict.
+    """
+    sinking, own_ids = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
+    for first in range(0, values.shape[1], _BLOCK):
+        rows = slice(first, first + _BLOCK)
+        for feature in range(len(values)):
+            block, own_codes = values[feature][rows], codes[feature][rows]
+            for row in range(len(block)):
+                sinking[row], own_ids[row] = block[row], starts[feature] + own_codes[row]
+            for place in range(len(sizes)):
+                kept, kept_ids = sizes[place][rows], ids[place][rows]
+                for row in range(len(block)):
+                    value, size, own, other = sinking[row], kept[row], own_ids[row], kept_ids[row]
+                    shift = (own - other) * (value > size)
+                    kept[row], sinking[row] = max(value, size), min(value, size)
+                    kept_ids[row], own_ids[row] = other + shift, own - shift
+
+
+@kernel
+def _look_up(codes: Codes, starts: Ints, table: Floats, found: Floats) -> None:
+    for feature in range(len(codes)):
+        own, column, target = table[starts[feature] :], codes[feature], found[feature]
+        for row in range(len(column)):
+            target[row] = own[column[row]]
 
 
 def compile_kernels() -> None:
-    ids = Binning(kind="number").encode(np.zeros(1)).astype(np.int64)
-    _keep_largest(np.zeros(1), ids, np.zeros((1, 1)), ids[None].copy())
+    codes, values = Binning(kind="number").encode(np.zeros(1))[None], np.zeros((1, 1))
+    ids = codes.astype(np.int64)
+    _look_up(codes, ids[0], values[0], values)
+    _keep_largest(values, codes, ids[0], values, ids)
 
 
 def logit_of(points: Floats | float, scaling: PointsScaling) -> Floats:
@@ -46,13 +68,13 @@ def risk_of(logits: Floats) -> Floats:
     return np.asarray(expit(np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT)))
 
 
-def table_points(table: PointsTable, columns: Mapping[str, Column]) -> tuple[Floats, list[Codes]]:
+def table_points(table: PointsTable, columns: Mapping[str, Column]) -> tuple[Floats, Codes]:
     """Summed feature by feature, so that a row's total cannot depend on the other rows."""
-    codes = [feature.binning.encode(columns[feature.name]) for feature in table.features]
-    total = np.full(len(codes[0]), table.base_points)
-    for feature, own in zip(table.features, codes, strict=True):
-        if feature.used:
-            total += feature.points(columns[feature.name], own)
+    codes = np.array([feature.binning.encode(columns[feature.name]) for feature in table.features])
+    total = np.full(codes.shape[1], table.base_points)
+    add_effects(codes, table.starts, table.code_points, total)
+    for _, points in table.slope_points(columns, codes):
+        total += points
     return total, codes
 
 
@@ -80,7 +102,7 @@ class Scores:
         totals, self._table_codes = zip(
             *(table_points(t, columns) for t in card.tables), strict=True
         )
-        self.codes: list[Codes] = [own for codes in self._table_codes for own in codes]
+        self.codes: Codes = np.concatenate(self._table_codes)
         self._logits = logit_of(np.array(totals), card.scaling)
         self._base_logits = logit_of(np.array([t.base_points for t in card.tables]), card.scaling)
         self.risks = risk_of(self._logits)
@@ -109,12 +131,18 @@ class Scores:
         unclipped = self.probability if line.kind == "exact" else self.raw
         return np.clip(unclipped, line.epsilon, 1 - line.epsilon)
 
-    def contributions(self) -> Iterator[Floats]:
-        """Each feature's in turn, against an applicant with average points."""
+    @cached_property
+    def contributions(self) -> Floats:
+        """By feature and row, against an applicant with average points."""
+        found, first = np.empty(self.codes.shape), 0
         for at, (table, codes) in enumerate(zip(self.card.tables, self._table_codes, strict=True)):
-            per_point = -self.card.line.slope / self.card.scaling.factor * self._gain(at)
-            for feature, own in zip(table.features, codes, strict=True):
-                yield feature.points(self._columns[feature.name], own) * per_point + 0.0
+            own = found[first : (first := first + len(codes))]
+            _look_up(codes, table.starts, table.code_points, own)
+            for feature, points in table.slope_points(self._columns, codes):
+                own[feature] += points
+            own *= -self.card.line.slope / self.card.scaling.factor * self._gain(at)
+        found += 0.0  # No answer shows -0.0.
+        return found
 
     def _gain(self, table: int) -> Floats | float:
         """What a unit of a table's logit adds to `index`.
@@ -130,22 +158,22 @@ class Scores:
         chord = np.divide(self.risks[table] - base, run, out=tangent, where=np.abs(run) > 1e-7)
         return np.asarray(self.card.mixture.weights[table] * chord)
 
-    def reasons(self, count: int, contributions: Iterable[Floats]) -> Reasons:
-        """From `contributions()`, which the caller may have at hand already."""
+    def reasons(self, count: int) -> Reasons:
         shape = (count, len(self.raw))
-        ids, effects, first = np.full(shape, -1), np.full(shape, 1e-12), 0
-        parts = zip(self.card.features, self.codes, contributions, strict=True)
-        for feature, codes, values in parts if count else ():
-            _keep_largest(values.copy(), codes + np.int64(first), effects, ids)
-            first += len(feature.statements)
+        ids, effects = np.full(shape, -1), np.full(shape, 1e-12)
+        if count:
+            _keep_largest(self.contributions, self.codes, self.card.starts, effects, ids)
         return Reasons(ids.T, effects.T)
 
     @cached_property
     def unseen(self) -> dict[str, Bools]:
         """The features that meet a value they were not trained on, and the rows."""
-        features = self.card.features
-        rows = np.array(self.codes) == np.array([[len(f.bins)] for f in features], dtype=np.uint8)
-        return {features[at].name: rows[at] for at in np.flatnonzero(rows.any(axis=1))}
+        features, largest = self.card.features, self.codes.max(axis=1).tolist()
+        return {
+            feature.name: self.codes[at] == code
+            for at, (feature, code) in enumerate(zip(features, largest, strict=True))
+            if code == len(feature.bins)
+        }
 
     def unseen_counts(self) -> Counter[str]:
         return Counter({name: int(rows.sum()) for name, rows in self.unseen.items()})

@@ -107,7 +107,7 @@ def test_scores_come_close_to_the_truth(card):
 
 def test_contributions_sum_exactly_and_rows_score_alike_alone(card):
     scores = Scores(card, BOOK.columns)
-    assert scores.base + sum(scores.contributions()) == pytest.approx(scores.raw, abs=1e-12)
+    assert scores.base + sum(scores.contributions) == pytest.approx(scores.raw, abs=1e-12)
     assert scores.points == pytest.approx(
         600 - 20 * (logit(scores.probability) + np.log(50)) / np.log(2)
     )
@@ -118,8 +118,8 @@ def test_contributions_sum_exactly_and_rows_score_alike_alone(card):
 
 def test_reasons_are_the_largest_contributions(card):
     scores = Scores(card, BOOK.columns)
-    reasons = scores.reasons(2, scores.contributions())
-    largest = -np.sort(-np.array(list(scores.contributions())), axis=0)[:2].T
+    reasons = scores.reasons(2)
+    largest = -np.sort(-scores.contributions, axis=0)[:2].T
     assert np.where(reasons.ids < 0, 0, reasons.effects) == pytest.approx(
         largest.clip(0), abs=1e-11
     )
