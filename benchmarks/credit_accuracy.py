@@ -68,6 +68,12 @@ def figures(predicted, bad):
     return np.array([np.mean(aucs), pooled.ece, pooled.mce])
 
 
+def noise_floor(predicted):
+    """The mean ECE that these probabilities would show if they were exactly right."""
+    outcomes = np.random.default_rng(0).random((50, len(predicted))) < predicted
+    return np.mean([compared("", predicted, bad, np.ones(len(bad))).ece for bad in outcomes])
+
+
 def peer_figures(peer, source, bad, cache):
     file = cache and cache / f"{peer} {source.source.replace('/', ' ')}.npy"
     predicted = np.load(file) if file and file.exists() else peers.peer_predictions(peer, source)
@@ -84,6 +90,7 @@ def against_peers(cache):
         default, configured, ebm = (peer_figures(peer, source, bad, cache) for peer in peers.PEERS)
         auc, ece, _ = figures(probability, bad)
         line = [auc, max(default[0], configured[0]), ebm[0], ece, min(default[1], configured[1])]
+        line.append(noise_floor(probability))
         note = " (simulated)" * (source.source in peers.SIMULATED)
         note += " (held back)" * (source in peers.HELD_BACK)
         lead = f"{auc - line[1]:+.4f} (≥ {MARGINS.get(source.source, -0.003):+})"
@@ -92,7 +99,7 @@ def against_peers(cache):
         real += [line] * (source.source not in peers.SIMULATED)
     means = (f"{value:.4f}" for value in np.mean(real, axis=0))
     rows.append(["Mean of the real sets (AUC ≥ EBM, ECE ≤ optbinning)", *means, "", ""])
-    header = ["Data", "AUC", "optbinning", "EBM", "ECE", "optbinning"]
+    header = ["Data", "AUC", "optbinning", "EBM", "ECE", "optbinning", "Noise alone"]
     print_table("Default settings", [*header, "AUC lead (target)", "Table rows"], rows)
 
 
