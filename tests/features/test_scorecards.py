@@ -165,10 +165,10 @@ def test_counts_stand_for_rows_and_identifiers_are_left_out(embedded):
     found = [own["probability"] for own in score(embedded, job["id"], [{"x": 1}, {"x": 2}])]
     assert found == pytest.approx([0.1, 0.4])
     rows = table[np.repeat(range(4), table["n"])].drop("n").with_row_index()
-    rows = rows.with_columns(key=pl.format("k{}", "index"))
+    rows = rows.with_columns(key=pl.format("k{}", "index"), LoanID=9000 - 7 * pl.col("index"))
     twin = embedded.run("scorecards", {**spec, "dataset": embedded.upload(rows)})
     assert twin["result"]["card"] == job["result"]["card"]
-    assert "'index', 'key'" in twin["warnings"][0]["message"]
+    assert "'index', 'key', 'LoanID'" in twin["warnings"][0]["message"]
 
 
 def test_a_hedge_update_makes_a_new_card_explained_by_subscale(embedded):
@@ -254,3 +254,12 @@ def test_a_long_dataset_is_scored_in_order(embedded, card):
     assert found["contribution:home"][-1] == expected[-1]["linearised"]["contributions"]["home"]
     assert found["unseen"].arg_true().to_list() == [75_000]
     assert stored["warnings"][0]["code"] == "unseen_values"
+
+
+def test_copied_rows_cannot_flatter_the_holdout(embedded):
+    plain, copied = (
+        embedded.run("scorecards", LOANS | {"dataset": embedded.upload(pl.concat(tables))})
+        for tables in ([loans.frame(600)], [loans.frame(600)] * 6)
+    )
+    assert copied["result"]["holdout"] == plain["result"]["holdout"]
+    assert copied["warnings"][0]["code"] == "copied_rows"

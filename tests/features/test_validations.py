@@ -58,9 +58,26 @@ def test_outcomes_may_be_spelt_another_way_but_are_never_guessed(embedded):
         (LATER.drop("age"), {}, "unknown_column"),
         (LATER, {"target": "default"}, "unknown_column"),
         (LATER.with_columns(age="home"), {}, "wrong_column_type"),
+        (LATER, {"bad_value": "lost"}, "unknown_bad_value"),
         (LATER, {"scorecard": "none"}, "unusable_reference"),
     ],
 )
 def test_what_does_not_fit_the_card_is_refused(embedded, table, options, code):
     response = validation(embedded, table, **options)
     assert (response.status_code, response.json()["code"]) == (422, code)
+
+
+def test_chance_in_a_few_rows_is_not_taken_for_decay(embedded):
+    job = validation(embedded, loans.frame(3000, seed=9).head(150), cutoff=1e-320).json()
+    assert job["result"]["drift"]["features"][0]["verdict"] == "shifted"
+    assert "feature_shift" not in codes(job)
+    report = embedded.get(job["links"]["report"], params={"format": "markdown"}).text
+    assert "Watch the ranking" in report and "Fit the card again" not in report
+
+
+def test_the_training_rows_do_not_pass_for_fresh_ones(embedded):
+    spec = {"dataset": "sample:loans_later", "target": "defaulted"}
+    card = embedded.run("scorecards", spec)["id"]
+    assert "not_fresh" in codes(embedded.run("validations", {**spec, "scorecard": card}))
+    other = {"scorecard": card, "dataset": "sample:loans"}
+    assert "not_fresh" not in codes(embedded.run("validations", other))

@@ -1,6 +1,7 @@
 """Fit a scorecard on a stored dataset."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -20,6 +21,7 @@ from app.jobs.context import JobContext
 from app.jobs.tables import Status, jobs
 from app.risk.credit.book import Book, Categories, Column, Kind
 from app.risk.credit.card import Card
+from app.risk.credit.copies import without_copies
 from app.risk.credit.development import Scorecard, develop, require_both_outcomes
 from app.risk.credit.logistic import Design
 from app.risk.credit.mixtures import require_hedge
@@ -30,6 +32,8 @@ MAX_CATEGORIES = 10_000
 _QUICK_CELLS, _QUICK_FEATURES = 100_000, 15
 # A larger dataset's target is read by the worker alone.
 _CHECKED_BYTES = 32 * 2**20
+_LONGEST_SCALE = 1000
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|number|index)([\W_]|$))|[a-z](Id|ID)$")
 
 EXAMPLE = {
     "dataset": "sample:loans",
@@ -50,7 +54,9 @@ def stored_card(database: Database, scorecard_id: str) -> Card:
     """Parsed once, but looked up every time: any process may have deleted it since."""
     with database.read() as connection:
         exists = connection.scalar(_HAS_SUCCEEDED, {"id": scorecard_id})
-    return (_card if exists else _card.__wrapped__)(database, scorecard_id)
+    if not exists:
+        queries.succeeded(database, SCORECARDS.name, scorecard_id)  # Raises, with the reason.
+    return _card(database, scorecard_id)
 
 
 @functools.lru_cache(maxsize=64)
@@ -95,11 +101,16 @@ def is_quick(spec: ScorecardSpec, services: Services) -> bool:
     return is_small and not is_slow and dataset.n_rows * len(dataset.columns) <= _QUICK_CELLS
 
 
-def _is_identifier(column: Column, n_rows: int) -> bool:
-    """Text that few rows share, or a column that only numbers the rows."""
+def _is_identifier(name: str, column: Column, n_rows: int) -> bool:
+    """Text that few rows share, or distinct whole numbers that are a run or are named as a key."""
     if isinstance(column, Categories):
         return len(column.names) > min(MAX_CATEGORIES, max(n_rows / 2, 20))
-    return n_rows > 20 and column[0] in (0, 1) and bool((column[1:] == column[:-1] + 1).all())
+    if n_rows <= 20 or not (np.isfinite(column) & (column == np.floor(column))).all():
+        return False
+    is_run = float(column.max()) - float(column.min()) == n_rows - 1
+    # A short run in any other place or order may be a measure, such as an age.
+    is_run &= n_rows > _LONGEST_SCALE or bool(column[0] in (0, 1) and (np.diff(column) == 1).all())
+    return bool(is_run or _KEY_NAME.search(name)) and len(np.unique(column)) == n_rows
 
 
 def fit(
@@ -115,7 +126,7 @@ def fit(
     if not (spec.features or spec.subscales or earlier):
         named = {dataset.column(n).name for n in (*spec.monotone, *spec.cuts, *spec.special_values)}
         skipped = [
-            n for n in kinds if n not in named and _is_identifier(features[n], dataset.n_rows)
+            n for n in kinds if n not in named and _is_identifier(n, features[n], dataset.n_rows)
         ]
         features = {name: column for name, column in features.items() if name not in skipped}
         skipped += [column.name for column in dataset.columns if column.type == "timestamp"]
@@ -124,10 +135,11 @@ def fit(
     book = weighted_book(features, kinds, outcomes_of(table[spec.target], coding), table, spec)
     known = ~np.isnan(book.bad)
     options = spec.resolved(dataset, list(features))
-    scorecard = develop(
-        book if known.all() else book.take(known), coding, options, progress, earlier
-    )
-    warnings = [*_data_warnings(scorecard, book, skipped), *scorecard.warnings]
+    loans = book if known.all() else book.take(known)
+    if not spec.counts:
+        loans = without_copies(loans)
+    scorecard = develop(loans, coding, options, progress, earlier)
+    warnings = [*_data_warnings(scorecard, book, len(loans), skipped), *scorecard.warnings]
     return scorecard.model_copy(update={"warnings": warnings})
 
 
@@ -142,7 +154,9 @@ def _require_usable(features: dict[str, Column]) -> None:
             raise InputError("too_many_categories", detail)
 
 
-def _data_warnings(scorecard: Scorecard, book: Book, skipped: list[str]) -> Iterator[Notice]:
+def _data_warnings(
+    scorecard: Scorecard, book: Book, n_loans: int, skipped: list[str]
+) -> Iterator[Notice]:
     if skipped:
         names = ", ".join(map(repr, skipped[:20]))
         message = f"Left out as identifiers or dates: {names}. `features` can name an identifier."
@@ -150,6 +164,12 @@ def _data_warnings(scorecard: Scorecard, book: Book, skipped: list[str]) -> Iter
     if missing := int(np.isnan(book.bad).sum()):
         message = f"{missing:,} rows have no outcome and were left out."
         yield Notice(code="missing_outcomes", message=message)
+    if copies := len(book) - missing - n_loans:
+        message = (
+            f"{copies:,} rows are copies of others, and count as extra weight on one row. If the "
+            "bads were oversampled, the probabilities are too high: fit on the original rows."
+        )
+        yield Notice(code="copied_rows", message=message)
     if len(goods := scorecard.outcome.good_values) > 1:
         message = f"All of {', '.join(repr(label)[:60] for label in goods)} count as good."
         yield Notice(code="several_good_values", message=message)

@@ -68,7 +68,10 @@ def outcomes_of(series: pl.Series, coding: OutcomeCoding) -> Floats:
 
 def all_but(series: pl.Series, target: str, bad_value: Label) -> OutcomeCoding:
     """The coding of fresh rows, which may hold one outcome only."""
-    goods = [label for label in _labels(series, target) if _key(label) != _key(bad_value)]
+    labels = _labels(series, target)
+    if len({_key(label) for label in labels}) > 1:
+        return coding_of(series, target, bad_value)
+    goods = [label for label in labels if _key(label) != _key(bad_value)]
     return OutcomeCoding(target=target, bad_value=bad_value, good_values=goods)
 
 

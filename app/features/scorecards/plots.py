@@ -85,7 +85,13 @@ def drift_plots(drift: PopulationDrift, current: str) -> list[Plot]:
     def psi(axes: "Axes") -> None:
         colours = {"stable": style.BLUE, "shifted": style.ORANGE, "unstable": style.RED}
         sizes = [shift.psi for shift in shifts]
-        _bars(axes, range(len(shifts)), 0, sizes, [colours[shift.verdict] for shift in shifts])
+        _bars(
+            axes,
+            range(len(shifts)),
+            0,
+            sizes,
+            [colours[s.verdict if s.has_moved else "stable"] for s in shifts],
+        )
         for limit in (STABLE_BELOW, UNSTABLE_ABOVE):
             axes.axvline(limit, **_GUIDE)
         _rows(axes, ["The score", *(shift.name for shift in shifts[1:])], 22)
@@ -104,7 +110,12 @@ def drift_plots(drift: PopulationDrift, current: str) -> list[Plot]:
         Plot(
             "psi", "Stability (PSI)", psi, "Stable below the first line, unstable past the second."
         ),
-        Plot("scores", "Points", scores, f"Bars are the {current} rows; marks, the training rows."),
+        Plot(
+            "scores",
+            "Spread of the points",
+            scores,
+            f"Bars are the {current} rows; marks, the training rows.",
+        ),
     ]
 
 
@@ -116,6 +127,7 @@ def woe_plot(feature: Characteristic, position: int) -> Plot:
         _bars(axes, range(len(bins)), 0, woe, [style.RED if w < 0 else style.BLUE for w in woe])
         axes.axvline(0, color=style.MUTED, linewidth=0.8)
         _rows(axes, [bin.label for bin in bins], 26)
+        axes.locator_params(axis="x", nbins=5)
         axes.set_xlabel("WOE: riskier to the left, safer to the right")
 
     title = f"{_short(feature.name, 60)}: IV {feature.iv:.2f}, {feature.strength}"

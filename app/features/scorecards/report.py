@@ -22,6 +22,8 @@ _METRICS = {
 }
 _ADVICE = {
     "possible_leakage": "Check that every feature was known on the day of the application.",
+    "copied_rows": "Find out why rows repeat, and fit on one row per loan.",
+    "unproven": "Bring more loans or better features before relying on this card.",
     "no_holdout": "Do not quote these figures: they come from the card's own training rows.",
     "constraint_binds": "Review the features whose constraint binds. Either the declared "
     "direction is wrong, or another feature already carries their information.",

@@ -1,6 +1,7 @@
 """Validate a stored scorecard on a stored dataset."""
 
 import functools
+import json
 
 import numpy as np
 from pydantic import Field
@@ -19,7 +20,7 @@ from app.jobs.analysis import Analysis
 from app.jobs.context import JobContext
 from app.risk.credit.development import Scorecard
 from app.risk.credit.validation import Validation, ValidationOptions, validate
-from app.risk.types import Text
+from app.risk.types import Notice, Text
 
 SAMPLE_CARD = "sample:loans"
 _QUICK_ROWS, _QUICK_CELLS = 20_000, 1_000_000
@@ -66,7 +67,20 @@ def run(spec: ValidationSpec, job: JobContext) -> Validation:
     else:
         bad = outcomes_of(table[target], all_but(table[target], target, spec.bad_value))
     book = weighted_book(columns.from_table(table, kinds), kinds, bad, table, spec)
-    return validate(scorecard, book, spec)
+    validation = validate(scorecard, book, spec)
+    if dataset.sha256 not in _fitted_on(spec.scorecard, job.database):
+        return validation
+    message = "The card was fitted on this dataset, so these figures flatter it."
+    warnings = [Notice(code="not_fresh", message=message), *validation.warnings]
+    return validation.model_copy(update={"warnings": warnings})
+
+
+def _fitted_on(scorecard: str, database: Database) -> list[str]:
+    """The hashes of a scorecard's datasets."""
+    if scorecard == SAMPLE_CARD:
+        return [store.describe(database, SAMPLE_CARD).sha256]
+    provenance = json.loads(queries.succeeded(database, SCORECARDS.name, scorecard).provenance)
+    return list(provenance["datasets"].values())
 
 
 def is_quick(spec: ValidationSpec, services: Services) -> bool:

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from app.features.scorecards import plots
 from app.features.scorecards.report import comparison_table, headline, metrics_table, ranged
 from app.reports.document import Cell, Report, Section, Table
+from app.risk.credit.development import AUC_GAP
+from app.risk.credit.drift import PopulationShift
 from app.risk.credit.recalibration import Recalibration
 from app.risk.credit.validation import Cutoff, Validation
 
 _ADVICE = {
-    "auc_decay": "Fit the card again on recent loans: recalibration cannot restore its ranking.",
-    "miscalibrated": "Score with this validation as `recalibration` until the card is refitted.",
+    "not_fresh": "Validate on loans that the card has never seen.",
+    "possible_leakage": "Check that every feature was known on the day of the application.",
+    "miscalibrated": "Until the card is refitted, score with this validation's recalibration.",
     "score_shift": "Find out why the scores moved: new customers, a new policy or a broken feed.",
     "feature_shift": "Check how the shifted features are collected and coded.",
     "unseen_values": "Map the new categories to known ones, or fit again with them.",
@@ -20,10 +23,11 @@ _ADVICE = {
 
 def report(validation: Validation) -> Report:
     measured, drift, change = validation.performance, validation.drift, validation.auc_change
-    moved = sum(shift.verdict != "stable" for shift in drift.features)
+    moved = sum(shift.has_moved for shift in drift.features)
     answer = [
-        f"The scores of these {validation.n:,} rows are {drift.score.verdict} against the training "
-        f"rows (PSI {drift.score.psi:.3f}), and {moved} of {len(drift.features)} features shifted."
+        f"Against the training rows, the scores of these {validation.n:,} rows are "
+        f"{_verdict(drift.score)} (PSI {drift.score.psi:.3f}), and {moved} of "
+        f"{len(drift.features)} features shifted."
     ]
     evidence = []
     if measured and change:
@@ -43,17 +47,31 @@ def report(validation: Validation) -> Report:
         evidence.append(Section("Recalibration", _recalibration_blocks(validation.recalibration)))
     rows: list[list[Cell]] = []
     for shift in (drift.score, *drift.features):
+        name = "The score" if shift is drift.score else shift.name
         most = max(shift.bins, key=lambda bin: abs(bin.current - bin.reference))
         largest = f"{most.label}: from {most.reference:.1%} to {most.current:.1%}"
-        rows.append([shift.name, round(shift.psi, 3), shift.verdict, largest])
+        rows.append([name, round(shift.psi, 3), _verdict(shift), largest])
     table = Table(["", "PSI", "Verdict", "Largest move"], rows)
     evidence.append(Section("Stability", [*plots.drift_plots(drift, "fresh"), table]))
-    codes = {warning.code for warning in validation.warnings}
-    advice = [advice for code, advice in _ADVICE.items() if code in codes]
-    advice = advice or [
+    advice = list(_advice(validation)) or [
         "Nothing here calls for a change. Validate again on the next period's loans."
     ]
     return Report("Scorecard validation", answer, evidence, advice)
+
+
+def _verdict(shift: PopulationShift) -> str:
+    return shift.verdict if shift.has_moved or shift.verdict == "stable" else "within chance"
+
+
+def _advice(validation: Validation) -> Iterator[str]:
+    codes = {warning.code for warning in validation.warnings}
+    yield from (advice for code, advice in _ADVICE.items() if code in codes)
+    if validation.auc_change:
+        change = validation.auc_change.change
+        if change.estimate < -AUC_GAP and (change.upper or 0) < 0:
+            yield "Fit the card again on recent loans: recalibration cannot restore its ranking."
+        elif (worst := -(change.lower or 0)) > AUC_GAP:
+            yield f"Watch the ranking: the data cannot rule out a fall in AUC of {worst:.2f}."
 
 
 def _cutoff_blocks(cutoff: Cutoff) -> Iterator[str | Table]:
@@ -61,8 +79,9 @@ def _cutoff_blocks(cutoff: Cutoff) -> Iterator[str | Table]:
     yield (
         f"Refusing at a probability of {cutoff.probability:.2%} or more, which is "
         f"{cutoff.points:.0f} points or fewer, costs {cutoff.cost:.4g} per applicant here; "
-        f"accepting everyone costs {cutoff.cost_of_accepting_all:.4g}. With perfectly calibrated "
-        f"probabilities, these costs would break even at {cutoff.break_even:.2%}."
+        f"accepting everyone costs {cutoff.cost_of_accepting_all:.4g}. An accepted bad loan "
+        f"counts {1 / cutoff.break_even - 1:.3g} times a refused good one, so with perfectly "
+        f"calibrated probabilities the best cut-off would be {cutoff.break_even:.2%}."
     )
     matrix: list[list[Cell]] = [
         ["Bad", counts.bads_refused, counts.bads_accepted],

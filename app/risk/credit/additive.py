@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, Categories, Column
+from app.risk.credit.book import Book, Categories, Column, Tick
 from app.risk.credit.logistic import Design
 from app.risk.credit.merging import centred, simplified, steps
 from app.risk.credit.options import CardOptions
@@ -18,7 +18,9 @@ _LEAST_VARIANCE = 0.05
 _APART_SCALE = 3
 
 
-def fit_additive(features: Sequence[Binned], book: Book, options: CardOptions) -> list[Shape]:
+def fit_additive(
+    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+) -> list[Shape]:
     """Each feature's shape is a trend plus a random walk over its bins, each with its own ridge."""
     bases, groups, bounded = [], [0], [False]
     for feature in features:
@@ -30,7 +32,7 @@ def fit_additive(features: Sequence[Binned], book: Book, options: CardOptions) -
             groups += [groups[-1] + 1] * part.shape[1]
             bounded += [bool(sign) and part is not apart] * part.shape[1]
     design = Design(len(book), codes=[feature.codes for feature in features], bases=bases)
-    regression = regression_on(design, features, book, options)
+    regression = regression_on(design, features, book, options, tick)
     if options.penalty == "auto":
         ridge, tolerance = regression.choose_ridge(np.array(groups)), 0.1
     else:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from app.risk.compiled import kernel
-from app.risk.credit.book import Book, Categories, Column, Kind
+from app.risk.credit.book import Book, Categories, Column, Kind, Tick, carry_on
 from app.risk.credit.options import CardOptions
 from app.risk.types import Bools, Floats, InputError, Ints, Result
 
@@ -181,12 +181,13 @@ def class_counts(codes: Codes, size: int, book: Book) -> tuple[Floats, Floats]:
     return both[:size], both[size:]
 
 
-def fine_bins(book: Book, options: CardOptions) -> list[Binned]:
+def fine_bins(book: Book, options: CardOptions, tick: Tick = carry_on) -> list[Binned]:
     """The finest bins that a model may use. A wide book gets fewer per feature."""
     most = _USUAL_BINS // len(book.columns)
     ranges = min(max(most // 2, _FEWEST_RANGES), _MOST_RANGES)
     features = []
     for name, column in book.columns.items():
+        tick()
         special = list(dict.fromkeys(options.special_values.get(name, [])))
         if isinstance(column, Categories):
             binning = _text_bins(column, special, min(most, _MOST_CATEGORIES))

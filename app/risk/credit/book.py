@@ -1,6 +1,6 @@
 """A book of applicants, and the ways to split it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,6 +9,12 @@ import numpy as np
 from app.risk.types import Bools, Floats, Ints
 
 Kind = Literal["number", "boolean", "text"]
+# Called between the steps of a fit, which it stops by raising.
+Tick = Callable[[], None]
+
+
+def carry_on() -> None:
+    """The tick of a fit that nobody will stop."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from scipy.special import expit
 
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book
+from app.risk.credit.book import Book, Tick
 from app.risk.credit.logistic import spans
 from app.risk.credit.merging import PROFILE_BINS, simplified
 from app.risk.credit.options import CardOptions
@@ -18,7 +18,9 @@ from app.risk.types import Floats
 _ENOUGH_ROWS = 50
 
 
-def fit_boosting(features: Sequence[Binned], book: Book, options: CardOptions) -> list[Shape]:
+def fit_boosting(
+    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+) -> list[Shape]:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     bases = [_inputs_by_bin(feature) for feature in features]
@@ -42,6 +44,7 @@ def fit_boosting(features: Sequence[Binned], book: Book, options: CardOptions) -
         n_iter_no_change=40,
         random_state=options.seed,
     ).fit(inputs, book.bad, sample_weight=weights / weights.mean())
+    tick()
     effects = model.decision_function(block_diag(*bases))
     shapes = []
     for feature, own in zip(features, spans([len(basis) for basis in bases]), strict=True):

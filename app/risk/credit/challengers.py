@@ -1,6 +1,7 @@
 """What interpretability costs: other models, cross-validated on the same folds as the card."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -27,11 +28,13 @@ def cross_validate(
     predicted = {name: np.empty(len(book)) for name in (options.model, *options.challengers)}
     for done, held in enumerate(stratified_folds(book.bad, FOLDS, rng)):
         train, test = book.take(~held), book.take(held)
-        predicted[options.model][held] = Scores(fit_card(train, options), test.columns).probability
-        features = fine_bins(train, options)
+        tick = partial(progress, done)
+        card = fit_card(train, options, tick)
+        predicted[options.model][held] = Scores(card, test.columns).probability
+        features = fine_bins(train, options, tick)
         inputs, signs = _matrix(features, book, options)
         for name in dict.fromkeys(options.challengers):
-            progress(done)
+            tick()
             predicted[name][held] = _predict(name, inputs[~held], train, inputs[held], signs, rng)
     return [compared(name, own, book.bad, book.weights) for name, own in predicted.items()]
 

@@ -24,6 +24,7 @@ from app.risk.types import Findings, Floats, InputError, Notice, Result
 
 AUC_GAP = 0.05
 LEAKY_AUC = 0.95
+_CERTAIN_BADS, _CERTAIN_SHARE = 30, 0.1
 _FEW_ROWS = 100
 _COLLAPSED_WEIGHT = 0.8
 
@@ -90,7 +91,7 @@ def require_both_outcomes(bad: Floats, holdout: float) -> None:
     if fewest - held < 2 or (holdout and not held):
         raise InputError(
             "too_few_rows",
-            f"The rarer outcome has {fewest} rows. A fit needs two of each outcome, and a hold-out "
+            f"Only {fewest} of the rows have the rarer outcome. A fit needs two, and a hold-out "
             "one more; bring more rows or change `holdout`.",
         )
 
@@ -107,10 +108,10 @@ def develop(
     rng, total = np.random.default_rng(options.seed), 1 + FOLDS * bool(options.challengers)
     held = stratified_ranks(book.bad, rng) < options.holdout
     train, test = (book.take(~held), book.take(held)) if held.any() else (book, book)
-    progress(0, total)
-    card = (
-        updated_hedge(earlier, train, options.hedge.rate) if earlier else fit_card(train, options)
-    )
+    if earlier:
+        card = updated_hedge(earlier, train, options.hedge.rate)
+    else:
+        card = fit_card(train, options, lambda: progress(0, total))
     fitted = Scores(card, train.columns)
     tested = Scores(card, test.columns) if held.any() else fitted
     bands = ScoreBands.of(fitted.points, train.weights)
@@ -153,12 +154,22 @@ def _opposes_own_trend(feature: Characteristic) -> bool:
     return together < 0 and feature.strength != "none" and not (feature.direction or feature.slope)
 
 
+def _gives_bads_away(feature: Characteristic) -> bool:
+    """Whether many bads have values that no good has, as with an amount recovered."""
+    certain = sum(bin.bads for bin in feature.bins if not bin.goods)
+    return certain >= max(_CERTAIN_BADS, _CERTAIN_SHARE * sum(bin.bads for bin in feature.bins))
+
+
 def leakage(card: Card) -> list[Notice]:
     return _naming(
         "possible_leakage",
-        [f"{f.name!r} (AUC {auc:.3f})" for f in card.features if (auc := _lone_auc(f)) > LEAKY_AUC],
-        "One feature alone nearly separates goods from bads: {}. If it is known only after the "
-        "outcome, it is leakage: leave it out and fit again.",
+        [
+            f"{feature.name!r} (AUC {auc:.3f})"
+            for feature in card.features
+            if (auc := _lone_auc(feature)) > LEAKY_AUC or _gives_bads_away(feature)
+        ],
+        "One feature alone gives many outcomes away: {}. If it is known only after the outcome, "
+        "it is leakage: leave it out and fit again.",
     )
 
 
@@ -222,6 +233,9 @@ def _fit_warnings(scorecard: Scorecard) -> Iterator[Notice]:
             f"{holdout.auc.estimate:.3f} on held-out rows. Trust the latter, and try fewer "
             "features or declared directions.",
         )
+    if holdout and (holdout.auc.lower or 0) <= 0.5:
+        message = "On the held-out rows the card may rank no better than chance. Do not use it yet."
+        yield Notice(code="unproven", message=message)
     mixture = card.mixture
     if mixture and mixture.kind == "hedge" and len(card.tables) > 1:
         weight, table = max(zip(mixture.weights, card.tables, strict=True), key=lambda own: own[0])

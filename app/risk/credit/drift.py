@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.special import chdtri
 
 from app.risk.credit.binning import Binning, quantile_cuts
 from app.risk.credit.card import UNSEEN
@@ -13,6 +14,7 @@ from app.risk.stability import EMPTY_COUNT, population_stability
 from app.risk.types import Floats, Notice, Result
 
 _SCORE_BANDS = 10
+_FALSE_ALARMS = 0.01
 
 
 class ScoreBands(Result):
@@ -37,9 +39,14 @@ class PopulationShift(Result):
     name: str
     psi: float
     verdict: Literal["stable", "shifted", "unstable"]
+    chance_psi: float = Field(description="What chance alone exceeds one time in a hundred.")
     bins: list[BinShares]
     empty_bins: list[str] = Field(description="Bins that are empty in one sample only.")
     empty_count: float = Field(EMPTY_COUNT, description="The rows that those were taken to hold.")
+
+    @property
+    def has_moved(self) -> bool:
+        return self.verdict != "stable" and self.psi > self.chance_psi
 
 
 class PopulationDrift(Result):
@@ -48,12 +55,10 @@ class PopulationDrift(Result):
 
     def warnings(self) -> list[Notice]:
         notices = []
-        if self.score.verdict != "stable":
+        if self.score.has_moved:
             message = f"The scores are {self.score.verdict}: {_described(self.score)}."
             notices.append(Notice(code="score_shift", message=message))
-        if moved := [
-            f"{s.name!r} ({_described(s)})" for s in self.features if s.verdict != "stable"
-        ]:
+        if moved := [f"{s.name!r} ({_described(s)})" for s in self.features if s.has_moved]:
             message = f"Features have shifted since training: {'; '.join(moved[:10])}."
             notices.append(Notice(code="feature_shift", message=message))
         return notices
@@ -66,6 +71,9 @@ def _described(shift: PopulationShift) -> str:
 
 
 def drift(scores: Scores, bands: ScoreBands, weights: Floats) -> PopulationDrift:
+    """With no shift, PSI is about χ² · (1/n + 1/m) on bins − 1 degrees of freedom."""
+    scale = weights @ weights / weights.sum() ** 2 + 1 / sum(bands.counts)
+
     def shift(
         name: str, labels: Sequence[str], reference: Sequence[float], codes: np.ndarray
     ) -> PopulationShift:
@@ -78,7 +86,12 @@ def drift(scores: Scores, bands: ScoreBands, weights: Floats) -> PopulationDrift
         ]
         empty = [labels[index] for index in found.empty_bins]
         return PopulationShift(
-            name=name, psi=found.psi, verdict=found.verdict, bins=bins, empty_bins=empty
+            name=name,
+            psi=found.psi,
+            verdict=found.verdict,
+            chance_psi=scale * chdtri(max(len(bins) - 1, 1), _FALSE_ALARMS),
+            bins=bins,
+            empty_bins=empty,
         )
 
     features = [

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from app.risk.credit.additive import fit_additive
 from app.risk.credit.binning import Binned, fine_bins
-from app.risk.credit.book import Book, Categories
+from app.risk.credit.book import Book, Categories, Tick, carry_on
 from app.risk.credit.boosting import fit_boosting
 from app.risk.credit.card import Card, Characteristic, PointsTable, RiskLine, ScoreBin
 from app.risk.credit.mixtures import fit_mixture, subscale_logits
@@ -18,7 +18,7 @@ from app.risk.credit.shapes import Shape, outcomes, spread
 from app.risk.credit.woe import LEAST_IV, fit_woe
 from app.risk.types import Floats
 
-_MODELS: dict[str, Callable[[Sequence[Binned], Book, CardOptions], list[Shape]]] = {
+_MODELS: dict[str, Callable[[Sequence[Binned], Book, CardOptions, Tick], list[Shape]]] = {
     "additive": fit_additive,
     "woe": fit_woe,
     "nnlr": fit_nnlr,
@@ -29,12 +29,14 @@ _EXACT = RiskLine(kind="exact", intercept=0, slope=1)
 _TOLERABLE_CLIPPING = 1 / 3
 
 
-def fit_card(book: Book, options: CardOptions) -> Card:
+def fit_card(book: Book, options: CardOptions, tick: Tick = carry_on) -> Card:
     if options.subscales:
-        tables = [_table(book.only(own), options, name) for name, own in options.subscales.items()]
+        tables = [
+            _table(book.only(own), options, tick, name) for name, own in options.subscales.items()
+        ]
         mixture = fit_mixture(subscale_logits(tables, options.scaling, book), book, options)
     else:
-        tables, mixture = [_table(book, options)], None
+        tables, mixture = [_table(book, options, tick)], None
     card = Card(
         model=options.model, scaling=options.scaling, tables=tables, mixture=mixture, line=_EXACT
     )
@@ -44,10 +46,12 @@ def fit_card(book: Book, options: CardOptions) -> Card:
     return card.model_copy(update={"line": line, "tables": tables})
 
 
-def _table(book: Book, options: CardOptions, subscale: str | None = None) -> PointsTable:
+def _table(
+    book: Book, options: CardOptions, tick: Tick, subscale: str | None = None
+) -> PointsTable:
     from scipy.optimize import brentq
 
-    shapes = _MODELS[options.model](fine_bins(book, options), book, options)
+    shapes = _MODELS[options.model](fine_bins(book, options, tick), book, options, tick)
     features = [_characteristic(shape, book, options) for shape in shapes]
     table = PointsTable(subscale=subscale, base_points=0, features=features)
     # The intercept comes last, so that neither merging nor a class weight moves the mean.

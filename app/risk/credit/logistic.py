@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from app.risk.compiled import kernel
 from app.risk.credit.binning import Codes
+from app.risk.credit.book import Tick, carry_on
 from app.risk.types import Bools, Floats, InputError, Ints
 
 # Per unit of weight. It settles collinear and empty columns, and moves nothing else.
@@ -143,8 +144,8 @@ def log_loss(scores: Floats, bad: Floats) -> Floats:
 class Regression:
     """Minimises Σ w·log-loss + ½ Σ ridge·β² + lasso·β by damped Newton steps."""
 
-    def __init__(self, design: Design, bad: Floats, weights: Floats) -> None:
-        self.design, self._bad, self._weights = design, bad, weights
+    def __init__(self, design: Design, bad: Floats, weights: Floats, tick: Tick = carry_on) -> None:
+        self.design, self._bad, self._weights, self._tick = design, bad, weights, tick
         self._least_ridge = LEAST_RIDGE * weights.sum()
         start = np.zeros(design.width)
         start[0] = logit(np.average(bad, weights=weights))
@@ -161,6 +162,7 @@ class Regression:
 
     def quadratic(self) -> tuple[Floats, Floats]:
         """A and b such that the loss is about ½ βᵀAβ − bᵀβ near the present coefficients."""
+        self._tick()
         information = self.design.gram(self.variances())
         information[np.diag_indices_from(information)] += self._least_ridge
         slope = self.design.transposed_times(self._weights * (self._bad - expit(self.scores)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, Categories, Column
+from app.risk.credit.book import Book, Categories, Column, Tick
 from app.risk.credit.card import Slope
 from app.risk.credit.logistic import Design
 from app.risk.credit.merging import PROFILE_BINS, centred, steps
@@ -14,7 +14,9 @@ from app.risk.credit.shapes import Shape, regression_on
 from app.risk.types import Floats, InputError
 
 
-def fit_nnlr(features: Sequence[Binned], book: Book, options: CardOptions) -> list[Shape]:
+def fit_nnlr(
+    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+) -> list[Shape]:
     """A number gets one slope, unless it has manual cuts; everything else gets indicators."""
     lines = {
         feature.name: line
@@ -34,7 +36,7 @@ def fit_nnlr(features: Sequence[Binned], book: Book, options: CardOptions) -> li
         bounded += [bool(sign)] * regular.shape[1] + [False] * apart.shape[1]
     plain = [column for _, column in lines.values()]
     design = Design(len(book), plain, [feature.codes for feature in features], bases)
-    regression = regression_on(design, features, book, options)
+    regression = regression_on(design, features, book, options, tick)
     groups = np.minimum(np.arange(design.width), 1)
     for group, block in enumerate(design.blocks, 2):
         groups[block] = group

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, as_information
+from app.risk.credit.book import Book, Tick, as_information
 from app.risk.credit.card import Slope, WoeCoefficient
 from app.risk.credit.logistic import Design, Regression
 from app.risk.credit.options import CardOptions
@@ -50,10 +50,10 @@ def class_weighted(bad: Floats, weights: Floats, options: CardOptions) -> tuple[
 
 
 def regression_on(
-    design: Design, features: Sequence[Binned], book: Book, options: CardOptions
+    design: Design, features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
 ) -> Regression:
     bad, weights = class_weighted(*outcomes(features, book, options), options)
-    return Regression(design, bad, as_information(weights, bad))
+    return Regression(design, bad, as_information(weights, bad), tick)
 
 
 def isotonic(values: Floats, weights: Floats, sign: int) -> Floats:

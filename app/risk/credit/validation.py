@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.special import logit
 
 from app.risk.credit.book import Book
 from app.risk.credit.development import AUC_GAP, Scorecard, leakage
@@ -148,7 +149,7 @@ def _cutoff(ranked: Ranked, scaling: PointsScaling, options: ValidationOptions) 
     overlap = proportion(caught, bads + false_alarms, squares[1, -1] + squares[0, at], confidence)
     return Cutoff(
         probability=threshold,
-        points=scaling.offset + scaling.factor * np.log((1 - threshold) / threshold),
+        points=scaling.offset - scaling.factor * logit(threshold),
         break_even=costs.good_refused / (costs.good_refused + costs.bad_accepted),
         confusion=ConfusionMatrix(
             bads_refused=caught,
@@ -196,7 +197,5 @@ def _warnings(validation: Validation, bad: Floats) -> Iterator[Notice]:
                 "typical tenth of the book. Recalibrate before pricing with them.",
             )
     if validation.n < _FEW_ROWS:
-        message = (
-            f"With only {validation.n} rows, chance alone raises PSI by about (bins − 1) / rows."
-        )
+        message = f"With only {validation.n} rows, a large change can pass for chance."
         yield Notice(code="few_rows", message=message)

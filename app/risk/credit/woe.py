@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, stratified_folds
+from app.risk.credit.book import Book, Tick, stratified_folds
 from app.risk.credit.card import WoeCoefficient
 from app.risk.credit.logistic import Design, Regression, inverse, log_loss
 from app.risk.credit.merging import PROFILE_BINS
@@ -22,15 +22,17 @@ _SMALL_SHARE = 0.05
 _DISTINCT, _DISTINCT_IF_SMALL = 2, 10.83
 
 
-def fit_woe(features: Sequence[Binned], book: Book, options: CardOptions) -> list[Shape]:
+def fit_woe(
+    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+) -> list[Shape]:
     """Coefficients are non-negative, so no feature's points run against its own WOE."""
     shapes = [_classed(feature, options) for feature in features]
     chosen = [index for index, shape in enumerate(shapes) if _qualifies(shape, options)]
     if options.selection == "lasso" and chosen:
-        chosen = [chosen[at] for at in _lasso([shapes[i] for i in chosen], book, options)]
+        chosen = [chosen[at] for at in _lasso([shapes[i] for i in chosen], book, options, tick)]
     columns = [shapes[index].effects[shapes[index].feature.codes] for index in chosen]
     binned = [shapes[index].feature for index in chosen]
-    regression = regression_on(Design(len(book), columns), binned, book, options)
+    regression = regression_on(Design(len(book), columns), binned, book, options, tick)
     bounded = np.arange(len(chosen) + 1) > 0
     ridge = np.where(bounded, 0.0 if options.penalty == "auto" else options.penalty, 0.0)
     sizes = regression.fit(ridge, bounded)[1:]
@@ -91,7 +93,7 @@ def _monotone_groups(feature: Binned, sign: int, options: CardOptions) -> Ints:
     return np.searchsorted(starts, np.arange(count), side="right") - 1
 
 
-def _lasso(shapes: Sequence[Shape], book: Book, options: CardOptions) -> Ints:
+def _lasso(shapes: Sequence[Shape], book: Book, options: CardOptions, tick: Tick) -> Ints:
     """The features that the largest penalty within one standard error of the best keeps."""
     columns = np.array(
         [s.effects[s.feature.codes] / np.sqrt(spread(s.effects, s.feature.totals)) for s in shapes]
@@ -102,7 +104,7 @@ def _lasso(shapes: Sequence[Shape], book: Book, options: CardOptions) -> Ints:
 
     def along_path(rows: slice | Ints) -> list[Floats]:
         bad = book.bad[rows]
-        regression = Regression(Design(len(bad), list(columns[:, rows])), bad, weights[rows])
+        regression = Regression(Design(len(bad), list(columns[:, rows])), bad, weights[rows], tick)
         prices = bounded * weights[rows].sum()
         return [regression.fit(0 * prices, bounded, size * prices, 0.1) for size in path]
 

@@ -8,8 +8,11 @@ from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
+from app.risk.credit.copies import without_copies
+from app.risk.credit.fitting import fit_card
 from app.risk.credit.logistic import Design, minimise_quadratic
 from app.risk.credit.mixtures import updated_hedge
+from app.risk.credit.options import CardOptions
 from app.risk.credit.scoring import Scores
 from app.risk.types import InputError
 from tests.risk.credit.books import (
@@ -222,7 +225,7 @@ def test_a_collapsed_hedge_is_named():
 
 
 def test_too_few_bads_are_refused():
-    with pytest.raises(InputError, match="1 rows"):
+    with pytest.raises(InputError, match="Only 1 of"):
         developed(grouped([9, 9], [1, 0], x=[1, 2]))
 
 
@@ -245,3 +248,33 @@ def test_odd_columns_give_a_card_or_a_clear_error(rows, variant, penalty):
     else:
         probability = Scores(scorecard.card, book.columns).probability
         assert ((probability > 0) & (probability < 1)).all()
+
+
+def test_oversampled_bads_become_weights():
+    book = simulated(400)[0]
+    copies = np.where(book.bad, 3, 1)
+    folded = without_copies(book.take(np.repeat(np.arange(400), copies)))
+    assert folded.bad.tolist() == book.bad.tolist()
+    assert folded.weights == pytest.approx(copies / copies.mean())
+
+
+def test_loans_that_merely_look_alike_are_not_copies():
+    rng = np.random.default_rng(0)
+    flags = rng.integers(2, size=(12, 3000))
+    bad = rng.random(3000) < 0.1 + 0.6 * flags[0]
+    book = book_of(bad, **{f"x{at}": own for at, own in enumerate(flags)})
+    assert len(without_copies(book)) == 3000
+
+
+def test_a_partial_leak_and_a_card_of_noise_are_called_out():
+    rng = np.random.default_rng(0)
+    bad, noise = rng.random(1000) < 0.2, rng.normal(size=1000)
+    assert "unproven" in codes(developed(book_of(bad, x=noise)))
+    assert "possible_leakage" in codes(developed(book_of(bad, x=bad * np.maximum(noise, 0))))
+
+
+@pytest.mark.parametrize("model", ["additive", "woe", "nnlr"])
+def test_a_fit_can_be_stopped_between_newton_steps(model):
+    ticks = iter(range(len(BOOK.columns) + 1))
+    with pytest.raises(StopIteration):
+        fit_card(BOOK, CardOptions(model=model), lambda: next(ticks))
