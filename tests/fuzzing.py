@@ -15,7 +15,7 @@ CONFORMANCE = [f"{part}_conformance" for part in ("status_code", "content_type",
 def fuzz(backend, *options):
     """The faults found: Schemathesis's report, and what the service logged as an error."""
     # A service of its own, which may call no host, whatever URLs are made up.
-    with Stack(backend, max_job_seconds=5, log_level="DEBUG") as stack:
+    with Stack(backend, max_job_seconds=60, log_level="DEBUG") as stack:
         # Real ids for most requests, or nearly all would end at a 404.
         known = {
             f"/v1/{kind}/{{id}}": ("id", job["id"])
