@@ -37,7 +37,7 @@ def put(database: Database, name: str, spec: MonitorSpec) -> bool:
                 "This monitor has another baseline. Leave `baseline` out to change the settings, "
                 f"or POST it to {store.path(name)}/rebaseline.",
             )
-        _change(root, MonitorSettings.model_validate_json(monitor.settings), spec)
+        _change(root, spec)
     return False
 
 
@@ -97,7 +97,8 @@ def _create(database: Database, name: str, spec: MonitorSpec, digest: str | None
     return True
 
 
-def _change(root: Stream, old: MonitorSettings, spec: MonitorSpec) -> None:
+def _change(root: Stream, spec: MonitorSpec) -> None:
+    old = root.settings
     new = MonitorSettings.model_validate(old.model_dump() | spec.model_dump(exclude_unset=True))
     changed = {name for name, value in new if value != getattr(old, name)}
     if not changed:

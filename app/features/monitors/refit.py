@@ -1,6 +1,5 @@
 """Refits by the workers. A push only marks its stream as due; a chore queues the work."""
 
-import contextlib
 from datetime import timedelta
 
 import numpy as np
@@ -10,7 +9,6 @@ from app.features.monitors import baselines, fits, store
 from app.features.monitors.store import Stream
 from app.features.monitors.tables import streams
 from app.infra.database import now
-from app.infra.problems import ApiError
 from app.infra.services import Services
 from app.jobs.analysis import JobSpec, Task
 from app.jobs.context import JobContext
@@ -29,10 +27,12 @@ class RefitSpec(JobSpec):
 
 
 def queue_due(services: Services) -> None:
+    """Refits go ahead of analyses, so they come in rounds, between which analyses get a turn."""
+    waiting = sa.exists().where(jobs.c.ready_at <= now(), jobs.c.kind == REFIT.name)
     in_hand = sa.exists().where(jobs.c.id == streams.c.refit_job, jobs.c.finished_at.is_(None))
     due = (
         sa.select(streams.c.id, streams.c.monitor, streams.c.segment)
-        .where(streams.c.refit_due_at <= now(), ~in_hand)
+        .where(streams.c.refit_due_at <= now(), ~in_hand, ~waiting)
         .order_by(streams.c.refit_due_at)
         .limit(_AT_A_TIME)
     )
@@ -70,13 +70,14 @@ def _run(spec: RefitSpec, context: JobContext) -> Findings:
 
     def keep(connection: sa.Connection) -> None:
         # The fit is void if the monitor was deleted, changed or re-baselined meanwhile.
-        with contextlib.suppress(ApiError):
-            store.lock(connection, spec.monitor)
-            latest = store.get(connection, spec.monitor, spec.segment)
-            if latest.row.fit_id == row.fit_id and latest.settings == settings:
-                fits.record(latest, fitted, summary.model_copy(update=checks), row.length)
-            elif latest.row.fit_id == row.fit_id:
-                latest.update(refit_due_at=now())
+        store.lock_if_exists(connection, spec.monitor)
+        latest = store.find(connection, spec.monitor, spec.segment)
+        if latest is None or latest.row.fit_id != row.fit_id:
+            return
+        if latest.settings == settings:
+            fits.record(latest, fitted, summary.model_copy(update=checks), row.length)
+        else:
+            latest.update(refit_due_at=now())
 
     context.on_commit(keep)
     return Findings()

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from app.features.monitors.fits import parameters_of
 from app.features.monitors.specs import MonitorSettings
-from app.features.monitors.store import Row
+from app.features.monitors.store import Row, lock_if_exists
 from app.features.monitors.tables import alerts, batches, fits, monitors, streams
 from app.features.tail_fits.parameters import tail_parameters
 from app.infra.database import now
@@ -20,7 +20,7 @@ _NEVER = datetime.fromtimestamp(0, UTC)
 _OLDEST = sa.select(sa.func.min(batches.c.stop))
 _OLDEST_BATCH = batches.alias()
 _STREAMS = (
-    sa.select(*streams.c["id", "monitor", "segment", "length", "fit_id"], monitors.c.settings)
+    sa.select(*streams.c["id", "monitor", "segment", "length"], monitors.c.settings)
     .add_columns(*_OLDEST_BATCH.c["stop", "received_at"])
     .join_from(streams, monitors)
     .outerjoin(
@@ -45,6 +45,7 @@ def expire_values(services: Services) -> None:
         while oldest:
             near = own & (batches.c.stop < oldest + _VALUES_AT_A_TIME)
             with services.database.write() as connection:
+                lock_if_exists(connection, stream.monitor)
                 # All up to the last expired one, so that what remains has no gap.
                 last = connection.scalar(
                     sa.select(sa.func.max(batches.c.stop)).where(near, expired)
@@ -65,9 +66,9 @@ def expire_history(services: Services) -> None:
         if (before := max(cutoff, crowded_out)) == _NEVER:
             continue
         with services.database.write() as connection:
-            connection.execute(
-                fits.delete().where(own, fits.c.created_at < before, fits.c.id != stream.fit_id)
-            )
+            lock_if_exists(connection, stream.monitor)
+            current = sa.exists().where(streams.c.id == stream.id, streams.c.fit_id == fits.c.id)
+            connection.execute(fits.delete().where(own, fits.c.created_at < before, ~current))
             connection.execute(
                 tail_parameters.delete().where(
                     parameters_of(stream.monitor),

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from app.risk.tails.losses import Loss
 from app.risk.tails.options import Period
-from app.risk.types import Confidence, Number, Spec, Text
+from app.risk.types import Confidence, Number, Spec, Text, Values
 from app.webhooks.outbox import Webhook
 
 NAME_PATTERN = r"^[^\x00-\x1f/]+$"
@@ -26,15 +26,14 @@ def _seconds(moment: datetime) -> float:
 
 
 Segment = Annotated[Text, Field(min_length=1, max_length=200)]
-Errors = Annotated[list[Number | None], Field(fail_fast=True)]
-Batch = Annotated[Errors, Field(max_length=LARGEST_PUSH)]
+Batch = Annotated[Values, Field(max_length=LARGEST_PUSH)]
 Times = Annotated[list[Annotated[datetime, AfterValidator(_seconds)]], Field(fail_fast=True)]
 
 
 class MonitorBaseline(Spec):
     """Errors of the kind that you expect, from exactly one source."""
 
-    values: Errors | None = None
+    values: Values | None = None
     dataset: Text | None = None
     column: Text | None = None
     tail_fit: Text | None = Field(None, description="The id of a tail fit.")

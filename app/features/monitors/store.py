@@ -22,7 +22,8 @@ _STREAM = sa.select(streams, monitors.c.settings).join_from(streams, monitors)
 _BY_NAME = _STREAM.where(
     streams.c.monitor == sa.bindparam("name"), streams.c.segment == sa.bindparam("segment")
 )
-_LOCK = _BY_NAME.with_for_update(of=streams, key_share=True)
+# Both rows, since after a wait Postgres reads afresh only those that it locks.
+_LOCK = _BY_NAME.with_for_update(key_share=True)
 _UPDATE = streams.update().where(streams.c.id == sa.bindparam("stream"))
 _APPEND = batches.insert()
 
@@ -120,10 +121,15 @@ def get(connection: sa.Connection, name: str, segment: str | None = None) -> Str
     raise not_found("monitor", name)
 
 
-def lock(connection: sa.Connection, name: str) -> Stream:
+def lock_if_exists(connection: sa.Connection, name: str) -> Stream | None:
     """The root stream, once no other transaction is changing any part of the monitor."""
-    if row := connection.execute(_LOCK, {"name": name, "segment": ROOT}).first():
-        return Stream(connection, row)
+    row = connection.execute(_LOCK, {"name": name, "segment": ROOT}).first()
+    return Stream(connection, row) if row else None
+
+
+def lock(connection: sa.Connection, name: str) -> Stream:
+    if root := lock_if_exists(connection, name):
+        return root
     raise not_found("monitor", name)
 
 
