@@ -11,10 +11,12 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
-from app.features.monitors import retention
-from app.infra.database import Database
+from app.features.monitors import lifecycle, refit, retention, store, tables
+from app.features.monitors.specs import MonitorSpec
+from app.infra.database import Database, metadata, now
 from app.infra.services import Services
 from app.infra.settings import Settings
+from app.jobs import ledger
 from tests.mock_server import mock_server
 from tests.stack import ROOT, wait_until
 
@@ -219,6 +221,54 @@ def test_baselines_from_stored_things(embedded):
     monitor = Watch(embedded, baseline={"assessment": job["id"]}).created
     assert monitor["settings"]["loss"] == "squared"
     assert 400 < monitor["tail"]["n"] <= 442
+
+
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_a_tail_fit_of_rounded_errors_is_a_fair_baseline(embedded, step):
+    def errors(n, mean=2):
+        origins = rng.integers(100, size=n)
+        return (step * (origins + rng.poisson(mean, n)) - step * origins).tolist()
+
+    rng = np.random.default_rng(2)
+    fit = embedded.run("tail-fits", {"values": errors(100_000)})
+    watch = Watch(embedded, baseline={"tail_fit": fit["id"]})
+    watch.push(errors(100_000))
+    assert watch.alerts("tail_drift") == []
+    watch.push(errors(2000, 2.4))
+    assert len(watch.alerts("tail_drift")) == 1
+
+
+def test_refits_wait_for_the_round_before_them(tmp_path):
+    settings = Settings(data_dir=tmp_path)
+    database = Database(settings)
+    metadata.create_all(database.engine)
+    services, queued = Services(settings, database, lambda _count: None), []
+    for name in ("first", "second"):
+        lifecycle.put(database, name, MonitorSpec())
+        with database.write() as connection:
+            store.lock(connection, name).update(refit_due_at=now())
+        refit.queue_due(services)
+    for _ in range(2):
+        with database.write() as connection:
+            queued.append([ledger.claim(connection, 60) is not None for _ in range(2)])
+        refit.queue_due(services)
+    database.engine.dispose()
+    assert queued == [[True, False], [True, False]]
+
+
+def test_a_push_that_waits_for_a_put_has_the_new_settings(shared_stack):
+    stack = shared_stack("celery")
+    watch, database = Watch(stack.client), Database(Settings(**stack.settings))
+    with ThreadPoolExecutor(1) as pool, database.write() as connection:
+        settings = store.lock(connection, watch.name).settings
+        changed = settings.model_copy(update={"loss": "squared"}).model_dump_json()
+        own = tables.monitors.update().where(tables.monitors.c.name == watch.name)
+        connection.execute(own.values(settings=changed))
+        pool.submit(watch.call, "POST", "/errors", json={"actual": [3], "predicted": [0]})
+        blocked = "SELECT 1 FROM pg_locks WHERE NOT granted"
+        wait_until(lambda: connection.exec_driver_sql(blocked).first())
+    database.engine.dispose()
+    assert watch.get("/errors")["data"][0]["value"] == 9
 
 
 def test_bad_requests_are_refused_whole(embedded):

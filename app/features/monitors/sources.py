@@ -64,7 +64,9 @@ def _from_fit(fit: TailFit, settings: MonitorSettings) -> Baseline:
         )
     size = min(round(fit.n_effective), _MOST_QUANTILES)
     values = _usable(quantiles(fit, np.arange(1, size + 1) / (size + 1)))
-    detector = Detector.from_baseline(values, settings.false_alarm_period, in_time_order=False)
+    grid = (fit.data.maximum, fit.sketch.resolution)
+    period = settings.false_alarm_period
+    detector = Detector.from_baseline(values, period, in_time_order=False, grid=grid)
     is_usable = fit.gpd and fit.settings.period_unit == "values"
     fitted = fit if is_usable else fits.fit(values, settings, in_time_order=False)
     return Baseline(detector, fitted, np.empty(0))

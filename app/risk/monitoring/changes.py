@@ -31,9 +31,23 @@ def _mixtures(power: float) -> Floats:
     return laws
 
 
+def _heavier(shape: float) -> Floats:
+    """Beyond the median, an exponential tail becomes a GPD with this shape.
+
+    In the body G follows its tangent from (1, 1), so that no error counts less than a smaller one.
+    """
+    beyond = -np.log(np.minimum(2 * KNOTS[:-1], 1))
+    law = np.append(np.maximum(KNOTS[:-1], 0.5) * (1 + shape * beyond) ** (-1 / shape), 0.0)
+    chords = (1 - law[1:]) / (1 - KNOTS[1:])
+    body = slice(chords.argmin() + 1)
+    law[body] = 1 - chords.min() * (1 - KNOTS[body])
+    return law
+
+
 _LAWS = np.vstack(
     [
         *(_mixtures(power) for power in (0.15, 0.3, 0.45, 0.6)),
+        *(_heavier(shape) for shape in (0.05, 0.1, 0.2, 0.4)),
         # All errors grow: in a light tail that raises p to a power, in a heavy one scales its odds.
         *(KNOTS**power for power in (0.95, 0.8, 0.5)),
         1.4 * KNOTS / (1 + 0.4 * KNOTS),

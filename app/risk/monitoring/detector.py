@@ -43,12 +43,22 @@ class Detector:
         self._state: Any = self._states[0]
 
     @classmethod
-    def from_baseline(cls, values: Floats, period: float, *, in_time_order: bool = True) -> Self:
+    def from_baseline(
+        cls,
+        values: Floats,
+        period: float,
+        *,
+        in_time_order: bool = True,
+        grid: tuple[float, float] = (0, 0),
+    ) -> Self:
+        """With the origin and step of a `grid`, a smoothed baseline ties with rounded errors."""
         detector = cls(bytes(drift.STATE.itemsize))
         state = detector._state
         state["drift_at"] = state["extreme_at"] = -1
         state["pending"] = state["clustering"]["discount"] = 1
         state["level"] = math.inf
+        state["grid"] = grid
+        values = detector._rounded(values)
         reference.summarise(state["reference"], values)
         if in_time_order:
             drift.learn_clustering(detector._states, np.array(values[-drift.REMEMBERED :]))
@@ -87,12 +97,12 @@ class Detector:
     def scan(self, values: Floats, position: int) -> Iterator[Event]:
         """Take finite values, the first of which has `position` in the stream."""
         state = self._state
-        state["count"] = position
+        state["count"], ranked = position, self._rounded(values)
         while len(values):
             drifting, level = state["drift_at"] >= 0, self.level
-            taken = drift.advance(self._states, values)
+            taken = drift.advance(self._states, ranked)
             extremes = position + (values[:taken] > level).nonzero()[0]
-            values, position = values[taken:], position + taken
+            values, ranked, position = values[taken:], ranked[taken:], position + taken
             yield from self._episodes(extremes, level, drifting)
             if drifting and state["drift_at"] < 0:
                 yield Ended("tail_drift")
@@ -102,6 +112,14 @@ class Detector:
                 yield Drift(position - 1, max(position - round(age), 0))
             if self.reference["n"] == state["relevel_at"]:
                 self._set_level()
+
+    def _rounded(self, values: Floats) -> Floats:
+        origin, step = self._state["grid"].tolist()
+        if not step:
+            return values
+        with np.errstate(over="ignore"):
+            rounded: Floats = np.nan_to_num(origin + step * np.rint((values - origin) / step))
+        return rounded
 
     def _episodes(self, extremes: Ints, level: float, drifting: bool) -> Iterator[Event]:
         """An episode lasts until the extremes pause and there is no drift."""

@@ -42,6 +42,7 @@ STATE = np.dtype(
         ("pending", "<f8", N_CHANGES),
         ("evidence", "<f8", N_CHANGES),
         ("aged_evidence", "<f8", N_CHANGES),
+        ("grid", "<f8", 2),
         ("reference", REFERENCE),
         ("clustering", CLUSTERING),
         ("level", "<f8"),

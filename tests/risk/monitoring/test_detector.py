@@ -58,6 +58,15 @@ def test_changes_are_found_soon_and_dated(share, factor, within):
     assert np.median([abs(drift.since - 3000) for drift in found]) < within / 2
 
 
+def test_a_heavier_tail_is_found_though_the_median_stays():
+    rng, delays = np.random.default_rng(10), []
+    for _ in range(20):
+        # The medians of |t₅| and |t₂.₅| are 0.7267 and 0.7850.
+        stream = np.abs(rng.standard_t(2.5, 3000)) * 0.7267 / 0.7850
+        delays.append(drifts(events(errors(rng, 20_000), stream))[0].position)
+    assert np.mean(delays) < 450
+
+
 def test_a_slow_creep_cannot_hide():
     rng = np.random.default_rng(2)
     stream = errors(rng, 400_000) * np.linspace(1, 1.2, 400_000)
