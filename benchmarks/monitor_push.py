@@ -11,7 +11,17 @@ import sys
 import time
 
 import numpy as np
+import sqlalchemy as sa
 
+from app.cli import cli
+from app.features.monitors.push import push
+from app.features.monitors.routes import router
+from app.features.monitors.specs import ErrorBatch
+from app.infra.database import Database
+from app.infra.idempotency import Once
+from app.infra.services import ServicesDep
+from app.infra.settings import Settings
+from app.risk.types import Spec, Values
 from benchmarks.common import print_table
 from tests.stack import BACKENDS, Stack
 
@@ -20,13 +30,6 @@ ROUNDS, ROUND_SECONDS = 7, 0.15
 
 def serve_with_floor():
     """The real service, with one more route."""
-    import sqlalchemy as sa
-
-    from app.cli import cli
-    from app.features.monitors.routes import router
-    from app.infra.services import ServicesDep
-    from app.risk.types import Spec, Values
-
     floor = sa.Table("floor", sa.MetaData(), sa.Column("content", sa.LargeBinary))
     insert = floor.insert()
 
@@ -37,6 +40,9 @@ def serve_with_floor():
     def make_floor(services: ServicesDep) -> None:
         with services.database.write() as connection:
             floor.create(connection)
+            if connection.dialect.name == "postgresql":
+                # As for a monitor's values: trying to compress them would slow the floor.
+                connection.exec_driver_sql("ALTER TABLE floor ALTER content SET STORAGE EXTERNAL")
 
     @router.post("/floor")
     def push_to_floor(batch: Batch, services: ServicesDep) -> int:
@@ -82,6 +88,18 @@ class Pusher:
         return count / seconds
 
 
+def age(stack, name, values, times):
+    """By the service's own push, but without the JSON, which would be most of the time."""
+    database, batch = Database(Settings(**stack.settings)), ErrorBatch(values=values)
+    for _ in range(times):
+        push(database, name, batch, Once(None))
+    # The measurement must not pay for writing all this out.
+    with database.read() as connection:
+        checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)" if database.is_sqlite else "CHECKPOINT"
+        connection.exec_driver_sql(checkpoint)
+    database.engine.dispose()
+
+
 def rows(backend, millions):
     command = [sys.executable, "-m", "benchmarks.monitor_push", "cli"]
     with Stack(backend, command=command) as stack:
@@ -91,8 +109,7 @@ def rows(backend, millions):
         for name in ("new", "aged"):
             stack.client.put(f"/v1/monitors/{name}", json=spec).raise_for_status()
         new, aged = "/v1/monitors/new/errors", "/v1/monitors/aged/errors"
-        for body in itertools.islice(pusher.bodies(1_000_000), millions):
-            pusher.post(aged, body)
+        age(stack, "aged", pusher.values(1_000_000), millions)
         for size in (100, 10_000):
             plain = pusher.bodies(size)
             cases = {
