@@ -82,6 +82,12 @@ LAWS = {
     "half-normal, 5% 2.5x larger": contaminated(0.05, 2.5),
     "inverse Gaussian": of(stats.invgauss(0.5)),
     "Burr(2, 2)": of(stats.burr12(2, 2)),
+    "half-normal, 1% 5x larger": contaminated(0.01, 5),
+    "uniform": of(stats.uniform()),
+    "Weibull(0.5)": of(stats.weibull_min(0.5)),
+    "Weibull(3)": of(stats.weibull_min(3)),
+    "log loss of Beta(5, 1/2)": Law(lambda p: -np.log(stats.beta.ppf(p, 5, 0.5))),
+    "lognormal, sigma 2": of(stats.lognorm(2)),
 }
 
 

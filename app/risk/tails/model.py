@@ -16,7 +16,7 @@ from app.risk.tails.results import ModelSketch, TailSettings
 from app.risk.tails.sample import Points
 from app.risk.types import Estimate, Floats
 
-_DRAWS = 2048
+_DRAWS, _MOST_DRAWS = 2048, 16_384
 # A block's maximum lies below the value of this many times its own rank once in a thousand.
 _DEEPEST = 7.0
 
@@ -98,15 +98,16 @@ class Model:
 
         # Enough draws for some to lie beyond each end of an interval.
         count = _DRAWS * 2 ** max(math.ceil(math.log2(0.04 / (1 - self.settings.confidence))), 0)
+        noise = _normal_scores(min(count, _MOST_DRAWS))
         top = self.sketch.typical_top
         if top is None or top >= self.points.values[0]:
-            return self._mixture(draw, _normal_scores(count), [self])
+            return self._mixture(draw, noise, [self])
         # However little a repeat weighs, it rules out every tail that ends below it, which lifts
         # a bounded tail too high. So half the draws see no more than one value per row would show.
         values = np.minimum(self.points.values, top).tolist()
         capped = self.sketch.model_copy(update={"values": values})
         typical = Model(capped, self.maxima, self.body, self.settings)
-        return self._mixture(draw, _normal_scores(count), [self, typical])
+        return self._mixture(draw, noise, [self, typical])
 
     @cached_property
     def thinned(self) -> Cloud:

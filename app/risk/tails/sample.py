@@ -179,7 +179,9 @@ def _condense(values: Floats, weights: Floats, cuts: Ints) -> tuple[Floats, Floa
             lean = third / (2 * second)
             reach = math.sqrt(lean**2 + second / total)
             for side in (1, -1):
-                points[filled] = least + width * min(max(mean + lean + side * reach, 0.0), 1.0)
+                point = least + width * (mean + lean + side * reach)
+                # Rounding could carry a point out of its bin, and past a threshold.
+                points[filled] = min(max(point, least), values[start])
                 masses[filled] = total * (1 - side * lean / reach) / 2
                 filled += 1
         start = stop
