@@ -79,7 +79,7 @@ def scipy_fits(values):
 def http(stack):
     rng, rows = np.random.default_rng(1), []
     for count, repeats in ((500, 20), (10_000, 60), (1_000_000, 3)):
-        ours, peer = [], []
+        ours, peer, parsing = [], [], []
         # Fresh values each time, and in turns, so that both meet the same load.
         for _ in range(repeats):
             values = np.abs(rng.standard_t(4, count))
@@ -91,12 +91,16 @@ def http(stack):
             started = time.perf_counter()
             scipy_fits(values)
             peer.append(time.perf_counter() - started)
+            started = time.perf_counter()
+            np.array(json.loads(body)["values"])
+            parsing.append(time.perf_counter() - started)
         own, other = np.median(ours), np.median(peer)
         path = job["links"]["self"] + "/query"
         query = median_seconds(lambda path=path: stack.client.post(path, json={}), budget=0.3)
         cells = [duration(own), duration(other), f"{other / own:.1f}x", "2x" * (count == 10_000)]
-        rows.append([f"{count:,}", *cells, duration(query)])
-    header = ["Values", "Whole call", "SciPy's two fits", "Faster", "Target", "A later query"]
+        rows.append([f"{count:,}", *cells, duration(np.median(parsing)), duration(query)])
+    header = ["Values", "Whole call", "SciPy's two fits", "Faster", "Target"]
+    header += ["json.loads alone, which SciPy is spared", "A later query"]
     print_table("The default fit through HTTP, with values inline", header, rows)
 
 

@@ -53,6 +53,12 @@ def evidence_sections(fit: TailFit, noun: str = "value", prefix: str = "") -> li
 
 def advice(fit: TailFit) -> list[str]:
     steps = ["Plan with the worst case or the far end of an interval, never the estimate alone."]
+    asked, periods = _main(fit).exceedance_probabilities, _main(fit).return_levels
+    if fit.verdict.risk == "high" and asked and periods:
+        steps.append(
+            f"The tolerance of {show(asked[0].value)} does not hold. Make the extremes smaller, "
+            "or build for a wider tolerance."
+        )
     if fit.verdict.tail == "heavy":
         steps.append(
             "The worst seen so far is no limit. Find out what causes the extremes, and limit "
@@ -64,7 +70,7 @@ def advice(fit: TailFit) -> list[str]:
         steps.append(
             'These intervals take the threshold and blocks to be right; method "auto" does not.'
         )
-    if not _main(fit).exceedance_probabilities:
+    if not asked:
         steps.append(
             "Give the limit that matters to you in tolerances, to have the risk judged against it."
         )
@@ -105,13 +111,22 @@ def _answers(fit: TailFit, noun: str) -> Iterator[Table]:
     rows: list[list[Cell]] = [
         [
             asked.value,
+            _once_in(asked.probability.estimate * fit.settings.values_per_unit),
             *(model.exceedance_probabilities[index].probability for model in models.values()),
         ]
         for index, asked in enumerate(main.exceedance_probabilities)
     ]
     if rows:
-        header = ["Tolerance", *(f"Chance, {name}" for name in models)]
+        header = [
+            "Tolerance",
+            f"Once in ({plots.unit_of(fit, noun)})",
+            *(f"Chance, {name}" for name in models),
+        ]
         yield Table(header, rows, f"The chance that one {noun} goes beyond a tolerance")
+
+
+def _once_in(rate: float) -> float | None:
+    return float(f"{1 / rate:.3g}") if rate > 1e-300 else None
 
 
 def _findings(fit: TailFit) -> Iterator[str]:

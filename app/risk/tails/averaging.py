@@ -11,7 +11,7 @@ from app.risk.tails import gpd, likelihood
 from app.risk.tails.model import Model, Parameters
 from app.risk.tails.query import main_choice
 from app.risk.tails.sample import Points, Sample, excesses_into
-from app.risk.types import Floats, InputError, Ints
+from app.risk.types import Bools, Floats, InputError, Ints
 
 FEWEST_EXCEEDANCES = 10
 # The reported shape is found to one part in this many.
@@ -45,8 +45,7 @@ def average_thresholds(points: Points, rungs: Ladder, size: int) -> Averaging:
     for coverage first and then for the interval score.
     """
     effective = float(points.weights.sum())
-    second = points.values[np.argmax(points.values < points.values[0])]
-    usable = np.flatnonzero((rungs.counts >= FEWEST_EXCEEDANCES) & (rungs.thresholds < second))
+    usable = np.flatnonzero((rungs.counts >= FEWEST_EXCEEDANCES) & _below_two(points, rungs))
     if not len(usable):
         raise InputError(
             "constant_tail",
@@ -66,6 +65,17 @@ def average_thresholds(points: Points, rungs: Ladder, size: int) -> Averaging:
     kept = shares > 0.004 * shares.sum()
     chosen, shares = chosen[kept], shares[kept]
     return Averaging(rungs.thresholds[chosen], rungs.counts[chosen] / size, shares / shares.sum())
+
+
+def hedge_threshold(points: Points, rungs: Ladder, size: int) -> float | None:
+    """The highest threshold with about five independent values beyond it."""
+    enough = rungs.counts * points.weights.sum() / size >= 4.5
+    return next(iter(rungs.thresholds[enough & _below_two(points, rungs)].tolist()), None)
+
+
+def _below_two(points: Points, rungs: Ladder) -> Bools:
+    """Which thresholds have values beyond them that differ."""
+    return rungs.thresholds < float(points.values[np.argmax(points.values < points.values[0])])
 
 
 @kernel
@@ -125,7 +135,7 @@ def central_parameters(model: Model, sharpest: float | None) -> Parameters:
 
     def central(height: float) -> float:
         probability = -math.expm1(-height) if model.maxima else height
-        levels = np.sort(model.thinned.levels(probability))
+        levels = np.sort(model.posterior.thinned.levels(probability))
         low, median, high = levels[[int(share * len(levels)) for share in (0.3, 0.5, 0.7)]]
         if pilot is None:
             return float(median)

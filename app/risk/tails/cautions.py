@@ -26,6 +26,10 @@ def about(
     ]
 
 
+def _just_below(value: float) -> float:
+    return value - abs(value) * 1e-15 - 1e-300
+
+
 def _about_data(fitting: Fitting) -> Iterator[tuple[str, str]]:
     if missing := fitting.series.n_missing:
         yield "missing_values", f"{missing:,} missing values were left out."
@@ -35,16 +39,15 @@ def _about_data(fitting: Fitting) -> Iterator[tuple[str, str]]:
             f"The values are rounded to steps of {fitting.resolution:.4g}. The fit is to the "
             "values before rounding, and intervals reach half a step further.",
         )
-    values = fitting.sample.values
-    if (
-        fitting.sample.ranks[
-            fitting.sample.count_above(values[0] - abs(values[0]) * 1e-15 - 1e-300) - 1
-        ]
-        >= 5
-    ):
+    sample = fitting.sample
+    top = sample.values[0]
+    below = sample.values[min(sample.count_above(_just_below(top)), len(sample.values) - 1)]
+    at_top, down_to_next = (sample.weight_above(_just_below(value)) for value in (top, below))
+    # Counts and rounded values tie at the top too, but less often than one step below it.
+    if at_top >= max(5, 0.4 * down_to_next):
         yield (
             "capped_values",
-            f"Many values equal the most extreme one, {fitting.settings.sign * values[0]:g}. If "
+            f"Many values equal the most extreme one, {fitting.settings.sign * top:g}. If "
             "they were cut off there, the true tail is worse than any fit to them can show.",
         )
     if fitting.clustering and fitting.clustering.clustered:

@@ -2,14 +2,17 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from app.risk.compiled import kernel
 from app.risk.tails import gpd
 from app.risk.types import Floats
+
+_ARRAYS = ("origin", "scale", "shape", "rate", "join", "noise")
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,17 @@ class Cloud:
     noise: Floats
     maxima: bool
     body: Body
+
+    @cached_property
+    def thinned(self) -> Self:
+        """A third of the tails, which is plenty for a mean or a median."""
+        return replace(self, **{name: getattr(self, name)[1::3].copy() for name in _ARRAYS})
+
+    def joined(self, other: Self) -> Self:
+        both: dict[str, Any] = {
+            name: np.append(getattr(self, name), getattr(other, name)) for name in _ARRAYS
+        }
+        return replace(self, **both)
 
     def formula(self, height: float) -> Floats:
         """Where t(x) equals `height`."""

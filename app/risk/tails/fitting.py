@@ -99,11 +99,11 @@ class Fitting:
             points = sample.condensed()
         if declusters or not self.is_auto:
             thresholds, shares = np.array([threshold]), np.ones(1)
-        model = self._model(points, thresholds, shares, False, index)
+        averages = self.is_auto and self.threshold is None and not declusters
+        model = self._model(points, thresholds, shares, False, index, averages)
         fitted, _, rate = model.fitted_to(threshold)
         count = sample.count_above(threshold)
         if self.is_auto:
-            averages = self.threshold is None and not declusters
             found = self._central(model, averages)
             height = mle.log_likelihood(fitted, found, False) / self.worth
         else:
@@ -131,7 +131,7 @@ class Fitting:
         sample, index = None, self.extremal_index if self.is_auto else 1.0
         if self.is_auto and self.options.block_size == "auto":
             sizes, shares = averaging.average_block_sizes(self.points, self.averaged)
-            model = self._model(self.points, sizes, shares, True, index, all_blocks=True)
+            model = self._model(self.points, sizes, shares, True, index, averages=True)
             size = main_choice(sizes.tolist(), shares.tolist())
             n_blocks = round(self.sample.size / size)
         else:
@@ -166,17 +166,20 @@ class Fitting:
         shares: Floats,
         maxima: bool,
         index: float,
-        all_blocks: bool = False,
+        averages: bool = False,
     ) -> Model:
         if self.is_auto and index < 1:
             index = dependence.cautious_index(self.series.values, self.sample.values, index)
-        repeats = self.series.rows is not None and (all_blocks or not maxima)
+        repeats = self.series.rows is not None and (averages or not maxima)
         sketch = ModelSketch(
             values=points.values.tolist(),
             weights=points.weights.tolist(),
             choices=choices.tolist(),
             shares=shares.tolist(),
-            all_blocks=all_blocks,
+            all_blocks=maxima and averages,
+            hedge_threshold=averaging.hedge_threshold(points, self.rungs, self.sample.size)
+            if averages
+            else None,
             extremal_index=index,
             typical_top=self.smooth.typical_top() if repeats else None,
         )
@@ -202,7 +205,7 @@ class Fitting:
 def _parameter_estimates(tail: Tail) -> dict[str, Estimate]:
     """Each plausible tail is first restated at the reported threshold or block size."""
     model, found = tail.model, tail.parameters
-    cloud = model.plausible
+    cloud = model.likely
     rates = cloud.rate if model.maxima else cloud.join
     # Tails that start further out say nothing about this threshold.
     reaching = rates >= found.rate * (1 - 1e-9)

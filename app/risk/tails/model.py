@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
@@ -110,21 +110,48 @@ class Model:
         return self._mixture(draw, noise, [self, typical])
 
     @cached_property
-    def thinned(self) -> Cloud:
-        """A third of the posterior's draws, which is plenty for a mean or a median."""
-        *arrays, maxima, body = vars(self.posterior).values()
-        origin, scale, shape, rate, join, noise = (array[1::3].copy() for array in arrays)
-        return Cloud(origin, scale, shape, rate, join, noise, maxima, body)
+    def hedged(self) -> Cloud:
+        """The posterior, and some heavier tails that are fitted to the top few values alone.
+
+        A rare second source of large values shows in too few of them to fail a test of fit. The
+        more data there are, the rarer it must be to hide.
+        """
+        threshold = self.sketch.hedge_threshold
+        if threshold is None:
+            return self.posterior
+        count = round(len(self.posterior.shape) * 0.12 * min(500 / self.body.size, 1) ** 0.3)
+        points, noise = self.points.above(threshold), self.posterior.noise[: 2 * count]
+        y, unit = points.standardised(threshold)
+        # Draws come from the lightest tail to the heaviest.
+        _, scale, shape = uncertainty.posterior(y, points.weights, False, noise)[:, count:]
+        rate = float(points.weights.sum()) / self.body.size
+        heavier = replace(
+            self.posterior,
+            origin=np.full(count, threshold),
+            scale=unit * scale,
+            shape=shape,
+            rate=self.body.vary(rate, noise[:count]),
+            join=np.full(count, rate),
+            noise=noise[:count],
+        )
+        return self.posterior.joined(heavier)
 
     @cached_property
-    def plausible(self) -> Cloud:
-        """The tails that intervals are read from."""
+    def likely(self) -> Cloud:
+        """The tails that the parameters' intervals are read from."""
         if self.settings.bootstrap:
             return self._bootstrap()
         return self._contour() if self.settings.method == "mle" else self.posterior
 
+    @property
+    def plausible(self) -> Cloud:
+        """The tails that the answers' intervals are read from."""
+        return (
+            self.likely if self.settings.bootstrap or self.settings.method == "mle" else self.hedged
+        )
+
     def estimate(self, point: float, values: Floats, slack: float = 0.0) -> Estimate:
-        """`point` with the interval of `values`, which are computed from `plausible`."""
+        """`point` with the interval of `values`, one for each tail of a cloud."""
         values = np.sort(values)
         is_contour = self.settings.method == "mle" and not self.settings.bootstrap
         outside = 0 if is_contour else int(len(values) * (1 - self.settings.confidence) / 2)

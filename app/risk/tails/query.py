@@ -55,9 +55,10 @@ class Tail:
     def shortfall(self, period: float) -> Estimate:
         probability = self._probability(period)
         point = float(self.point.shortfalls(probability)[0])
-        return self._signed(
-            self.model.estimate(point, self.model.plausible.shortfalls(probability))
-        )
+        shortfalls = self.model.plausible.shortfalls(probability)
+        # The hedge rests on a few values, too few to make the mean infinite on their own.
+        own, hedge = np.split(shortfalls, [len(self.model.likely.shape)])
+        return self._signed(self.model.estimate(point, np.append(own, hedge[hedge < np.inf])))
 
     def exceedance(self, value: float) -> Estimate:
         value *= self.model.settings.sign
@@ -72,7 +73,10 @@ class Tail:
     def worst_case(self, horizon: float) -> WorstCase:
         settings = self.model.settings
         count = max(horizon * settings.values_per_unit * self.model.sketch.extremal_index, 1.0)
-        bound = self.model.thinned.bound(count, 1 - settings.confidence) + self._slack
+        bound = self.model.hedged.thinned.bound(count, 1 - settings.confidence) + self._slack
+        # Whatever the model says, what the data reach three times too often is no bound.
+        too_often = -3 * np.expm1(np.log([settings.confidence]) / count)
+        bound = max(bound, float(self.model.body.quantile(too_often)[0]))
         return WorstCase(
             horizon=horizon, confidence=settings.confidence, bound=settings.sign * bound
         )

@@ -144,6 +144,9 @@ class ModelSketch(Result):
     shares: list[float] = Field(description="The weight of each choice.")
     all_blocks: bool = Field(False, description="The points are the sample, not its maxima.")
     extremal_index: float = 1.0
+    hedge_threshold: float | None = Field(
+        None, description="Beyond this, the intervals allow for a heavier tail."
+    )
     typical_top: float | None = Field(
         None, description="With repeats: the usual maximum of one value per row."
     )

@@ -90,9 +90,9 @@ class Sample:
     def cuts(self) -> Ints:
         """How many values lie above each edge between bins. No edge divides equal values."""
         steps = math.ceil(math.log(self.ranks[-1] / self.ranks[0], BIN_RATIO))
-        positions = np.searchsorted(
-            self.ranks, self.size / BIN_RATIO ** np.arange(1, steps + 1), "right"
-        )
+        # The margin keeps rounding in the sum of the weights from moving an edge.
+        wanted = self.size * (1 + 1e-9) / BIN_RATIO ** np.arange(1, steps + 1)
+        positions = np.searchsorted(self.ranks, wanted, "right")
         edges = self.values[np.minimum(positions, len(self.values) - 1)]
         cuts = np.unique(_counts_above(self.values, edges))
         return cuts[cuts > 0]

@@ -26,10 +26,11 @@ def judge(gpd: GpdFit | None, gev: GevFit | None, options: TailOptions) -> TailV
     if kind == "bounded" and models[-1].shape.estimate > 0:
         kind = "inconclusive"
     _, lower, upper = ends(main.shape)
+    bound = _plain(worst.bound, main.scale.estimate)
     sentences = [
         f"With {100 * worst.confidence:.4g}% confidence the worst of the next "
         f"{_span(worst.horizon, options).removeprefix('1 ')} stays "
-        f"{'below' if options.tail == 'upper' else 'above'} {_plain(worst.bound)}.",
+        f"{'below' if options.tail == 'upper' else 'above'} {bound}.",
         f"{_KINDS[kind]} (shape {main.shape.estimate:.2f}, from {lower:.2f} to {upper:.2f}).",
     ]
     if options.tolerances and options.return_periods:
@@ -81,7 +82,7 @@ def _against_tolerance(
         risk, "may be exceeded more often"
     )
     sentences.append(
-        f"The tolerance of {_plain(tolerance)} {finding} than once in "
+        f"The tolerance of {_plain(tolerance, main.scale.estimate)} {finding} than once in "
         f"{_span(longest.period, options)}."
     )
     return TailVerdict(tail=kind, risk=risk, summary=" ".join(sentences))
@@ -91,7 +92,10 @@ def _span(length: float, options: TailOptions) -> str:
     return f"{_plain(length)} {options.period_unit.removesuffix('s' if length == 1 else '')}"
 
 
-def _plain(value: float) -> str:
+def _plain(value: float, scale: float = math.inf) -> str:
+    """Four digits, or as many more as it takes to tell tenths of `scale` apart."""
     if math.isinf(value):
         return "infinity" if value > 0 else "minus infinity"
+    if abs(value) > 100 * scale > 0 and scale < 10:
+        return f"{value:,.{min(math.ceil(math.log10(abs(value)) - math.log10(scale)) + 2, 16)}g}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

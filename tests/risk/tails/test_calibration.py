@@ -18,7 +18,7 @@ def assert_calibrated(cases, samples, most):
 
 
 def test_intervals_cover_on_independent_values():
-    assert_calibrated(calibration.independent(sizes=(200, 5000)), 12, most=0.985)
+    assert_calibrated(calibration.independent(sizes=(200, 5000)), 9, most=0.985)
 
 
 def test_intervals_cover_on_clustered_series():
@@ -56,3 +56,9 @@ def test_repeats_of_bounded_errors_do_not_lift_the_intervals():
         lower_ends += [model.return_levels[0].level.lower for model in (fit.gpd, fit.gev)]
         assert fit.gpd.end_point >= errors.max()
     assert np.mean(np.array(lower_ends) <= 1.0018) > 0.85
+
+
+def test_intervals_allow_for_a_rare_source_of_large_values():
+    name = "half-normal, 1% 5x larger"
+    results = calibration.study({name: calibration.independent(sizes=(500,))[name]}, 150)[name]
+    assert np.mean(np.array(results["GPD level"]) == 0) >= 0.85

@@ -9,6 +9,7 @@ from app.risk.tails.fit import TailFit, TailOptions, fit_tail
 from app.risk.tails.losses import losses
 from app.risk.tails.options import TailQuestion
 from app.risk.tails.query import answer, predictive_level, quantiles
+from app.risk.tails.sample import Sample
 from app.risk.tails.verdict import ends
 from app.risk.types import InputError
 
@@ -255,3 +256,39 @@ def test_losses():
         losses(actual, predicted, "relative")
     with pytest.raises(InputError, match="predicted must be from 0 to 1"):
         losses(actual, 2 * predicted, "log_loss")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_values_that_differ_only_by_rounding_can_be_fitted(seed):
+    rng = np.random.default_rng(seed)
+    values = np.repeat([0, 1 / 36, 0.140625, 0.390625, 25 / 36, 1, 4], [18, 5, 2, 1, 1, 5, 1])
+    values = rng.permutation(values * (1 + 2.2e-16 * rng.integers(-2, 3, len(values))))
+    location = fit_tail(values, TailOptions(confidence=0.999)).gev.location
+    assert location.lower <= location.estimate <= location.upper
+
+
+def test_a_bin_that_spans_many_magnitudes_keeps_its_points():
+    values = np.concatenate([np.zeros(38), -(10.0 ** np.arange(1, 133, 6))])
+    for seed in range(20):
+        scaled = values * np.random.default_rng(seed).uniform(1, 9, len(values))
+        sample = Sample.of(scaled)
+        points = sample.condensed()
+        for cut in sample.cuts:
+            assert points.above(sample.values[cut]).weights.sum() == pytest.approx(cut)
+
+
+def test_the_worst_case_of_a_long_horizon_is_no_less_than_a_lone_outlier():
+    fit = fit_tail(np.append(np.random.default_rng(0).exponential(size=2000), 1e6), TailOptions())
+    assert min(fit.gpd.worst_case.bound, fit.gev.worst_case.bound) >= 1e6
+
+
+def test_counts_that_tie_at_the_top_are_not_called_capped():
+    values = np.repeat(np.arange(6.0), [900, 600, 300, 100, 30, 7])
+    fit = fit_tail(values, TailOptions(), ordered=False)
+    assert "capped_values" not in [notice.code for notice in fit.warnings]
+
+
+def test_the_summary_keeps_the_digits_that_matter():
+    fit = fit_tail(np.random.default_rng(0).normal(1000, 0.01, 2000), TailOptions())
+    stated = fit.verdict.summary.split("below ")[1].split(". ")[0].replace(",", "")
+    assert float(stated) == pytest.approx(fit.gpd.worst_case.bound, abs=1e-3)
