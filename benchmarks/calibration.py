@@ -96,7 +96,8 @@ def repeated(sizes=(200, 2000)):
 
         return rows
 
-    margins = [LAWS[name] for name in ("half-normal", "exponential", "lognormal", "Pareto(2)")]
+    names = ("GPD, shape -0.5", "half-normal", "exponential", "lognormal", "Pareto(2)")
+    margins = [LAWS[name] for name in names]
     return {
         f"{repeats} repeats, {shared:.0%} shared": [
             (law, n, draw(law, shared, repeats)) for law in margins for n in sizes

@@ -27,7 +27,8 @@ class Ladder(NamedTuple):
 
 def ladder(sample: Sample, resolution: float) -> Ladder:
     """The edges of the sample's bins, which for rounded values lie midway between two steps."""
-    return Ladder(sample.values[sample.cuts] + resolution / 2, sample.ranks[sample.cuts - 1])
+    counts = sample.ranks[sample.cuts - 1].round(6)
+    return Ladder(sample.values[sample.cuts] + resolution / 2, counts)
 
 
 class Averaging(NamedTuple):
