@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import subprocess
 import sys
 import threading
@@ -9,6 +10,14 @@ import polars as pl
 import pytest
 
 from app.features.simulations import SIMULATIONS
+from app.infra.database import Database
+from app.infra.idempotency import Once
+from app.infra.migrations import migrate
+from app.infra.services import Services
+from app.infra.settings import Settings
+from app.jobs import ledger, queries
+from app.jobs.runner import Runner
+from app.jobs.submit import submit as queue
 from tests.mock_server import mock_server
 from tests.risk.sampling.cases import CASES, TRUTH, case, inputs
 from tests.stack import free_port, wait_until
@@ -68,12 +77,70 @@ def test_an_http_model_is_asked_for_each_point_once_despite_outages(client, by_f
         return add_up(request)
 
     with mock_server(flaky) as server:
-        job = client.run("simulations", served(server, concurrency=3, token="s3cret"))
+        job = client.run("simulations", served(server, concurrency=3))
     assert job["result"] == by_formula
     assert len(answered) == len(set(answered)) == 400
     assert json.loads(server.requests[0].body)["names"] == ["x1", "x2"]
-    assert server.requests[0].headers["Authorization"] == "Bearer s3cret"
-    assert "s3cret" not in json.dumps(job)
+
+
+def test_a_token_reaches_the_model_and_shows_nowhere(stack):
+    client, token = stack.client, "s3cret-of-the-model"
+    with mock_server(add_up) as server:
+        spec = {**served(server, token=token, batch_size=400), "method": "crude"}
+        job = client.run("simulations", spec)
+    assert server.requests[0].headers["Authorization"] == f"Bearer {token}"
+    with mock_server(lambda request: (status, str(request.headers).encode())) as echo:
+        for status in (200, 401):
+            assert submit(client, served(echo, token=token))["error"], status
+    refusals = [
+        client.post("/v1/simulations", json=served(echo, **{"token": token, **fault}))
+        for fault in ({"token": f"{token}\n"}, {"type": "external"}, {"type": "?"}, {"url": "?"})
+    ]
+    assert {refusal.status_code for refusal in refusals} == {422}
+    pages = map(client.get, ["/v1/simulations", job["links"]["self"], job["links"]["report"]])
+    shown = [response.raise_for_status().text for response in pages]
+    shown += [refusal.text for refusal in refusals]
+    shown += [stack.log(name) for name in stack.processes.keys() & {"api", "worker"}]
+    assert token not in "".join([*shown, repr(SIMULATIONS.spec.model_validate(spec))])
+
+
+def services_of(settings):
+    return Services(settings, Database(settings), lambda _count: None)
+
+
+def work(settings):
+    Runner(services_of(settings), {SIMULATIONS.name: SIMULATIONS}).drain()
+
+
+def test_a_killed_worker_repeats_no_answered_point(tmp_path, by_formula):
+    settings = Settings(data_dir=tmp_path, allowed_hosts=["127.0.0.1"])
+    services, answered = services_of(settings), []
+    migrate(services.database)
+    worker = multiprocessing.get_context("spawn").Process(target=work, args=(settings,))
+
+    def fatal(request):
+        # Half way through the first stage.
+        if len(server.requests) == 2:
+            worker.kill()
+            return 503, b""
+        answered.extend(map(tuple, points_of(request)))
+        return add_up(request)
+
+    with mock_server(fatal) as server:
+        body = json.dumps(served(server)).encode()
+        job = queue(
+            services, SIMULATIONS, SIMULATIONS.spec.model_validate_json(body), body, Once(None)
+        )
+        worker.start()
+        worker.join()
+        assert worker.exitcode < 0
+        with services.database.write() as connection:
+            ledger.requeue(connection, queries.get(connection, job.id), failures=1)
+        work(settings)
+    with services.database.read() as connection:
+        result = json.loads(queries.get(connection, job.id).result)
+    assert result["measures"] == by_formula["measures"]
+    assert len(answered) == len(set(answered)) == 400
 
 
 def test_a_failed_run_keeps_its_outputs_and_can_be_continued(client, by_formula):
@@ -203,9 +270,9 @@ def test_a_umbridge_server(embedded):
     url = f"http://127.0.0.1:{port}"
     spec = {**SUM, "budget": 100}
 
-    def run(failure_loss=None, **model):
+    def run(**model):
         model = {"type": "umbridge", "url": url, "concurrency": 2, **model}
-        return submit(embedded, {**spec, "model": model, "failure_loss": failure_loss})
+        return submit(embedded, {**spec, "model": model})
 
     def is_up():
         try:
@@ -217,7 +284,11 @@ def test_a_umbridge_server(embedded):
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
         try:
             wait_until(is_up)
-            assert run(output=1)["result"] == embedded.run("simulations", spec)["result"]
+            job = run(output=1)
+            assert job["result"] == embedded.run("simulations", spec)["result"]
+            other = {"model": {"type": "umbridge", "url": url, "output": 0}, "continues": job["id"]}
+            refused = embedded.post("/v1/simulations", json={**spec, **other})
+            assert refused.json()["code"] == "unusable_reference"
             assert run()["error"]["code"] == "model_mismatch"
             assert run(name="other", output=1)["error"]["code"] == "model_mismatch"
             for config in ({"nan_above": 1}, {"raises_below": -1}):

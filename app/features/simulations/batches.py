@@ -73,8 +73,8 @@ def answer(
     if batch is None:
         detail = f"There is no batch {number}; get the current one from {ledger.path(job)}/batch."
         raise ApiError(404, "not_found", detail)
-    names = input_names(job)
-    outputs = read_outputs(content, options, names, batch.points)
+    names, memory_mb = input_names(job), services.settings.max_job_memory_mb
+    outputs = read_outputs(content, options, names, batch.points, memory_mb)
     as_losses(outputs, names, batch.points, json.loads(job.spec)["failure_loss"])
     records, name = outputs_blob(batch.calls, outputs), f"{_ANSWERED}{number}"
     with services.database.write() as connection:

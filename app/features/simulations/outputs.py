@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from pydantic import FailFast, Field, ValidationError
 
-from app.datasets.reading import ReadOptions, Table, read_table
+from app.datasets.reader_process import read_apart
+from app.datasets.reading import ReadOptions, Table
 from app.infra.problems import describe_errors
 from app.risk.types import Bools, Floats, InputError, Spec
 
@@ -28,7 +29,7 @@ class BatchOutputs(Spec):
 
 
 def read_outputs(
-    content: bytes, options: ReadOptions, names: Sequence[str], points: Floats
+    content: bytes, options: ReadOptions, names: Sequence[str], points: Floats, max_memory_mb: int
 ) -> Floats:
     """A batch's outputs from JSON, or from a table that may repeat the points beside them."""
     if content.lstrip().startswith(b"{") and options.format is None:
@@ -38,7 +39,7 @@ def read_outputs(
             raise InputError("invalid_request", describe_errors(error.errors())) from None
         _require_count(len(outputs), points)
         return outputs
-    table = read_table(content, options.model_copy(update={"totals": "keep"}))
+    table = read_apart(content, options.model_copy(update={"totals": "keep"}), max_memory_mb)
     _require_count(table.frame.height, points)
     headers = [column.name for column in table.columns]
     for name, sent in zip(names, points.T, strict=True):

@@ -76,7 +76,7 @@ def _measures(result: Simulation) -> Iterator[str | Table | Plot]:
             *_figures(measure),
             measure.gain and f"{_rough(measure.gain)}×",
             measure.break_even_seconds and _per_call(measure.break_even_seconds),
-            measure.budget_for_precision,
+            measure.budget_for_precision and _rough(measure.budget_for_precision),
         ]
         for measure in result.measures
     ]
@@ -118,12 +118,16 @@ def _draw_tail(result: Simulation, axes: "Axes") -> None:
         axes.legend(loc="lower left")
 
 
+def _learner(name: str) -> str:
+    return "support vectors" if name == "svm" else name.replace("_", " ")
+
+
 def _surrogate(result: Simulation, quality: SurrogateQuality) -> Iterator[str | Table | Plot]:
     role = "chose where to call the model" if quality.used else "predicted too little to be used"
     yield (
-        f"A surrogate ({quality.model.replace('_', ' ')}), trained on "
-        f"{result.pilot_evaluations:,} pilot calls, {role}. Its predictions never enter the "
-        f"estimates. Of the worst {result.tail_alpha:g} of outcomes it foresaw "
+        f"A surrogate ({_learner(quality.model)}), trained on "
+        f"{result.pilot_evaluations:,} pilot calls, {role}. No prediction stands in for a "
+        f"call. Of the worst {result.tail_alpha:g} of outcomes it foresaw "
         f"{quality.tail_recall:.0%}, and it ranked them with a correlation of "
         f"{quality.tail_correlation:.2f}."
     )
@@ -133,7 +137,7 @@ def _surrogate(result: Simulation, quality: SurrogateQuality) -> Iterator[str | 
         caption = "Chains on the surrogate, at ever rarer levels. They aim to accept 40% of moves."
         yield Plot("search", "The search for the tail", partial(_draw_search, quality), caption)
     if quality.candidates:
-        rows = [(own.name.replace("_", " "), round(own.error, 3)) for own in quality.candidates]
+        rows = [(_learner(own.name), round(own.error, 3)) for own in quality.candidates]
         yield Table(["Candidate", "Cross-validated error (a constant has 1)"], rows)
 
 

@@ -70,6 +70,10 @@ def _require_continuable(connection: sa.Connection, spec: SimulationSpec, job_id
     for field in (*_DESIGN, "model") if is_formula else _DESIGN:
         if earlier[field] != later[field]:
             raise InputError("unusable_reference", f"continues: {field} must be as in that run.")
+    if earlier["model"]["type"] == spec.model.type == "umbridge" and (
+        earlier["model"]["output"] != later["model"]["output"]
+    ):
+        raise InputError("unusable_reference", "continues: model.output must be as in that run.")
 
 
 def run(spec: SimulationSpec, job: JobContext) -> Simulation:

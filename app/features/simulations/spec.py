@@ -35,7 +35,7 @@ class FormulaModel(Spec):
 class ServedModel(Spec):
     url: Text = Field(description="On a host that the operator has allowed.")
     token: Annotated[str, Field(pattern=r"^[!-~]{1,4000}$")] | None = Field(
-        None, exclude=True, description="Is sent as a bearer token, and never shown."
+        None, exclude=True, repr=False, description="Is sent as a bearer token, and never shown."
     )
     concurrency: Annotated[int, Field(strict=True, ge=1, le=64)] = 1
     timeout: Annotated[Number, Field(gt=0, le=86_400, description="Seconds per request.")] = 600
