@@ -23,20 +23,20 @@ class Chains:
 
 def run_chains(
     surrogate: Surrogate,
-    ratio: Callable[[Singles], Floats],
+    ratio: Callable[[Singles, Singles], Floats],
     jumps: Mixture,
     latent: Singles,
     draws: int,
     rng: np.random.Generator,
 ) -> Chains:
-    """Sample the law whose density is `ratio(prediction)` times that of the inputs.
+    """Sample the law whose density is `ratio(latent, prediction)` times that of the inputs.
 
     Local pCN steps, tuned during the warm-up only, alternate with independent proposals from
     `jumps`, which carry a chain from one loss region to another.
     """
     count, step = latent.shape[1], 0.6
     predicted = surrogate(latent)
-    density = ratio(predicted)
+    density = ratio(latent, predicted)
     kept_latent, kept_predicted, rates = [], [], []
     for move in range(1 - _WARM_UP, draws * _THINNING + 1):
         if is_local := move % 2 == 0:
@@ -47,7 +47,7 @@ def run_chains(
             proposed = noise * jumps.scales[chosen] + jumps.centres[chosen].T
             correction = jumps.weights(proposed) / jumps.weights(latent)
         there = surrogate(proposed)
-        density_there = ratio(there)
+        density_there = ratio(proposed, there)
         accepted = rng.random(count) * density < density_there * correction
         latent = np.where(accepted, proposed, latent)
         predicted = np.where(accepted, there, predicted)

@@ -30,7 +30,8 @@ def atoms_at(scores: Floats, values: Floats, masses: Floats) -> Floats:
     tail = ndtr(-np.abs(scores))
     from_below = np.searchsorted(np.cumsum(masses), tail)
     from_above = np.searchsorted(np.cumsum(masses[::-1]), tail)
-    return values[np.where(scores < 0, from_below, -1 - from_above)]
+    quantiles: Floats = values[np.where(scores < 0, from_below, -1 - from_above)]
+    return quantiles
 
 
 class Marginal(Spec):

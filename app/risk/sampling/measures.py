@@ -37,7 +37,7 @@ class Tail:
         return cls(losses, cumulative)
 
     def quantile(self, alpha: float) -> float:
-        place = np.searchsorted(self.cumulative, alpha * (1 + 1e-12), side="right")
+        place = int(np.searchsorted(self.cumulative, alpha * (1 + 1e-12), side="right"))
         return float(self.losses[min(place, len(self.losses) - 1)])
 
     def beyond(self, level: float) -> float:
@@ -178,7 +178,8 @@ class CustomMeasure(Distortion):
 
     def g(self, u: Floats) -> Floats:
         corners = self._corners()
-        return np.interp(u, corners[0], corners[1])
+        distorted: Floats = np.interp(u, corners[0], corners[1])
+        return distorted
 
 
 class ExceedanceMeasure(Spec):
@@ -195,7 +196,7 @@ class ExceedanceMeasure(Spec):
         return tail.beyond(self.level)
 
     def influence(self, tail: Tail) -> Floats:
-        return (tail.losses > self.level) - float(self.value(tail) > 0.5)
+        return np.where(tail.losses > self.level, 1.0, 0.0) - float(self.value(tail) > 0.5)
 
     def reach(self, tail: Tail, u: Floats) -> Floats:
         alpha = max(self.value(tail), tail.cumulative[0])
@@ -219,4 +220,6 @@ Measure = Annotated[
 def tail_probability(measure: Measure, tail: Tail, share: float | Floats = 0.5) -> Floats:
     """The tail probability beyond which `share` of a measure is decided: g⁻¹(share)."""
     u = np.geomspace(1e-15, 1, 1501)
-    return u[np.searchsorted(measure.reach(tail, u), np.atleast_1d(share)).clip(max=len(u) - 1)]
+    places = np.searchsorted(measure.reach(tail, u), np.atleast_1d(share))
+    found: Floats = u.take(places, mode="clip")
+    return found

@@ -22,11 +22,23 @@ _BLOCK = 4096
 
 @dataclass(frozen=True)
 class Mixture:
-    """Round Gaussians, of which the first is the inputs' own law and none is narrower."""
+    """Round Gaussians, none of which is narrower than the inputs' own law."""
 
     centres: Singles
     scales: Singles
     shares: Floats
+
+    @classmethod
+    def centred(cls, dimension: int, scale: float) -> Self:
+        return cls(np.zeros((1, dimension), np.float32), np.full(1, scale, np.float32), np.ones(1))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], portions: Sequence[float]) -> Self:
+        return cls(
+            np.vstack([part.centres for part in parts]),
+            np.concatenate([part.scales for part in parts]),
+            np.concatenate([own * part.shares for own, part in zip(portions, parts, strict=True)]),
+        )
 
     def weights(self, latent: Singles) -> Floats:
         """The likelihood ratio φ(u) / Σ pₖ φ((u − μₖ) / σₖ) / σₖᵈ."""
@@ -84,7 +96,8 @@ class Pool:
         weights = self.weights[:worst]
         odds = np.minimum(weights, weights.mean() * len(weights) ** 0.5 / 3).cumsum()
         places = np.searchsorted(odds, (np.arange(count) + rng.random()) * odds[-1] / count)
-        return self.latent.take(self.order[places], axis=1)
+        chosen: Singles = self.latent.take(self.order[places], axis=1)
+        return chosen
 
 
 def pcn_step(latent: Singles, step: float, rng: np.random.Generator) -> Singles:
@@ -143,13 +156,8 @@ def find_tail(
 
 
 def _joined(levels: Sequence[Mixture], needs: Floats) -> Mixture:
-    nominal = Mixture(np.zeros_like(levels[0].centres[:1]), np.ones(1, np.float32), np.ones(1))
-    parts, portions = [nominal, *levels], np.r_[_NOMINAL_SHARE, (1 - _NOMINAL_SHARE) * needs]
-    return Mixture(
-        np.vstack([part.centres for part in parts]),
-        np.concatenate([part.scales for part in parts]),
-        np.concatenate([own * part.shares for own, part in zip(portions, parts, strict=True)]),
-    )
+    nominal = Mixture.centred(levels[0].centres.shape[1], scale=1)
+    return Mixture.joined([nominal, *levels], [_NOMINAL_SHARE, *(1 - _NOMINAL_SHARE) * needs])
 
 
 def _needs(measure: Measure, ladder: Tail) -> Floats:

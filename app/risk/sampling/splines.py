@@ -180,7 +180,8 @@ def _directions(features: Singles, linear: _Ridge, rng: np.random.Generator) -> 
     among_scores = np.vstack([curved, rng.standard_normal((count, size))])
     directions = np.vstack([linear.coefficients, np.pad(among_scores, ((0, 0), (size, 0)))])
     lengths = np.linalg.norm(directions, axis=1, keepdims=True)
-    return (directions / np.maximum(lengths, 1e-300)).astype(np.float32)
+    units: Singles = (directions / np.maximum(lengths, 1e-300)).astype(np.float32)
+    return units
 
 
 def fit_splines(

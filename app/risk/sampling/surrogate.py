@@ -11,13 +11,13 @@ from app.risk.sampling.splines import fit_splines
 from app.risk.types import Floats
 
 _LEAST_CORRELATION = 0.3
-_HEAVY_TAILED = 15
+_LOPSIDED = 15
 _BLOCK = 4096
 
 
 @dataclass(frozen=True)
 class LossScale:
-    """Standardised losses or, for heavy tails, their asinh."""
+    """Standardised losses, or an asinh that shrinks a heavy tail or stretches a bounded one."""
 
     centre: float
     spread: float
@@ -30,12 +30,15 @@ class LossScale:
         if not gaps.any():
             return [cls(centre, 1)]
         usual, widest = float(np.median(gaps[gaps > 0])), float(gaps.max())
-        plain = cls(centre, widest)
-        if widest < _HEAVY_TAILED * usual:
-            return [plain]
-        # Centred low, where asinh is close to the logarithm of a positive loss.
-        low, quartile = np.quantile(losses, [0.02, 0.25])
-        return [plain, cls(low, max(quartile - low or usual, 1e-100 * widest), compressed=True)]
+        low, quartile, high, top = np.quantile(losses, [0.02, 0.25, 0.9, 1])
+        scales = [cls(centre, widest)]
+        if widest >= _LOPSIDED * usual:
+            # Centred low, where asinh is close to the logarithm of a positive loss.
+            scales.append(cls(low, max(quartile - low or usual, 1e-100 * widest), compressed=True))
+        if 0 < _LOPSIDED * (top - high) < top - centre:
+            # Losses crowd under a bound, and only the logarithm of their gap tells them apart.
+            scales.append(cls(top, max(top - high, 1e-100 * widest), compressed=True))
+        return scales
 
     def target(self, losses: Floats) -> Floats:
         standard = (losses - self.centre) / self.spread
@@ -43,9 +46,8 @@ class LossScale:
 
     def loss(self, target: Floats | Singles) -> Floats:
         wide = target.astype(float)
-        return self.centre + self.spread * (
-            np.sinh(wide.clip(-250, 250)) if self.compressed else wide
-        )
+        standard: Floats = np.sinh(wide.clip(-250, 250)) if self.compressed else wide
+        return self.centre + self.spread * standard
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from app.risk.sampling.chains import mixing, run_chains
 from app.risk.sampling.learners import cross_validated_surrogate
 from app.risk.sampling.measures import Measure, Tail, tail_probability
-from app.risk.sampling.proposal import Pool, find_tail
+from app.risk.sampling.proposal import Mixture, Pool, find_tail
 from app.risk.sampling.results import ChainDiagnostics, StageNotes, Tilt
 from app.risk.sampling.space import Singles
 from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, split
@@ -21,8 +21,11 @@ from app.risk.sampling.surrogate import Surrogate
 from app.risk.types import Floats
 
 _LEVELS, _REPLICATES, _DRAWS, _POOL = 20, 8, 16, 2**14
-_NOMINAL_SHARE = 0.3
+_NOMINAL_SHARE = 0.35
+# A surrogate may bend down beyond its training points, where only widened draws then go.
+_WIDE_SHARE = 0.05
 _SUMMARY_POINTS = 1000
+_DRAWS_PER_BAND = 100
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,24 @@ def _condensed(pool: Pool) -> tuple[Floats, Floats]:
     return np.add.reduceat(pool.weights * pool.predicted, starts) / masses, masses / masses.sum()
 
 
+def _weights(predicted: Singles, density: Floats, pool: Pool, odds: Floats) -> Floats:
+    """Likelihood ratios, normalised so that each band of predictions has its mass in the pool.
+
+    This is post-stratification: how many draws the chains happen to put in a band drops out.
+    """
+    count = max(1, len(predicted) // _DRAWS_PER_BAND)
+    tilted = np.cumsum(odds)
+    edges = pool.predicted[np.searchsorted(tilted, np.arange(1, count) / count * tilted[-1])]
+    drawn, bands = np.unique(np.searchsorted(-edges, -predicted), return_inverse=True)
+    # A band without draws joins the next.
+    in_pool = np.searchsorted(drawn[:-1], np.searchsorted(-edges, -pool.predicted))
+    masses = np.bincount(in_pool, pool.weights, len(drawn))
+    parts = 1 / density / np.bincount(bands, 1 / density)[bands]
+    # The last factor removes the bias of order 1 / n that dividing by a sum brings.
+    weights: Floats = masses[bands] * parts * (1 + parts - np.bincount(bands, parts**2)[bands])
+    return weights
+
+
 def _levels(measures: Sequence[Measure], tail: Tail) -> Floats:
     """αᵢ = g⁻¹(i / (m + 1)) for each measure in turn."""
     shares = np.arange(1, _LEVELS + 1) / (_LEVELS + 1)
@@ -105,7 +126,8 @@ def next_stage(study: Study, history: History, rng: np.random.Generator) -> Stag
     refinements = _refinements(study, history[0][1])
     surrogate, candidates = cross_validated_surrogate(study.space, *evidence(history), rng)
     if len(history) <= refinements:
-        mildness = len(history) / (refinements + 1)
+        # Close to the final levels, since the learners extrapolate badly.
+        mildness = (len(history) + 2) / (refinements + 3)
         return Stage(_sample(study, surrogate, pivot // 2, mildness, rng).latent)
     count = study.budget - sum(stage.size for stage, _ in history)
     stage = _sample(study, surrogate, count, 1, rng)
@@ -118,30 +140,36 @@ def _sample(
 ) -> Stage:
     """`count` draws from the tilts at the levels α^mildness."""
     mixture, levels = find_tail(surrogate, study.measures, rng, particles=600, neglected=1e-3)
+    wide = Mixture.centred(study.space.dimension, scale=1 + 2 / study.space.dimension**0.5)
+    mixture = Mixture.joined([mixture, wide], [0.9, 0.1])
     size = _POOL if mildness == 1 else _POOL // 8
     pools = [Pool.draw(mixture, surrogate, rng, size) for _ in range(_REPLICATES)]
     tail = Tail.weighted(surrogate.scale.loss(pools[0].predicted), pools[0].weights)
     alphas = _levels(study.measures, tail).clip(max=0.5) ** mildness
     # The less the surrogate explains, the more points keep the inputs' own law.
-    share = (1 - _NOMINAL_SHARE) * min(1.5 * surrogate.skill**2, 1) * surrogate.is_useful
+    trust = min(1.5 * surrogate.skill**2, 1) * surrogate.is_useful
+    share = (1 - _NOMINAL_SHARE - _WIDE_SHARE) * trust
     tilts = Tilts.solve(pools[0], alphas, share)
+
+    def density(latent: Singles, predicted: Singles) -> Floats:
+        return tilts(predicted) + _WIDE_SHARE * (1 / wide.weights(latent) - 1)
+
     counts = split(count, _REPLICATES)
     per_replicate = -(-counts[-1] // _DRAWS)
-    starts, normalisers = [], []
-    for pool in pools:
-        ratios = tilts(pool.predicted)
-        odds = pool.weights * ratios
-        # Each replicate has its own constant, so that the interval takes in their error too.
-        normalisers.append(1 - share + pool.weights @ (ratios - (1 - share)))
-        starts.append(pool.latent[:, rng.choice(pool.order, per_replicate, p=odds / odds.sum())])
-    chains = run_chains(surrogate, tilts, mixture, np.hstack(starts), _DRAWS, rng)
+    odds = [pool.weights * density(pool.latent[:, pool.order], pool.predicted) for pool in pools]
+    starts = [
+        pool.latent[:, rng.choice(pool.order, per_replicate, p=own / own.sum())]
+        for pool, own in zip(pools, odds, strict=True)
+    ]
+    chains = run_chains(surrogate, density, mixture, np.hstack(starts), _DRAWS, rng)
     latent = chains.latent.reshape(study.space.dimension, _REPLICATES, -1)
     predicted = chains.predicted.reshape(_REPLICATES, -1)
     replicates = []
-    for group, (own, normaliser) in enumerate(zip(counts, normalisers, strict=True)):
-        weights = normaliser / tilts(predicted[group, :own]) / own
-        losses = surrogate.scale.loss(predicted[group, :own])
-        replicates.append((latent[:, group, :own], weights, losses))
+    # Each replicate has its own pool, so that the interval takes in the constants' error too.
+    for group, own in enumerate(counts):
+        points, guesses = latent[:, group, :own], predicted[group, :own]
+        weights = _weights(guesses, density(points, guesses), pools[group], odds[group])
+        replicates.append((points, weights, surrogate.scale.loss(guesses)))
     r_hat, effective = mixing(chains.predicted.astype(float))
     columns = (tilts.alphas, tilts.thetas, tilts.log_normalisers, tilts.shares)
     diagnostics = ChainDiagnostics(
@@ -150,7 +178,7 @@ def _sample(
         acceptance=chains.acceptance,
         effective_sample_size=min(effective, count),
         r_hat=r_hat,
-        nominal_share=1 - share,
+        nominal_share=1 - share - _WIDE_SHARE,
         tilts=[
             Tilt(alpha=alpha, theta=theta, log_normaliser=psi, share=own)
             for alpha, theta, psi, own in zip(*columns, strict=True)

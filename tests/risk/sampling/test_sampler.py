@@ -7,7 +7,8 @@ from scipy import stats
 
 from app.risk.sampling.chains import mixing
 from app.risk.sampling.measures import Measure, Tail
-from app.risk.sampling.proposal import Mixture
+from app.risk.sampling.proposal import Mixture, Pool
+from app.risk.sampling.tilted import _weights
 from tests.risk.sampling.cases import (
     CASES,
     CRUDE_RMSE,
@@ -101,9 +102,15 @@ def test_losses_with_no_linear_trend_are_learnt(size, form, quantile):
     assert var.gain > 3
 
 
+def test_losses_that_crowd_under_a_bound_are_told_apart():
+    result = run(case(inputs(2), "-exp(-2*x1 - x2)"), MEASURES[2:])
+    assert result.surrogate.tail_correlation > 0.95
+
+
 def test_tilted_mcmc():
     result = run(CASES["product"], method="tilted_mcmc")
-    assert abs(estimates(result) - TRUTH["product"])[1] < CRUDE_RMSE["product"][2000][1] / 3
+    assert abs(estimates(result) - TRUTH["product"])[1] < CRUDE_RMSE["product"][2000][1] / 5
+    assert result.measures[1].gain > 3
     assert result.surrogate.model == "polynomial"
     assert len(result.surrogate.candidates) == 5
     assert result.mcmc.r_hat < 1.1
@@ -195,3 +202,14 @@ def test_degenerate_models_give_an_answer(method, expression):
     result = run(case(inputs(2), expression), measures, budget=200, method=method)
     assert all(own.value.lower <= own.value.estimate <= own.value.upper for own in result.measures)
     assert result.measures[-1].value.upper > 0
+
+
+def test_band_weights_are_unbiased_and_keep_the_mass():
+    """Draws from N(0.5, 1) stand for N(0, 1), in one band."""
+    pool = Pool(None, None, predicted=np.zeros(1), weights=np.ones(1))
+    samples = 0.5 + np.random.default_rng(0).standard_normal((4000, 10))
+    samples += 0.5 - samples.mean()
+    weights = np.array([_weights(own, np.exp(own / 2), pool, pool.weights) for own in samples])
+    assert weights.sum(axis=1) == pytest.approx(1)
+    # Plain normalisation gives 0.05.
+    assert (weights * samples).sum(axis=1).mean() == pytest.approx(0, abs=0.025)
