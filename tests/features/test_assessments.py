@@ -49,7 +49,7 @@ def untidy(shared_stack):
         "day": days,
         "urgent": [None if row % 13 == 0 else row % 2 == 0 for row in range(N)],
         "plant": ["A"] * N,
-        "machine": rng.integers(30, size=N),
+        "machine_id": rng.integers(30, size=N),
         "grade": ["odd"] * 2 + ["high" if value > 0.5 else "low" for value in load[2:]],
         "wear": [None if row < 5 else value for row, value in enumerate(wear)],
     }
@@ -81,8 +81,8 @@ def test_parameters_and_one_error_per_row_are_stored(stack):
 def test_an_untidy_table_needs_no_options(embedded, untidy):
     job = embedded.run("assessments", {"dataset": untidy, "target": "Wear", "model": FOREST})
     result = job["result"]
-    assert result["features"] == ["*", "^site$", "day", "urgent", "machine", "grade"]
-    assert {"missing_targets", "features_left_out", "time_ignored"} <= codes(job)
+    assert result["features"] == ["*", "^site$", "day", "urgent", "machine_id", "grade"]
+    assert {"missing_targets", "features_left_out", "time_ignored", "groups_ignored"} <= codes(job)
     assert (result["n_rows"], result["loss"]) == (N - 5, "absolute")
     assert (result["worst_rows"][0]["row"], result["worst_rows"][0]["actual"]) == (200, 50)
     assert result["root_causes"]["segments"][0]["category"] == "<b>north</b>"
@@ -121,9 +121,10 @@ def test_splits_follow_groups_and_times(embedded, untidy):
     def held_out(kind, column):
         job = embedded.run("assessments", {**spec, "split": {"type": kind, "column": column}})
         assert column not in job["result"]["features"]
+        assert "groups_ignored" not in codes(job)
         return errors_of(embedded, job["result"]).join(table.cast({"row": pl.Int32}), on="row")
 
-    by_machine = held_out("grouped", "machine").group_by("machine").agg(pl.n_unique("round"))
+    by_machine = held_out("grouped", "machine_id").group_by("machine_id").agg(pl.n_unique("round"))
     assert by_machine["round"].to_list() == [1] * 24
     by_day = held_out("time", "day").sort("day")
     assert by_day["round"].is_sorted()
@@ -138,7 +139,7 @@ def test_splits_follow_groups_and_times(embedded, untidy):
         ({"target": "serial"}, "300 classes"),
         ({"target": "grade", "loss": "squared"}, "log_loss"),
         ({"target": "grade", "model": {"type": "ridge"}}, "predicts numbers"),
-        ({"target": "machine", "loss": "relative"}, "is 0 in row"),
+        ({"target": "machine_id", "loss": "relative"}, "is 0 in row"),
         ({"features": ["wear"]}, "leave out the target"),
         ({"features": ["plant", "serial"]}, "an identifier"),
         ({"model": {"type": "os.system"}}, "random_forest"),

@@ -49,7 +49,9 @@ def _percent(share: float) -> str:
 
 def _answer(result: Assessment) -> Iterator[str]:
     if result.tail:
-        yield from answer_paragraphs(result.tail, "error")
+        cap = show(result.largest_loss)
+        for paragraph in answer_paragraphs(result.tail, "error"):
+            yield paragraph.replace(f"one above {cap} (", f"one close to {cap} (")
     split = _SPLITS.get(result.split, result.split)
     yield (
         f"The mean {_loss(result)} of {result.name} is {show(result.mean_error)}, on "
@@ -112,7 +114,7 @@ def _models(result: Assessment) -> Blocks:
     yield Table(
         ["Model", f"Mean {_loss(result)}", *(f"1 in {show(period)}" for period in periods)],
         [[each.name, each.mean_error, *map(_levels(each).get, periods)] for each in result.models],
-        f"All were tested on the same splits. The later sections are about {result.name}.",
+        f"Each model on the same splits; the later sections are about {result.name}",
     )
     if result.comparisons:
         level = show(result.comparisons[0].level)
@@ -175,7 +177,7 @@ def _segments(result: Assessment) -> Blocks:
             ]
             for each in causes.segments
         ],
-        "The p-values allow for every segment that was tried.",
+        "The segments, with p-values that allow for every one tried",
     )
 
 

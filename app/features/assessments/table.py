@@ -1,7 +1,7 @@
 """From a dataset, as real ones are, to the rows and features that a model can learn from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,7 @@ _STRATA = 10
 _CLASS_LOSSES = ("log_loss", "brier")
 _TIME_TYPES: tuple[ColumnType, ...] = ("timestamp", "number")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|rownames|row|unnamed)($|[\W_]))|[a-z]I[dD]$")
+_GROUP_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[dD]$")
 
 
 def used_columns(spec: AssessmentSpec, dataset: Dataset) -> tuple[str, str | None, list[str]]:
@@ -58,6 +59,7 @@ def load_trial(database: Database, spec: AssessmentSpec) -> Trial:
     loss = _loss(spec, target, columns[target])
     outcome = _outcome(target, columns[target], loss, rows)
     variables = _variables({name: columns[name] for name in features}, rows, spec, notices)
+    notices += _leaks(variables, spec)
     splitter = _splitter(spec, outcome, None if by is None else columns[by])
     return Trial(rows, variables, outcome, splitter, spec.learners, loss, notices)
 
@@ -170,14 +172,32 @@ def _variables(
         raise InputError("no_features", f"features: {message}. Add a column that predicts it.")
     if useless:
         notices.append(Notice(code="features_left_out", message=f"{message}: left out."))
+    return variables
+
+
+def _leaks(variables: Sequence[Variable], spec: AssessmentSpec) -> Iterator[Notice]:
+    """Signs that the splits let a model see what it will not have seen in use."""
     if spec.split.type != "time" and (dated := [each.name for each in variables if each.is_time]):
         message = (
             f"The rows have times ({dated[0]!r}), and these splits let the model learn from later "
             "rows. If it is to predict the future, its errors will be larger than those here: "
             "set `split` to type `time` with that column."
         )
-        notices.append(Notice(code="time_ignored", message=message))
-    return variables
+        yield Notice(code="time_ignored", message=message)
+    owners = [each.name for each in variables if _names_groups(each)]
+    if owners and spec.split.type not in ("grouped", "time"):
+        message = (
+            f"Rows that share a {owners[0]!r} fall on both sides of these splits. If the model is "
+            "to meet new ones, its errors may be larger than those here: set `split` to type "
+            "`grouped` with that column."
+        )
+        yield Notice(code="groups_ignored", message=message)
+
+
+def _names_groups(variable: Variable) -> bool:
+    """Values that recur under a name such as `patient_id`."""
+    values = variable.values
+    return bool(_GROUP_NAME.search(variable.name)) and len(np.unique(values)) < len(values)
 
 
 def _is_identifier(name: str, column: pl.Series, *, chosen: bool) -> bool:

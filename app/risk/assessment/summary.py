@@ -22,6 +22,7 @@ from app.risk.types import InputError, Notice
 _RARE_CLASS = 10
 _FEW_GROUPS = 20
 _FEWEST_UNITS = 40
+_EXACT = 1e-9
 
 
 def summarise(
@@ -163,8 +164,16 @@ def _model_notices(trial: Trial, played: Played, place: int) -> Iterator[Notice]
     if not all(level.settled for level in played.spreads[place]):
         message = "The levels still depend on the splits (see `spread`); ask for more `rounds`."
         yield Notice(code="not_settled", message=message)
+    tally, actual = played.tallies[place], trial.outcome.values
+    misses = np.abs(actual - tally.mean_predicted)[tally.tested]
+    if not trial.outcome.levels and misses.max() <= _EXACT * np.ptp(actual):
+        message = (
+            "Every prediction is exact, so the errors are only rounding. A feature probably gives "
+            "the target away; if it will not be known in use, leave it out of `features`."
+        )
+        yield Notice(code="exact_fit", message=message)
     cap = trial.largest_loss
-    capped = np.count_nonzero(played.tallies[place].max_error >= cap - 1e-9)
+    capped = np.count_nonzero(tally.max_error >= cap - 1e-9)
     if trial.loss == "log_loss" and capped:
         message = (
             f"In {capped:,} rows the model gave the actual class no chance at all. That log loss "

@@ -128,6 +128,12 @@ def test_the_held_out_check_fails_when_later_errors_are_larger():
     assert "held_out_exceeded" in {notice.code for notice in result.warnings}
 
 
+@pytest.mark.parametrize(("noise", "warned"), [(0, True), (1e-6, False)])
+def test_a_feature_that_gives_the_target_away_is_pointed_out(noise, warned):
+    result = assess(trial_of(*linear_table(100, noise=noise), "linear"), 5)
+    assert ("exact_fit" in {notice.code for notice in result.warnings}) == warned
+
+
 def test_models_are_compared_row_by_row():
     x, y = linear_table(400, noise=0.1)
     (knn, again) = assess(trial_of(x, y, "linear", "knn", "linear"), 10).comparisons
