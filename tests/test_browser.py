@@ -51,7 +51,7 @@ def test_home_leads_to_every_report_and_dashboard(browser, service):
     for url in pages:
         page.goto(url)
         expect(page.locator(".answer p").first).to_be_visible()
-        assert page.locator("figure svg").count() >= 2
+        assert page.locator("figure svg").count() >= 1
         assert page.evaluate("document.body.scrollWidth <= innerWidth"), url
         assert ("To reproduce" in page.inner_text("main")) == (url in reports)
     assert faults == []

@@ -73,10 +73,14 @@ def page_response(rows: Sequence[ledger.Row], cursor: str | None) -> Response:
     return Response(page, media_type="application/json")
 
 
+def _without_nulls(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if value is not None}
+
+
 def report_of(analysis: Analysis[Any, Any], job: ledger.Row) -> Report:
     """The analysis's own report, with the warnings and what it takes to reproduce it."""
     result = analysis.result.model_validate_json(job.result)
-    spec = {name: value for name, value in json.loads(job.spec).items() if value is not None}
+    spec = json.loads(job.spec, object_pairs_hook=_without_nulls)
     # A report gets passed around, and a URL may hold a secret.
     shown = re.sub(r'"url": "(\\.|[^"\\])*"', '"url": "…"', json.dumps(spec, ensure_ascii=False))
     provenance = json.loads(job.provenance)

@@ -1,6 +1,6 @@
 """Recent losses beside their VaR, thinned to what a plot can show."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 from pydantic import Field
@@ -32,10 +32,14 @@ def var_path(losses: Floats, times: Times | None, var: Floats, static_var: Float
     worst = np.lexsort((seen - var, stretch))[ends]
     return VarPath(
         steps=(first + worst).tolist(),
-        times=None if times is None else times[first + worst].astype("datetime64[us]").tolist(),
+        times=None if times is None else _in_utc(times[first + worst]),
         losses=seen[worst].tolist(),
         var=var[worst].tolist(),
         static_var=static_var[worst].tolist(),
         breaches=np.cumsum(seen > var)[ends].tolist(),
         static_breaches=np.cumsum(seen > static_var)[ends].tolist(),
     )
+
+
+def _in_utc(times: Times) -> list[datetime]:
+    return [time.replace(tzinfo=UTC) for time in times.astype("datetime64[us]").tolist()]
