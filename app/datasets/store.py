@@ -105,11 +105,12 @@ def parquet_bytes(database: Database, dataset_id: str) -> bytes:
     if dataset_id in SAMPLE_IDS:
         return _sample(dataset_id)[1]
     query = sa.select(chunks.c.content).where(chunks.c.dataset_id == dataset_id)
+    content = io.BytesIO()
     with database.read() as connection:
-        content = b"".join(connection.scalars(query.order_by(chunks.c.position)))
-    if not content:
+        content.writelines(connection.scalars(query.order_by(chunks.c.position)))
+    if not content.tell():
         raise _unknown(dataset_id)
-    return content
+    return content.getvalue()
 
 
 def read(database: Database, dataset_id: str, columns: Iterable[str]) -> pl.DataFrame:

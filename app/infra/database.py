@@ -91,7 +91,7 @@ class Database:
             connect_args=connect_args,
             hide_parameters=True,
             pool_size=10,
-            max_overflow=10,
+            max_overflow=-1 if self.is_sqlite else 10,
             pool_use_lifo=True,
         )
         configure = _configure_sqlite if self.is_sqlite else _configure_postgres

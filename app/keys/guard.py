@@ -42,7 +42,12 @@ class RateLimit:
 
 async def admit(request: Request, scope: Scope) -> None:
     key = _presented_key(request)
-    access = await run_in_threadpool(store.look_up, request.app.state.services.database, key)
+    database = request.app.state.services.database
+    # A read of SQLite never waits, and is quicker than the hop to a thread.
+    if database.is_sqlite:
+        access = store.look_up(database, key)
+    else:
+        access = await run_in_threadpool(store.look_up, database, key)
     if not access.keys_exist:
         _require_local(request)
     elif not access.scopes:
