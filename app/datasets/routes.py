@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 import anyio
-import polars as pl
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
@@ -91,11 +90,12 @@ def get_dataset(id: Text, services: ServicesDep) -> Dataset:
 def download_dataset(
     id: Text, services: ServicesDep, format: Literal["csv", "parquet"] = "csv"
 ) -> Response:
-    content = store.parquet_bytes(services.database, get_dataset(id, services).id)
+    dataset = get_dataset(id, services)
     headers = {"Content-Disposition": f'attachment; filename="{id.replace(":", "-")}.{format}"'}
     if format == "parquet":
+        content = store.parquet_bytes(services.database, dataset.id)
         return Response(content, headers=headers, media_type=_PARQUET)
-    pieces = csv_pieces(pl.read_parquet(content))
+    pieces = csv_pieces(store.scan(services.database, dataset.id).collect())
     return StreamingResponse(pieces, headers=headers, media_type="text/csv")
 
 

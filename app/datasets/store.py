@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import IO
 
 import polars as pl
+import polars.selectors as cs
 import sqlalchemy as sa
 
 from app.datasets.description import Column, Contents, Dataset, column_type
@@ -113,6 +114,11 @@ def parquet_bytes(database: Database, dataset_id: str) -> bytes:
     return content.getvalue()
 
 
+def scan(database: Database, dataset_id: str) -> pl.LazyFrame:
+    # Jobs may store repetitive text as an enum, which is quicker to write.
+    return pl.scan_parquet(parquet_bytes(database, dataset_id)).cast({cs.enum(): pl.String})
+
+
 def read(database: Database, dataset_id: str, columns: Iterable[str]) -> pl.DataFrame:
     """The given columns, under the names by which the caller asked for them."""
     dataset = describe(database, dataset_id)
@@ -120,7 +126,7 @@ def read(database: Database, dataset_id: str, columns: Iterable[str]) -> pl.Data
     positions = {column.name: position for position, column in enumerate(dataset.columns)}
     # By position, since Polars reads a name such as "*" or "^a$" as a pattern.
     wanted = [pl.nth(positions[own]).alias(name) for name, own in stored.items()]
-    return pl.scan_parquet(parquet_bytes(database, dataset_id)).select(wanted).collect()
+    return scan(database, dataset_id).select(wanted).collect()
 
 
 def numbers(database: Database, dataset_id: str, column: str) -> Floats:

@@ -160,7 +160,8 @@ def _frame(scores: Scores, request: DatasetToScore) -> pl.DataFrame:
         "linearised_probability": scores.linearised,
     }
     # The id -1 picks the last entry.
-    statements = pl.Series([*(statement for _, _, statement in scores.card.findings), None])
+    texts = [statement for _, _, statement in scores.card.findings]
+    statements = pl.Series([*texts, None], dtype=pl.Enum(list(dict.fromkeys(texts))))
     for place, ids in enumerate(scores.reasons(request.reasons).ids.T, 1):
         output[f"reason_{place}"] = statements.gather(ids)
     output["unseen"] = np.any([np.zeros(len(scores.raw), dtype=bool), *scores.unseen.values()], 0)
