@@ -55,5 +55,7 @@ _LAWS = np.vstack(
 )
 
 N_CHANGES = len(_LAWS)
+# The rows above in which a rare few errors are far larger, and often enough to matter.
+RARE_OUTLIERS = (2, 3, 6)
 SLOPES = _slopes(_LAWS).T.copy()
 INTERCEPTS = (_LAWS[:, 1:] - SLOPES.T * KNOTS[1:]).T.copy()

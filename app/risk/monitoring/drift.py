@@ -16,6 +16,7 @@ from app.risk.monitoring.changes import (
     KNOTS,
     N_CHANGES,
     N_PIECES,
+    RARE_OUTLIERS,
     SLOPES,
     STEPS_PER_NAT,
 )
@@ -33,6 +34,8 @@ THRESHOLD = 0.7
 _FADING = 3.0
 # Clustered values are weighed this many at a time, which spreads the cost of the discount.
 _STRIDE = 8
+# Evidence of rare outliers that an unchanged stream seldom reaches.
+_SUSPICIOUS = 3000.0
 
 STATE = np.dtype(
     [
@@ -91,10 +94,17 @@ def learn_clustering(states: Any, baseline: Floats) -> None:
 def _joins_reference(state: Any) -> bool:
     """A reference that grows loses its noise, but also soaks up a faint change.
 
-    So it takes every value while it is small, then every fifth, and in the end none.
+    So it takes every value while it is small, then every fifth, and in the end none. A few
+    outliers would swamp a small one's tail, so that one pauses while they are suspected; the
+    choice rests on earlier values alone, and so does not bias what joins.
     """
     n, enough = state.reference.n, max(state.period / 5, 20_000)
-    return bool(n < enough or (n < 10 * enough and state.count % 5 == 0))
+    if n >= enough:
+        return bool(n < 10 * enough and state.count % 5 == 0)
+    suspicion = 0.0
+    for change in RARE_OUTLIERS:
+        suspicion += state.evidence[change]
+    return suspicion < _SUSPICIOUS
 
 
 @kernel
