@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
+# Without cached bytecode, every process takes several times as long to start.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint benchmark-peers up down password
 
 run: .venv/.service
@@ -36,7 +39,7 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
 .venv/.service: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable .
+	$(INSTALL) --compile-bytecode --editable .
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/uv

@@ -6,6 +6,9 @@ from hypothesis import settings
 
 from tests.stack import BACKENDS, Stack, missing_programs
 
+# As in the service; spinning threads would also slow every other test down.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -13,9 +13,8 @@ import httpx
 import numpy as np
 import psutil
 
-from tests import toy
 from tests.mock_server import mock_server
-from tests.stack import Stack, wait_until
+from tests.stack import TOY_COMMAND, Stack, wait_until
 
 LEASE_SECONDS = 3
 PARTS = 4
@@ -171,7 +170,7 @@ def drill(backend, n_jobs, faults):
         "max_job_memory_mb": 900,
         "allowed_hosts": "127.0.0.1",
     }
-    with Stack(backend, command=toy.COMMAND, **settings) as stack, mock_server() as receiver:
+    with Stack(backend, command=TOY_COMMAND, **settings) as stack, mock_server() as receiver:
         client, journal = stack.client, stack.folder / "journal"
         undisturbed = {
             json.dumps(spec): comparable(client.run(kind, spec)["result"])

@@ -16,6 +16,7 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "app.cli"]
+TOY_COMMAND = [sys.executable, "-m", "tests.toy"]
 BACKENDS = ("embedded", "celery")
 
 

@@ -17,7 +17,7 @@ def script(page):
     return "\n".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
 
 
-@pytest.mark.parametrize("page", filter(script, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(script, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(embedded, page, tmp_path):
     url = str(embedded.base_url).rstrip("/")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

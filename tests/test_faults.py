@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests import toy
 from tests.faults import drill
-from tests.stack import COMMAND, Stack, free_port, wait_until
+from tests.stack import COMMAND, TOY_COMMAND, Stack, free_port, wait_until
 
 SLICE = {
     "embedded": ["kill a worker's child", "kill the API"],
@@ -24,7 +23,7 @@ def test_faults_lose_and_double_nothing(backend):
 
 def test_sigterm_hands_a_job_back_at_once_and_a_second_api_sees_it(backend, tmp_path):
     journal = tmp_path / "journal"
-    with Stack(backend, command=toy.COMMAND, concurrency=1, lease_seconds=600) as stack:
+    with Stack(backend, command=TOY_COMMAND, concurrency=1, lease_seconds=600) as stack:
         spec = {"seconds": 600, "journal": str(journal)}
         url = stack.client.post("/v1/toys", json=spec, headers={"Prefer": "wait=0"}).headers[
             "location"

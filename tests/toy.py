@@ -12,8 +12,6 @@ from app.jobs.analysis import Analysis, Feature, JobSpec
 from app.reports.document import Plot, Report, Section, Table
 from app.risk.types import Estimate, Findings, InputError, Notice
 
-COMMAND = [sys.executable, "-m", "tests.toy"]
-
 
 class ToySpec(JobSpec):
     seconds: float = 0

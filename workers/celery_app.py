@@ -8,8 +8,6 @@ from celery import signals
 from app.infra.logs import configure_logs
 from app.infra.settings import Settings
 from app.jobs.queue import TASK_NAME, CeleryQueue, celery_app
-from app.jobs.runner import Runner
-from app.main import create_runner
 
 _ALIVE_EVERY_SECONDS = 2
 
@@ -18,7 +16,10 @@ app = celery_app(settings)
 
 
 @functools.cache
-def _runner() -> Runner:
+def _runner() -> Any:
+    # Only the children run jobs, so the parent need not load every analysis.
+    from app.main import create_runner
+
     return create_runner(settings, CeleryQueue(settings).wake)
 
 

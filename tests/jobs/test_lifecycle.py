@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from standardwebhooks import Webhook
 
-from tests import toy
 from tests.conftest import require_programs
 from tests.mock_server import mock_server
-from tests.stack import BACKENDS, Stack, missing_programs, wait_until
+from tests.stack import BACKENDS, TOY_COMMAND, Stack, missing_programs, wait_until
 
 ASYNC = {"Prefer": "respond-async"}
 
@@ -21,7 +20,7 @@ def stack(request):
     if request.param == "celery":
         require_programs(missing_programs())
     limits = {"lease_seconds": 2, "max_job_memory_mb": 700, "max_queued_jobs": 12}
-    with Stack(request.param, command=toy.COMMAND, allowed_hosts="127.0.0.1", **limits) as stack:
+    with Stack(request.param, command=TOY_COMMAND, allowed_hosts="127.0.0.1", **limits) as stack:
         yield stack
 
 
