@@ -115,24 +115,24 @@ def average_block_sizes(points: Points, thresholds: Averaging) -> tuple[Floats, 
     return sizes, np.bincount(pooled, thresholds.shares).astype(float)
 
 
-def sharpest_choice(model: Model, rungs: Ladder, size: int) -> float:
-    """The threshold (12 √n exceedances) or block size whose estimates err least on average."""
+def sharpest_tail(model: Model, rungs: Ladder, size: int) -> Parameters:
+    """The GPD at the threshold (12 √n exceedances) whose estimates err least on average.
+
+    It guides the GEV too: both describe one tail, and exceedances measure it more precisely.
+    """
     rate = min(12 / math.sqrt(model.body.size), 0.5)
-    if model.maxima:
-        return max(1.7 / rate, _smallest_block(model.points))
     nearest = rungs.thresholds[np.abs(np.log(rungs.counts / (rate * size))).argmin()]
-    return min(float(nearest), main_choice(model.sketch.choices, model.sketch.shares))
+    return model.mode(min(float(nearest), main_choice(model.sketch.choices, model.sketch.shares)))
 
 
-def central_parameters(model: Model, sharpest: float | None) -> Parameters:
+def central_parameters(model: Model, pilot: Parameters | None) -> Parameters:
     """The one tail to report, at the main threshold or block size.
 
-    A low threshold has too much bias for an honest interval, and yet the least error. So its
-    levels are taken, as far as they stay within the middle 40% of the posterior's. The tail runs
-    through those well inside the data and at ten times their length.
+    A low threshold has too much bias for an honest interval, and yet the least error. So the
+    pilot's levels are taken, as far as they stay within the middle 40% of the posterior's. The
+    tail runs through those well inside the data and at ten times their length.
     """
     points, origin, rate = model.fitted_to(main_choice(model.sketch.choices, model.sketch.shares))
-    pilot = None if sharpest is None else model.mode(sharpest)
 
     def central(height: float) -> float:
         probability = -math.expm1(-height) if model.maxima else height

@@ -198,8 +198,13 @@ class Fitting:
         return Sample.of(peaks)
 
     def _central(self, model: Model, averages: bool) -> Parameters:
-        pilot = averaging.sharpest_choice(model, self.rungs, self.sample.size) if averages else None
-        return averaging.central_parameters(model, pilot)
+        return averaging.central_parameters(model, self._pilot if averages else None)
+
+    @cached_property
+    def _pilot(self) -> Parameters:
+        thresholds, _, shares = self.averaged
+        model = self._model(self.points, thresholds, shares, False, 1.0)
+        return averaging.sharpest_tail(model, self.rungs, self.sample.size)
 
 
 def _parameter_estimates(tail: Tail) -> dict[str, Estimate]:
