@@ -84,6 +84,13 @@ def test_a_failure_ends_the_job_with_its_cause(client, spec, code):
     client.run("toys", {})
 
 
+def test_a_stuck_job_is_ended_at_its_time_limit_and_its_worker_replaced():
+    with Stack(command=TOY_COMMAND, concurrency=1, max_job_seconds=1) as stack:
+        job = stack.client.finish(stack.client.post("/v1/toys", json={"fault": "stuck"}))
+        assert job["error"]["code"] == "out_of_time"
+        stack.client.run("toys", {})
+
+
 def test_bad_input_to_a_quick_job_is_a_422_and_stores_nothing(client):
     before = client.get("/v1/jobs?limit=1").json()["data"]
     response = client.post("/v1/toys", json={"fault": "input", "quick": True})
