@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.conftest import require_programs
 from tests.stack import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,6 +21,7 @@ def script(page):
 
 @pytest.mark.parametrize("page", list(filter(script, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(embedded, page, tmp_path):
+    require_programs([name for name in ("curl", "jq") if not shutil.which(name)])
     url = str(embedded.base_url).rstrip("/")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     run = subprocess.run(

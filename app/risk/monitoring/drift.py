@@ -34,7 +34,7 @@ THRESHOLD = 0.7
 _FADING = 3.0
 # Clustered values are weighed this many at a time, which spreads the cost of the discount.
 _STRIDE = 8
-# Evidence of rare outliers that an unchanged stream seldom reaches.
+# Evidence of rare outliers that pauses a small reference. A false pause only slows its growth.
 _SUSPICIOUS = 3000.0
 
 STATE = np.dtype(

@@ -3,14 +3,15 @@ import pytest
 from scipy import stats
 
 from app.risk.monitoring import changes, review
-from app.risk.monitoring.detector import Detector
-from app.risk.monitoring.reference import MARKS, level_at, locate
+from app.risk.monitoring.detector import Detector, Drift
+from app.risk.monitoring.reference import MARKS, absorb, level_at, locate
 
 
 def reference_of(baseline, stream=()):
-    detector = Detector.from_baseline(np.asarray(baseline, float), 1e9)
-    list(detector.scan(np.asarray(stream, float), 0))
-    return detector.reference
+    reference = Detector.from_baseline(np.asarray(baseline, float), 1e9).reference
+    for value in stream:
+        absorb(reference, value, locate(reference, value)[0])
+    return reference
 
 
 @pytest.mark.parametrize("decimals", [0, 2, 12])
@@ -38,6 +39,17 @@ def test_a_rank_is_bracketed_and_exact_in_the_far_tail():
         assert rank > 5 or (high - low) * 10_001 == pytest.approx(1)
     ranks = np.array([1, 10, 100, 1000])
     assert level_at(reference, ranks) == pytest.approx(np.sort(values)[-ranks], rel=0.01)
+
+
+def test_a_small_reference_pauses_while_outliers_are_suspected():
+    rng = np.random.default_rng(4)
+    detector = Detector.from_baseline(rng.exponential(size=2000), 1e9)
+    events = list(detector.scan(np.append(rng.exponential(size=100), np.arange(20.0, 25)), 0))
+    paused_at = int(detector.reference["n"])
+    assert 2100 < paused_at < 2105
+    assert not any(isinstance(event, Drift) for event in events)
+    list(detector.scan(rng.exponential(size=50), 105))
+    assert detector.reference["n"] == paused_at
 
 
 def test_every_change_is_a_law_that_favours_the_tail():
