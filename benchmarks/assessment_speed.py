@@ -91,7 +91,7 @@ def memory():
     with Stack(concurrency=1) as stack:
         client = stack.client
         spec = {**large_table(client)[2], "model": {"type": "ridge"}}
-        for rounds in (ROUNDS, 5 * ROUNDS):
+        for rounds in (ROUNDS, 5 * ROUNDS, 10 * ROUNDS):
             job = client.post(
                 "/v1/assessments", json={**spec, "rounds": rounds}, headers={"Prefer": "wait=0"}
             ).json()
