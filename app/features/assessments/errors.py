@@ -1,4 +1,4 @@
-"""Every error of every round as a dataset, by way of the disk so that memory stays flat."""
+"""Every error of every round as a dataset, by way of the disk so that none is held for long."""
 
 import tempfile
 from pathlib import Path
