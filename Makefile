@@ -5,13 +5,18 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 # Without cached bytecode, every process takes several times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint benchmark-peers up down password
+.PHONY: run test quick lint benchmark-peers up down password
 
 run: .venv/.service
 	$(BIN)/tailgauge serve $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The maths, the reader and the embedded API, without the tests that start services of their own.
+quick: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -k 'not celery' \
+	  tests/risk tests/datasets tests/features tests/reports $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

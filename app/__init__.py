@@ -2,7 +2,7 @@
 
 import gc
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # At the default of 700, collecting takes a large share of start-up and of compiling.
 gc.set_threshold(20_000)

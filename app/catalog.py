@@ -9,7 +9,6 @@ from app.features import (
     simulations,
     survival_models,
     tail_fits,
-    validations,
 )
 from app.jobs.analysis import Analysis
 
@@ -22,7 +21,6 @@ FEATURES = (
     forecasts.FEATURE,
     survival_models.FEATURE,
     scorecards.FEATURE,
-    validations.FEATURE,
 )
 
 TASKS = {task.name: task for feature in FEATURES for task in feature.tasks}

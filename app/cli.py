@@ -1,6 +1,7 @@
 """The `tailgauge` command. Heavy imports wait until the environment is set."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -123,8 +124,9 @@ def migrate(data_dir: DataDir = None) -> None:
 @keys.command("create")
 def create_key(
     name: str = "",
+    project: Annotated[str, typer.Option(help="The key sees only this project.")] = "default",
     scope: Annotated[
-        list[str] | None, typer.Option(help="read, write or ingest; repeat for several.")
+        list[str] | None, typer.Option(help="read, write, ingest or operator; repeat for several.")
     ] = None,
     if_none: Annotated[bool, typer.Option("--if-none", help="Only make a first key.")] = False,
     data_dir: DataDir = None,
@@ -135,11 +137,13 @@ def create_key(
     try:
         scopes = [store.Scope(part) for part in ",".join(scope or ["read", "write"]).split(",")]
     except ValueError:
-        _refuse("A scope is read, write or ingest.")
+        _refuse("A scope is read, write, ingest or operator.")
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,62}", project):
+        _refuse("A project's name is up to 63 lower-case letters, digits, dots, dashes and _.")
     database = _open(_settings(data_dir=data_dir))
     if not (if_none and store.look_up(database).keys_exist):
-        key_id, key = store.create(database, name, scopes)
-        where = database.engine.url.database
+        key_id, key = store.create(database, name, project, scopes)
+        where = f"project {project} in {database.engine.url.database}"
         typer.echo(f"Key {key_id} ({', '.join(scopes)}) for {where}, shown only once:", err=True)
         typer.echo(key)
 
@@ -151,7 +155,8 @@ def list_keys(data_dir: DataDir = None) -> None:
 
     for key in store.list_all(_open(_settings(data_dir=data_dir))):
         state = "revoked" if key.revoked_at else "active"
-        typer.echo(f"{key.id}  {state:7}  {key.created_at:%Y-%m-%d}  {key.scopes:17}  {key.name}")
+        owner = f"{key.name:20}  {key.project}"
+        typer.echo(f"{key.id}  {state:7}  {key.created_at:%Y-%m-%d}  {key.scopes:17}  {owner}")
 
 
 @keys.command("revoke")

@@ -14,7 +14,7 @@ from fastapi_offline import FastAPIOffline
 
 from app import __version__, catalog
 from app.datasets import routes as datasets
-from app.features.service import health, service_router
+from app.features.service.routes import health, service_router
 from app.infra import openapi
 from app.infra.chores import Chore, doing_chores
 from app.infra.database import Database
@@ -25,6 +25,7 @@ from app.infra.problems import answer_errors_as_problems
 from app.infra.services import Services
 from app.infra.settings import Settings
 from app.jobs import upkeep
+from app.jobs.analysis import Analysis
 from app.jobs.local import LocalWorkers
 from app.jobs.queue import CeleryQueue
 from app.jobs.routes import analysis_router, jobs_router
@@ -85,16 +86,14 @@ def create_runner(settings: Settings, wake: Callable[[int], None]) -> Runner:
 def _routers() -> list[APIRouter]:
     routers = []
     for feature in catalog.FEATURES:
-        analyses = [
-            catalog.ANALYSES[task.name] for task in feature.tasks if task.name in catalog.ANALYSES
-        ]
+        analyses = [task for task in feature.tasks if isinstance(task, Analysis)]
         routers += [*map(analysis_router, analyses), *feature.routers]
     return [
         *routers,
         datasets.router,
-        jobs_router("jobs", list(catalog.ANALYSES), AnyJob),
+        jobs_router(None, AnyJob),
         webhooks.router,
-        service_router(catalog.FEATURES, list(catalog.ANALYSES)),
+        service_router(catalog.FEATURES),
         health,
     ]
 

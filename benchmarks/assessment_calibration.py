@@ -11,9 +11,9 @@ import sys
 import numpy as np
 from scipy import optimize, signal, stats
 
-from app.risk.assessment import fitting
+from app.risk.assessment import training
 from benchmarks.common import print_table
-from tests.risk.assessment.tables import assess, trial_of
+from tests.support.assessments import assess, validation_of
 
 NOISES = {
     "normal": stats.norm(),
@@ -52,13 +52,13 @@ def normal_scores(split, n, rng):
     return own
 
 
-def true_levels(noise, trial, x, y, periods, rng):
+def true_levels(noise, validation, x, y, periods, rng):
     misses, scales = [], []
-    for split in trial.splitter.splits(range(MODELS_AVERAGED)):
+    for split in validation.splitter.splits(range(MODELS_AVERAGED)):
         seen, target = np.delete(x, split.unseen, axis=0), np.delete(y, split.unseen)
         fresh, mean, scale = draw(noise, FRESH_ROWS, rng)
         seen, fresh = ((rows - seen.mean(axis=0)) / seen.std(axis=0) for rows in (seen, fresh))
-        misses.append(fitting.predict(trial.learners[0], seen, target, fresh, 0, 0)[0] - mean)
+        misses.append(training.predict(validation.learners[0], seen, target, fresh, 0, 0)[0] - mean)
         scales.append(scale)
     miss, scale, law = np.concatenate(misses), np.concatenate(scales), NOISES[noise]
 
@@ -94,12 +94,16 @@ def one_table(noise, model, n, split, seed):
     x, mean, scale = draw(noise, n, rng)
     y = mean + scale * NOISES[noise].ppf(stats.norm.cdf(normal_scores(split, n, rng)))
     groups = np.arange(n) // GROUP_SIZE if split == "grouped" else None
-    trial = trial_of(x, y, model, split=split, codes=groups, seed=seed)
-    played = list(trial.play(range(200)))
-    result = assess(trial, play=lambda w: played[w.start : w.stop], return_periods=periods.tolist())
+    validation = validation_of(x, y, model, split=split, codes=groups, seed=seed)
+    completed = list(validation.run_rounds(range(200)))
+    result = assess(
+        validation,
+        run_rounds=lambda w: completed[w.start : w.stop],
+        return_periods=periods.tolist(),
+    )
     ours = [list(each.level.model_dump().values()) for each in result.tail.gpd.return_levels]
-    pooled = pooled_recipe(np.concatenate([each.errors[0] for each in played]), periods)
-    ratios = np.array([ours, pooled]) / true_levels(noise, trial, x, y, periods, rng)[:, None]
+    pooled = pooled_recipe(np.concatenate([each.errors[0] for each in completed]), periods)
+    ratios = np.array([ours, pooled]) / true_levels(noise, validation, x, y, periods, rng)[:, None]
     return ratios, [not result.held_out.passed, bool(result.root_causes.segments)]
 
 

@@ -19,13 +19,13 @@ from sklearn.preprocessing import StandardScaler
 
 from app.risk.assessment.splits import Splitter
 from benchmarks.common import duration, print_table
-from tests.features.test_assessments import errors_of
-from tests.stack import Stack
+from tests.support.assessments import errors_of
+from tests.support.stack import Stack
 
 ROUNDS, TIMED = 200, 20
 ROWS, FEATURES = 100_000, 50
 DIABETES = {"dataset": "sample:diabetes", "target": "target"}
-HEADER = ["Assessment", "Rounds", "Tailgauge", "Plain loop", "Faster by", "Target"]
+HEADER = ["Assessment", "RoundCount", "Tailgauge", "Plain loop", "Faster by", "Target"]
 
 
 def plain_loop_seconds(model, x, y):
@@ -103,7 +103,7 @@ def memory():
             kept = client.get(f"/v1/datasets/{job['result']['errors_dataset']}").json()["n_rows"]
             rows.append([rounds, f"{kept:,}", f"{max(sizes) / 2**20:.0f} MB"])
     title = f"Memory, ridge on {ROWS:,} by {FEATURES} (target: no growth)"
-    print_table(title, ["Rounds", "Errors kept", "Worker's peak"], rows)
+    print_table(title, ["RoundCount", "Errors kept", "Worker's peak"], rows)
 
 
 def main(parts):

@@ -4,106 +4,11 @@ python -m benchmarks.calibration [laws|clustered|rows] [samples per case]
 """
 
 import sys
-from collections import defaultdict
 
 import numpy as np
 
-from app.risk.tails.fit import TailOptions, fit_tail
-from benchmarks.calibration_laws import LAWS, SERIES, Law
 from benchmarks.common import print_table
-
-SIZES = (200, 500, 5000, 50_000)
-QUANTITIES = ("GPD level", "GEV level", "shortfall", "GPD probability", "GEV probability")
-HORIZON = 1000
-
-
-def sample_rng(*case):
-    return np.random.default_rng([2024, *case])
-
-
-def outcomes(law, values, n, **keywords):
-    """The fit, and for each quantity at periods n and 10 n: -1 if the truth is below the
-    interval, 0 if within and 1 if above."""
-    truths = [law.truth(period) for period in (n, 10 * n)]
-    options = TailOptions(
-        return_periods=[n, 10 * n], tolerances=[truth[0] for truth in truths], horizon=HORIZON
-    )
-    fit = fit_tail(values, options, diagnostics=False, **keywords)
-    sides = defaultdict(list)
-    for index, (level, shortfall, chance) in enumerate(truths):
-        pairs = [
-            (fit.gpd.return_levels[index].level, level),
-            (fit.gev.return_levels[index].level, level),
-            (fit.gpd.return_levels[index].expected_shortfall, shortfall),
-            (fit.gpd.exceedance_probabilities[index].probability, chance),
-            (fit.gev.exceedance_probabilities[index].probability, chance),
-        ]
-        for quantity, (found, truth) in zip(QUANTITIES, pairs, strict=True):
-            if np.isfinite(truth):
-                sides[quantity].append(int(truth > found.upper) - int(truth < found.lower))
-    return fit, sides
-
-
-def study(cases, samples):
-    """`cases` maps a row's name to (law, n, draw) triples; `draw` gives values and keywords."""
-    results = defaultdict(lambda: defaultdict(list))
-    for row, (name, triples) in enumerate(cases.items()):
-        for column, (law, n, draw) in enumerate(triples):
-            for sample in range(samples):
-                rng = sample_rng(row, column, sample)
-                values, keywords = draw(rng, n)
-                fit, sides = outcomes(law, values, n, **keywords)
-                future = draw(rng, HORIZON)[0][:HORIZON]
-                sides["worst case"] = [int(future.max() > fit.gpd.worst_case.bound)]
-                for quantity, found in sides.items():
-                    results[name][quantity] += found
-                    results[f"n = {n:,}"][quantity] += found
-                    results["all"][quantity] += found
-    return results
-
-
-def independent(sizes=SIZES):
-    return {
-        name: [(law, n, lambda rng, n, law=law: (law.draw(rng, n), {})) for n in sizes]
-        for name, law in LAWS.items()
-    }
-
-
-def clustered(sizes=(1000, 10_000)):
-    margins = [LAWS[name] for name in ("half-normal", "exponential", "lognormal", "Pareto(2)")]
-    return {
-        name: [
-            (law, n, lambda rng, n, law=law, series=series: (law.level(series(rng, n)), {}))
-            for law in margins
-            for n in sizes
-        ]
-        for name, series in SERIES.items()
-    }
-
-
-def repeated(sizes=(200, 2000)):
-    """Each row's repeats share a part of their variance, as errors from cross-validation do."""
-    from scipy.special import ndtr
-
-    def draw(law: Law, shared, repeats):
-        def rows(rng, n):
-            ids = np.concatenate(
-                [np.arange(n), np.repeat(np.arange(n), rng.poisson(repeats - 1, n))]
-            )
-            scores = np.sqrt(shared) * rng.standard_normal(n)[ids]
-            scores += np.sqrt(1 - shared) * rng.standard_normal(len(ids))
-            return law.level(ndtr(scores)), {"row_ids": ids}
-
-        return rows
-
-    names = ("GPD, shape -0.5", "half-normal", "exponential", "lognormal", "Pareto(2)")
-    margins = [LAWS[name] for name in names]
-    return {
-        f"{repeats} repeats, {shared:.0%} shared": [
-            (law, n, draw(law, shared, repeats)) for law in margins for n in sizes
-        ]
-        for shared, repeats in ((0.99, 40), (0.9, 40), (0.95, 2))
-    }
+from tests.support.coverage import QUANTITIES, clustered, independent, repeated, study
 
 
 def main(which="laws", samples=150):

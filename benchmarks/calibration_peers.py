@@ -9,19 +9,14 @@ import warnings
 import numpy as np
 from scipy import stats
 
-from app.risk.tails.fit import TailOptions, fit_tail
+from app.risk.tails.fit import fit_tail
+from app.risk.tails.options import TailOptions
 from app.risk.tails.thresholds import resolve_threshold
-from app.risk.types import InputError
-from benchmarks.calibration import sample_rng
-from benchmarks.calibration_laws import LAWS
 from benchmarks.common import print_table
+from tests.support.coverage import log_errors, sample_rng, triples
+from tests.support.laws import LAWS, eqd_sample
 
 RMSE_TARGETS = {500: "1.4x", 5000: "1.2x"}
-
-
-def triples(model):
-    """Each method gives (estimate, lower, upper) for each period."""
-    return [(one.level.estimate, one.level.lower, one.level.upper) for one in model.return_levels]
 
 
 def scipy_recipe(values, periods):
@@ -71,20 +66,6 @@ PEERS = {
 }
 
 
-def log_errors(peer, law, n, samples, case):
-    """Indexed by sample, method (GPD, GEV, peer), period and (estimate, lower, upper)."""
-    periods, found = [n, 10 * n], []
-    for sample in range(samples):
-        values = law.draw(sample_rng(case, n, sample), n)
-        fit = fit_tail(values, TailOptions(return_periods=periods), diagnostics=False)
-        try:
-            found.append([triples(fit.gpd), triples(fit.gev), peer(values, periods)])
-        except (InputError, ValueError):
-            continue  # Ties left the peer too few exceedances, which is not held against it.
-    truths = np.array([law.truth(period)[0] for period in periods])
-    return np.log(np.array(found) / truths[:, None])
-
-
 def compare(name, samples=None):
     peer, sizes, usual = PEERS[name]
     samples, rows = int(samples or usual), []
@@ -102,12 +83,6 @@ def compare(name, samples=None):
             rows.append([f"{n:,}", method, *figures, f"{gains[index]:.2f}x", target])
     header = ["n", "Method", "Coverage", "Interval score", "Log-RMSE lower by", "Target"]
     print_table(f"Against {name}: {len(LAWS)} laws, {samples} samples per case", header, rows)
-
-
-def eqd_sample(rng):
-    """Case 1 of Murphy, Tawn and Varty, whose true threshold is 1."""
-    tail = 1 + stats.genpareto.rvs(0.1, scale=0.5, size=1000, random_state=rng)
-    return np.concatenate([rng.uniform(0.5, 1, 200), tail])
 
 
 def threshold_error(samples=500):

@@ -11,11 +11,11 @@ import polars as pl
 
 from app.datasets.description import column_type
 from app.features.scorecards.columns import from_table
-from app.risk.credit.book import Book
 from app.risk.credit.fitting import fit_card
 from app.risk.credit.metrics import compared
 from app.risk.credit.options import CardOptions
 from app.risk.credit.scoring import Scores
+from app.risk.credit.training import TrainingSet
 from benchmarks import credit_peers as peers
 from benchmarks.common import print_table
 
@@ -51,7 +51,7 @@ def own_predictions(source, **options):
         for name, values in features.items()
     }
     kinds = {name: column_type(series.dtype) for name, series in table.items()}
-    book = Book(from_table(table, kinds), kinds, bad.astype(float), np.ones(len(bad)))
+    book = TrainingSet(from_table(table, kinds), bad.astype(float), np.ones(len(bad)))
     predicted = np.empty((2, len(bad)))
     for train, test in peers.folds(bad):
         card = fit_card(book.take(train), CardOptions(monotone=source.monotone, **options))

@@ -42,7 +42,7 @@ def main():
         book = f"{n:,} rows, {true.bad_rate.estimate:.1%} bad, AUC {true.auc.estimate:.2f}"
         shares = (f"{share:.1%}" for share in np.mean(hits, axis=0))
         rows.append([book + ", miscalibrated" * bool(error), *shares])
-    header = ["Book", "AUC", "KS", "Average precision", "Brier", "ECE", "MCE"]
+    header = ["TrainingSet", "AUC", "KS", "Average precision", "Brier", "ECE", "MCE"]
     print_table(f"Coverage over {REPEATS} books each (target 95%)", header, rows)
 
 

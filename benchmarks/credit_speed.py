@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from benchmarks import credit_peers as peers
 from benchmarks.common import duration, median_seconds, print_table
-from tests.stack import Stack
+from tests.support.stack import Stack
 
 FEATURES = [f"x{index}" for index in range(20)]
 MONOTONE = dict.fromkeys(FEATURES[:8], "increasing")

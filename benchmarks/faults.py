@@ -3,8 +3,8 @@
 import time
 
 from benchmarks.common import duration, print_table
-from tests.faults import drill, faults_of
-from tests.stack import BACKENDS
+from tests.support.drill import drill, faults_of
+from tests.support.stack import BACKENDS
 
 
 def rows():

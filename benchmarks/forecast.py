@@ -9,7 +9,7 @@ from arch import arch_model
 from scipy import stats
 
 from benchmarks.common import duration, median_seconds, print_table
-from tests.stack import Stack
+from tests.support.stack import Stack
 
 ALPHA, STEPS, WINDOW = 0.01, 1000, 5000
 

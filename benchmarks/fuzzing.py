@@ -2,8 +2,8 @@
 
 import sys
 
-from tests.fuzzing import fuzz
-from tests.stack import BACKENDS
+from tests.support.fuzzing import fuzz
+from tests.support.stack import BACKENDS
 
 if __name__ == "__main__":
     faults = [

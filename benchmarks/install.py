@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from tests.stack import ROOT
-from tests.test_install import assess_from_install
+from tests.support.install import assess_from_install
+from tests.support.stack import ROOT
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

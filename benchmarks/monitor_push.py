@@ -16,14 +16,14 @@ import sqlalchemy as sa
 from app.cli import cli
 from app.features.monitors.push import push
 from app.features.monitors.routes import router
-from app.features.monitors.specs import ErrorBatch
+from app.features.monitors.spec import ErrorBatch
 from app.infra.database import Database
-from app.infra.idempotency import Once
-from app.infra.services import ServicesDep
+from app.infra.idempotency import IdempotentRequest
 from app.infra.settings import Settings
-from app.risk.types import Spec, Values
+from app.resources.project import ProjectDep
+from app.risk.core import Spec, Values
 from benchmarks.common import print_table
-from tests.stack import BACKENDS, Stack
+from tests.support.stack import BACKENDS, Stack
 
 ROUNDS, ROUND_SECONDS = 7, 0.15
 
@@ -37,16 +37,16 @@ def serve_with_floor():
         values: Values
 
     @router.put("/floor")
-    def make_floor(services: ServicesDep) -> None:
-        with services.database.write() as connection:
+    def make_floor(project: ProjectDep) -> None:
+        with project.database.write() as connection:
             floor.create(connection)
             if connection.dialect.name == "postgresql":
                 # As for a monitor's values: trying to compress them would slow the floor.
                 connection.exec_driver_sql("ALTER TABLE floor ALTER content SET STORAGE EXTERNAL")
 
     @router.post("/floor")
-    def push_to_floor(batch: Batch, services: ServicesDep) -> int:
-        with services.database.write() as connection:
+    def push_to_floor(batch: Batch, project: ProjectDep) -> int:
+        with project.database.write() as connection:
             connection.execute(insert, {"content": np.array(batch.values, float).tobytes()})
         return len(batch.values)
 
@@ -92,7 +92,7 @@ def age(stack, name, values, times):
     """By the service's own push, but without the JSON, which would be most of the time."""
     database, batch = Database(Settings(**stack.settings)), ErrorBatch(values=values)
     for _ in range(times):
-        push(database, name, batch, Once(None))
+        push(database, name, batch, IdempotentRequest(None))
     # The measurement must not pay for writing all this out.
     with database.read() as connection:
         checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)" if database.is_sqlite else "CHECKPOINT"

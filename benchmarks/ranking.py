@@ -10,7 +10,7 @@ import polars as pl
 from scipy import stats
 
 from benchmarks.common import duration, median_seconds, print_table
-from tests.stack import Stack
+from tests.support.stack import Stack
 
 ALTERNATIVES, EXCESSES, REPLICATES = 12, 150, 10_000
 EVD = """

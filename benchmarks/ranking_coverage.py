@@ -7,7 +7,7 @@ from scipy import stats
 
 from app.risk.ranking.alternatives import from_values
 from app.risk.ranking.options import RankingOptions
-from app.risk.ranking.rank import rank
+from app.risk.ranking.scoring import rank
 from benchmarks.common import print_table
 
 # Multiples of one law, so that the true order is the same for every measure and θ.

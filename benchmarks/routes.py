@@ -12,8 +12,8 @@ import numpy as np
 from app.catalog import ANALYSES
 from app.infra.settings import Settings
 from benchmarks.common import duration, print_table
-from tests.stack import BACKENDS, Stack, wait_until
-from tests.tour import alarmed_monitor, example_bodies, tour
+from tests.support.stack import BACKENDS, Stack, wait_until
+from tests.support.tour import alarmed_monitor, example_bodies, tour
 
 WAITERS = 200
 LONG_JOB = {

@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from benchmarks.common import print_table
-from tests.risk.sampling.cases import CASES, CRUDE_RMSE, TRUTH, run
+from tests.support.simulations import CASES, CRUDE_RMSE, TRUTH, run
 
 AUTO_TARGETS = {
     **dict.fromkeys(("normal", "sum", "product", "sine", "logistic"), "60 / 150"),

@@ -10,7 +10,7 @@ import numpy as np
 import openturns as ot
 
 from benchmarks.common import print_table
-from tests.risk.sampling.cases import CASES, RARE_LEVELS, model_of, run, space_of
+from tests.support.simulations import CASES, RARE_LEVELS, model_of, run, space_of
 
 PROBABILITY, BUDGET = 1e-5, 22_000
 # OpenTURNS' own syntax, for methods that call the model one point at a time.

@@ -6,9 +6,9 @@ import openturns as ot
 
 from benchmarks.common import duration, median_seconds, print_table
 from benchmarks.simulations_rare import PEERS, peer
-from tests.mock_server import mock_server
-from tests.risk.sampling.cases import CASES, MEASURES, RARE_LEVELS, case, inputs
-from tests.stack import Stack
+from tests.support.mock_server import mock_server
+from tests.support.simulations import CASES, MEASURES, RARE_LEVELS, case, inputs
+from tests.support.stack import Stack
 
 
 def add_up(request):

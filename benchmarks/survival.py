@@ -7,7 +7,7 @@ import polars as pl
 from statsmodels.duration.hazard_regression import PHReg
 
 from benchmarks.common import duration, median_seconds, print_table
-from tests.stack import Stack
+from tests.support.stack import Stack
 
 TERMS = 10
 # statsmodels loops over the distinct times, which would outlast the benchmark in the last two.

@@ -17,9 +17,9 @@ from scipy import stats
 
 from app.risk.tails import gpd, mle
 from app.risk.tails.thresholds import resolve_threshold
-from benchmarks.calibration_peers import eqd_sample
 from benchmarks.common import duration, median_seconds, print_table
-from tests.stack import Stack
+from tests.support.laws import eqd_sample
+from tests.support.stack import Stack
 
 R_TIMER = """
 suppressMessages(library(evd)); x <- scan("{path}", quiet = TRUE); fit <- function() {call}

@@ -17,7 +17,7 @@ import psutil
 
 from app.datasets.reading import read_table
 from benchmarks.common import duration, median_seconds, print_table
-from tests.stack import Stack
+from tests.support.stack import Stack
 
 READ_BACK = """
 import sys

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 
 from benchmarks.common import print_table
-from tests.datasets.fuzz import damaged_files, outcome
+from tests.support.damaged_files import damaged_files, outcome
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 5000

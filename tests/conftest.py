@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.stack import BACKENDS, Stack, missing_programs
+from tests.support.stack import BACKENDS, Stack, missing_programs, require_programs
 
 # As in the service; spinning threads would also slow every other test down.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -13,13 +13,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 _stacks = pytest.StashKey[dict]()
-
-
-def require_programs(missing):
-    """Skip where programs are not installed; CI installs them, so there it is a failure."""
-    if missing:
-        refuse = pytest.fail if os.environ.get("CI") else pytest.skip
-        refuse(f"needs {' and '.join(missing)}, which this machine lacks")
 
 
 @pytest.fixture(params=BACKENDS)

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.stack import ROOT, Stack, postgres_program
+from tests.support.stack import ROOT, Stack, postgres_program
 
 OPERATIONS = (ROOT / "docs" / "operations.md").read_text()
 

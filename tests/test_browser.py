@@ -5,9 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.conftest import require_programs
-from tests.stack import Stack
-from tests.tour import alarmed_monitor, one_of_each
+from tests.support.stack import Stack, require_programs
+from tests.support.tour import alarmed_monitor, one_of_each
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 

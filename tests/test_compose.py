@@ -9,8 +9,7 @@ import sys
 import pytest
 import yaml
 
-from tests.conftest import require_programs
-from tests.stack import COMMAND, ROOT, Stack, missing_programs, wait_until
+from tests.support.stack import COMMAND, ROOT, Stack, missing_programs, require_programs, wait_until
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 

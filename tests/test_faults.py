@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.faults import drill
-from tests.stack import COMMAND, TOY_COMMAND, Stack, free_port, wait_until
+from tests.support.drill import drill
+from tests.support.stack import COMMAND, TOY_COMMAND, Stack, free_port, wait_until
 
 SLICE = {
     "embedded": ["kill a worker's child", "kill the API"],

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import schemathesis
 
-from tests.fuzzing import fuzz
-from tests.tour import tour
+from tests.support.fuzzing import fuzz
+from tests.support.tour import tour
 
 SNAPSHOT = Path(__file__).with_name("openapi.json")
 GENERATOR = "openapi-python-client==0.29.0"

@@ -1,6 +1,5 @@
 """What is known about a dataset without reading it."""
 
-import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
@@ -8,12 +7,13 @@ from typing import Literal
 import polars as pl
 from pydantic import Field
 
-from app.risk.types import InputError, Notice, Result
+from app.resources.labels import folded
+from app.risk.core import InputError, Notice, Result, named
 
 ColumnType = Literal["number", "text", "boolean", "timestamp"]
 
 
-class Column(Result):
+class DatasetColumn(Result):
     name: str
     type: ColumnType
     n_missing: int
@@ -25,31 +25,38 @@ class Contents(Result):
     """The part of a description that comes from reading the table."""
 
     n_rows: int
-    columns: list[Column]
+    columns: list[DatasetColumn]
     warnings: list[Notice]
 
 
-class Dataset(Result):
+class DatasetSummary(Result):
     id: str
     name: str | None = None
+    tags: dict[str, str] = Field({})
+    summary: str
     n_rows: int
-    columns: list[Column]
     sha256: str
     n_bytes: int
     warnings: list[Notice]
     created_at: datetime | None = None
 
-    def column(self, name: str, *types: ColumnType) -> Column:
+
+class Dataset(DatasetSummary):
+    columns: list[DatasetColumn]
+
+    def column(self, name: str, *types: ColumnType) -> DatasetColumn:
         """The column that a caller means by `name`, if it is fit to use as one of `types`."""
         return find_column(self.columns, name, types)
 
 
-def find_column(columns: Sequence[Column], name: str, types: Sequence[ColumnType]) -> Column:
+def find_column(
+    columns: Sequence[DatasetColumn], name: str, types: Sequence[ColumnType]
+) -> DatasetColumn:
     found = [column for column in columns if column.name == name] or [
         column for column in columns if folded(column.name) == folded(name)
     ]
     if len(found) != 1:
-        names = ", ".join(repr(column.name) for column in columns[:30])
+        names = named((column.name for column in columns), 30)
         raise InputError("unknown_column", f"There is no column {name!r}; choose from {names}.")
     (column,) = found
     if column.problem:
@@ -68,8 +75,3 @@ def column_type(dtype: pl.DataType) -> ColumnType:
     if dtype.is_temporal():
         return "timestamp"
     return "boolean" if dtype == pl.Boolean else "text"
-
-
-def folded(name: str) -> str:
-    """A name without the spacing, letter case and Unicode form that nobody means by it."""
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

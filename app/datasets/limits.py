@@ -1,6 +1,6 @@
 """How large a table may be."""
 
-from app.risk.types import InputError
+from app.risk.core import InputError
 
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 10_000

@@ -27,7 +27,7 @@ from app.datasets.description import Contents
 from app.datasets.export import write_parquet
 from app.datasets.reading import ReadOptions, Table, read_table
 from app.datasets.reading.table import unreadable
-from app.risk.types import InputError
+from app.risk.core import InputError
 
 _TICK_SECONDS = 0.02
 _MOST_IDLE_BYTES = 2**30

@@ -8,16 +8,18 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app.datasets import store, upload
-from app.datasets.description import Dataset
+from app.datasets.description import Dataset, DatasetSummary
 from app.datasets.export import csv_pieces
-from app.datasets.tables import datasets
-from app.infra.idempotency import IdempotencyKey, Once
+from app.datasets.samples import SAMPLE_IDS
+from app.datasets.tables import labelled_datasets
+from app.infra.idempotency import IdempotencyKey, IdempotentRequest
 from app.infra.middleware import MAX_UPLOAD_BYTES
-from app.infra.paging import Page, PagingDep
-from app.infra.problems import not_found
-from app.infra.services import ServicesDep
+from app.infra.paging import Page
+from app.infra.problems import ApiError
 from app.keys.router import guarded_router
-from app.risk.types import Text
+from app.resources.labels import Labels, SearchDep
+from app.resources.project import Project, ProjectDep
+from app.risk.core import Text
 
 router = guarded_router("/v1/datasets", "datasets")
 
@@ -43,7 +45,7 @@ _reading = anyio.CapacityLimiter(4)
 async def upload_dataset(
     request: Request,
     response: Response,
-    services: ServicesDep,
+    project: ProjectDep,
     options: Annotated[upload.UploadOptions, Query()],
     key: IdempotencyKey = None,
 ) -> Dataset:
@@ -54,27 +56,30 @@ async def upload_dataset(
     async with upload.received(request) as (file, filename):
         # The file's hash stands for the body, since a retried form has another boundary.
         digest = await run_in_threadpool(store.digest, file) if key else ""
-        once, name = Once.of(request, key, digest.encode()), options.name or filename
+        once, name = IdempotentRequest.of(request, key, digest.encode()), options.name or filename
         id = await anyio.to_thread.run_sync(
-            upload.keep, services, file, options, name, once, limiter=_reading
+            upload.keep, project, file, options, name, once, limiter=_reading
         )
     response.headers["Location"] = f"/v1/datasets/{id}"
-    return await run_in_threadpool(get_dataset, id, services)
+    return await run_in_threadpool(get_dataset, id, project)
 
 
 @router.get("")
-def list_datasets(services: ServicesDep, paging: PagingDep) -> Page[Dataset]:
-    with services.database.read() as connection:
-        rows, cursor = paging.fetch(connection, datasets.select(), datasets.c.id)
-    data = [Dataset.model_validate_json(row.description) for row in rows]
-    return Page(data=data, next_cursor=cursor)
+def list_datasets(search: SearchDep) -> Page[DatasetSummary]:
+    rows, cursor = labelled_datasets.page(search, [*DatasetSummary.model_fields])
+    return Page(data=[DatasetSummary(**row._mapping) for row in rows], next_cursor=cursor)
 
 
 @router.get("/{id}")
-def get_dataset(id: Text, services: ServicesDep) -> Dataset:
-    if dataset := store.find(services.database, id):
-        return dataset
-    raise not_found("dataset", id)
+def get_dataset(id: Text, project: ProjectDep) -> Dataset:
+    return store.get(project, id)
+
+
+@router.patch("/{id}")
+def relabel_dataset(id: Text, labels: Labels, project: ProjectDep) -> Dataset:
+    """Change the name or the tags."""
+    labelled_datasets.relabel(project, _uploaded(project, id), labels)
+    return store.get(project, id)
 
 
 @router.get(
@@ -88,19 +93,26 @@ def get_dataset(id: Text, services: ServicesDep) -> Dataset:
     },
 )
 def download_dataset(
-    id: Text, services: ServicesDep, format: Literal["csv", "parquet"] = "csv"
+    id: Text, project: ProjectDep, format: Literal["csv", "parquet"] = "csv"
 ) -> Response:
-    dataset = get_dataset(id, services)
+    dataset = get_dataset(id, project)
     headers = {"Content-Disposition": f'attachment; filename="{id.replace(":", "-")}.{format}"'}
     if format == "parquet":
-        content = store.parquet_bytes(services.database, dataset.id)
+        content = store.parquet_bytes(project, dataset.id)
         return Response(content, headers=headers, media_type=_PARQUET)
-    pieces = csv_pieces(store.scan(services.database, dataset.id).collect())
+    pieces = csv_pieces(store.scan(project, dataset.id).collect())
     return StreamingResponse(pieces, headers=headers, media_type="text/csv")
 
 
 @router.delete("/{id}", status_code=204)
-def delete_dataset(id: Text, services: ServicesDep) -> None:
-    with services.database.write() as connection:
+def delete_dataset(id: Text, project: ProjectDep) -> None:
+    id = _uploaded(project, id)
+    with project.database.write() as connection:
         store.delete(connection, id)
-    services.database.scrub()
+    project.database.scrub()
+
+
+def _uploaded(project: Project, id: str) -> str:
+    if id in SAMPLE_IDS:
+        raise ApiError(409, "built_in", "A sample is part of the service, and stays as it is.")
+    return store.get(project, id).id

@@ -5,7 +5,7 @@ import hashlib
 import importlib
 import io
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -13,13 +13,16 @@ import polars as pl
 import polars.selectors as cs
 import sqlalchemy as sa
 
-from app.datasets.description import Column, Contents, Dataset, column_type
+from app.datasets.description import Contents, Dataset, DatasetColumn, column_type
 from app.datasets.export import write_parquet
 from app.datasets.samples import SAMPLE_IDS
-from app.datasets.tables import chunks, datasets, holds
-from app.infra.database import Database, new_id, now
+from app.datasets.tables import chunks, datasets, holds, labelled_datasets
+from app.infra.database import new_id, now
 from app.infra.problems import ApiError, not_found
-from app.risk.types import Floats, InputError, Notice
+from app.resources.labels import Tags, name_values
+from app.resources.project import Project
+from app.resources.references import Reference
+from app.risk.core import Floats, Notice, counted
 
 _CHUNK_BYTES = 4 * 2**20
 
@@ -37,7 +40,6 @@ def pack(
     *,
     name: str | None = None,
     warnings: Sequence[Notice] = (),
-    problems: Mapping[str, str] | None = None,
 ) -> Packed:
     """Pack `table`; a lazy one is streamed through disk and never held whole in memory."""
     parquet = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the result)
@@ -45,24 +47,24 @@ def pack(
     stored = pl.scan_parquet(parquet)
     missing = stored.null_count().collect(engine="streaming").row(0, named=True)
     columns = [
-        Column(
-            name=column,
-            type=column_type(dtype),
-            n_missing=missing[column],
-            problem=(problems or {}).get(column),
-        )
+        DatasetColumn(name=column, type=column_type(dtype), n_missing=missing[column])
         for column, dtype in stored.collect_schema().items()
     ]
     n_rows = stored.select(pl.len()).collect().item()
     return label(parquet, Contents(n_rows=n_rows, columns=columns, warnings=[*warnings]), name)
 
 
-def label(parquet: IO[bytes], contents: Contents, name: str | None) -> Packed:
+def label(
+    parquet: IO[bytes], contents: Contents, name: str | None, tags: Tags | None = None
+) -> Packed:
     """Give a table that is Parquet already its id and its hash."""
     description = Dataset(
         **dict(contents),
         id=new_id(),
         name=name,
+        tags=tags or {},
+        summary=f"A table of {counted(contents.n_rows, 'row')} and "
+        f"{counted(len(contents.columns), 'column')}.",
         sha256=digest(parquet),
         n_bytes=parquet.seek(0, io.SEEK_END),
         created_at=now(),
@@ -70,73 +72,65 @@ def label(parquet: IO[bytes], contents: Contents, name: str | None) -> Packed:
     return Packed(description, parquet)
 
 
-def insert(connection: sa.Connection, packed: Packed, job_id: str | None = None) -> None:
-    description = packed.description
-    connection.execute(
-        datasets.insert().values(
-            id=description.id,
-            description=description.model_dump_json(),
-            job_id=job_id,
-            created_at=description.created_at,
-        )
-    )
+def insert(
+    connection: sa.Connection, project: Project, packed: Packed, job_id: str | None = None
+) -> None:
+    dataset = packed.description
+    row = dataset.model_dump() | name_values(dataset.name)
+    connection.execute(datasets.insert(), {**row, "project": project.name, "job_id": job_id})
+    labelled_datasets.index(connection, project, dataset.id, dataset.tags)
     for position, content in enumerate(_pieces(packed.parquet)):
-        row = {"dataset_id": description.id, "position": position, "content": content}
+        row = {"dataset_id": dataset.id, "position": position, "content": content}
         connection.execute(chunks.insert(), row)
 
 
-def find(database: Database, dataset_id: str) -> Dataset | None:
+def get(project: Project, dataset_id: str) -> Dataset:
     if dataset_id in SAMPLE_IDS:
         return _sample(dataset_id)[0]
-    with database.read() as connection:
-        stored = connection.scalar(
-            sa.select(datasets.c.description).where(datasets.c.id == dataset_id)
-        )
-    return Dataset.model_validate_json(stored) if stored else None
-
-
-def describe(database: Database, dataset_id: str) -> Dataset:
-    """The dataset that a request's body names."""
-    if dataset := find(database, dataset_id):
-        return dataset
+    if row := project.find(datasets, dataset_id):
+        return Dataset(**row._mapping)
     raise _unknown(dataset_id)
 
 
-def parquet_bytes(database: Database, dataset_id: str) -> bytes:
+def parquet_bytes(project: Project, dataset_id: str) -> bytes:
     if dataset_id in SAMPLE_IDS:
         return _sample(dataset_id)[1]
-    query = sa.select(chunks.c.content).where(chunks.c.dataset_id == dataset_id)
-    content = io.BytesIO()
-    with database.read() as connection:
-        content.writelines(connection.scalars(query.order_by(chunks.c.position)))
-    if not content.tell():
-        raise _unknown(dataset_id)
-    return content.getvalue()
+    query = project.owned(datasets, sa.select(chunks.c.content).join(datasets))
+    query = query.where(chunks.c.dataset_id == dataset_id).order_by(chunks.c.position)
+    with project.database.read() as connection:
+        if content := b"".join(connection.scalars(query)):
+            return content
+    raise _unknown(dataset_id)
 
 
-def scan(database: Database, dataset_id: str) -> pl.LazyFrame:
+def scan(project: Project, dataset_id: str) -> pl.LazyFrame:
     # Jobs may store repetitive text as an enum, which is quicker to write.
-    return pl.scan_parquet(parquet_bytes(database, dataset_id)).cast({cs.enum(): pl.String})
+    return pl.scan_parquet(parquet_bytes(project, dataset_id)).cast({cs.enum(): pl.String})
 
 
-def read(database: Database, dataset_id: str, columns: Iterable[str]) -> pl.DataFrame:
-    """The given columns, under the names by which the caller asked for them."""
-    dataset = describe(database, dataset_id)
-    stored = {name: dataset.column(name).name for name in columns}
-    positions = {column.name: position for position, column in enumerate(dataset.columns)}
-    # By position, since Polars reads a name such as "*" or "^a$" as a pattern.
-    wanted = [pl.nth(positions[own]).alias(name) for name, own in stored.items()]
-    return scan(database, dataset_id).select(wanted).collect()
+def read(project: Project, dataset_id: str, names: Iterable[str | None]) -> dict[str, pl.Series]:
+    """The columns, by the names that the caller used for them.
+
+    They are picked by position and left unnamed, since Polars reads "*" or "^a$" as a pattern.
+    """
+    dataset = get(project, dataset_id)
+    positions = {column.name: at for at, column in enumerate(dataset.columns)}
+    wanted = {name: positions[dataset.column(name).name] for name in names if name is not None}
+    picks = [pl.nth(at).alias(str(place)) for place, at in enumerate(wanted.values())]
+    table = scan(project, dataset_id).select(picks).collect()
+    return {name: series.alias("") for name, series in zip(wanted, table, strict=True)}
 
 
-def numbers(database: Database, dataset_id: str, column: str) -> Floats:
+def numbers(project: Project, dataset_id: str, column: str) -> Floats:
     """One numeric column, with NaN where a value is missing."""
-    describe(database, dataset_id).column(column, "number")
-    return read(database, dataset_id, [column]).to_series().cast(pl.Float64).to_numpy(writable=True)
+    get(project, dataset_id).column(column, "number")
+    return read(project, dataset_id, [column])[column].cast(pl.Float64).to_numpy(writable=True)
 
 
 def hold(connection: sa.Connection, job_id: str, dataset_ids: Iterable[str]) -> None:
-    for dataset_id in sorted(set(dataset_ids) - set(SAMPLE_IDS)):
+    for dataset_id in sorted(
+        dataset_id for dataset_id in dataset_ids if dataset_id not in SAMPLE_IDS
+    ):
         exists = sa.select(datasets.c.id).where(datasets.c.id == dataset_id)
         if not connection.scalar(exists.with_for_update(read=True)):
             raise _unknown(dataset_id)
@@ -147,7 +141,7 @@ def release(connection: sa.Connection, job_id: str) -> None:
     connection.execute(holds.delete().where(holds.c.job_id == job_id))
 
 
-def require_unheld(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
+def require_unheld(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
     """Lock the datasets that are about to be deleted, and refuse if a job still needs one."""
     ids = list(connection.scalars(sa.select(datasets.c.id).where(which).with_for_update()))
     if held := connection.execute(holds.select().where(holds.c.dataset_id.in_(ids))).first():
@@ -156,14 +150,10 @@ def require_unheld(connection: sa.Connection, which: sa.ColumnElement[bool]) -> 
             "dataset_in_use",
             f"Job {held.job_id} still needs dataset {held.dataset_id}; wait for it or cancel it.",
         )
-    return ids
 
 
 def delete(connection: sa.Connection, dataset_id: str) -> None:
-    if dataset_id in SAMPLE_IDS:
-        raise ApiError(409, "built_in", "A sample is part of the service and cannot be deleted.")
-    if not require_unheld(connection, datasets.c.id == dataset_id):
-        raise not_found("dataset", dataset_id)
+    require_unheld(connection, datasets.c.id == dataset_id)
     connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
 
 
@@ -175,11 +165,12 @@ def _sample(dataset_id: str) -> tuple[Dataset, bytes]:
     return description, b"".join(_pieces(packed.parquet))
 
 
-def _unknown(dataset_id: str) -> InputError:
-    return InputError(
-        "unknown_dataset",
-        f"dataset: there is no dataset {dataset_id!r}. Upload one to /v1/datasets, "
-        f"or use {', '.join(SAMPLE_IDS)}.",
+def _unknown(dataset_id: str) -> ApiError:
+    if not isinstance(dataset_id, Reference):
+        return not_found("dataset", dataset_id)
+    advice = f"Upload one to /v1/datasets, or use {', '.join(SAMPLE_IDS)}."
+    return ApiError(
+        404, "unknown_dataset", f"dataset: there is no dataset {dataset_id!r}. {advice}"
     )
 
 

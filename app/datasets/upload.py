@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import AsyncIterator
-from typing import IO
+from typing import IO, Annotated
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -12,13 +12,17 @@ from starlette.datastructures import UploadFile
 
 from app.datasets import reader_process, store
 from app.datasets.reading import ReadOptions
-from app.infra.idempotency import Once
-from app.infra.services import Services
-from app.risk.types import InputError, Text
+from app.infra.idempotency import IdempotentRequest
+from app.resources.labels import MOST_TAGS
+from app.resources.project import Project
+from app.risk.core import InputError, Text
 
 
 class UploadOptions(ReadOptions):
     name: Text | None = Field(None, description="A label; a multipart file's name by default.")
+    tag: list[Annotated[str, Field(pattern=r"^[^\x00:]{1,100}:[^\x00]{0,200}$")]] = Field(
+        [], max_length=MOST_TAGS, description="`key:value`; repeat for several."
+    )
 
 
 @contextlib.asynccontextmanager
@@ -42,18 +46,23 @@ async def received(request: Request) -> AsyncIterator[tuple[IO[bytes], str | Non
 
 
 def keep(
-    services: Services, file: IO[bytes], options: ReadOptions, name: str | None, once: Once
+    project: Project,
+    file: IO[bytes],
+    options: UploadOptions,
+    name: str | None,
+    once: IdempotentRequest,
 ) -> str:
     """Store the file's table, unless this request already has, and return the dataset's id."""
-    with services.database.read() as connection:
+    with project.database.read() as connection:
         if earlier := once.recall(connection):
             return earlier
     with tempfile.TemporaryFile() as parquet:
-        memory_mb = services.settings.max_job_memory_mb
+        memory_mb = project.services.settings.max_job_memory_mb
         contents = reader_process.convert(file, parquet, options, memory_mb)
-        packed = store.label(parquet, contents, name)
-        with services.database.write() as connection:
+        tags = {key: value for key, _, value in (tag.partition(":") for tag in options.tag)}
+        packed = store.label(parquet, contents, name, tags)
+        with project.database.write() as connection:
             if earlier := once.claim(connection, packed.description.id):
                 return earlier
-            store.insert(connection, packed)
+            store.insert(connection, project, packed)
     return packed.description.id

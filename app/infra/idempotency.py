@@ -6,17 +6,18 @@ from datetime import timedelta
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import Header, Request
+from fastapi import Depends, Header, Request
 
 from app.infra.database import Timestamp, metadata, now, upsert
 from app.infra.services import Services
-from app.risk.types import InputError
+from app.risk.core import InputError
 
 KEPT_FOR = timedelta(days=7)
 
 idempotency_keys = sa.Table(
     "idempotency_keys",
     metadata,
+    sa.Column("project", sa.String, primary_key=True),
     sa.Column("digest", sa.String, primary_key=True),
     sa.Column("fingerprint", sa.String, nullable=False),
     sa.Column("answer", sa.Text, nullable=False),
@@ -39,24 +40,26 @@ def sha256(content: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Once:
+class IdempotentRequest:
     """One request under its key. Without a key it remembers nothing."""
 
+    project: str
     digest: str | None
     fingerprint: str = ""
 
     @classmethod
-    def of(cls, request: Request, key: str | None, body: bytes) -> "Once":
+    def of(cls, request: Request, key: str | None, body: bytes) -> "IdempotentRequest":
+        project = request.state.access.project
         if key is None:
-            return cls(None)
+            return cls(project, None)
         path, query = request.scope["path"], request.scope["query_string"]
-        return cls(sha256(f"{path} {key}".encode()), sha256(body) + sha256(query))
+        return cls(project, sha256(f"{path} {key}".encode()), sha256(body) + sha256(query))
 
     def recall(self, connection: sa.Connection) -> str | None:
         """The answer given to this request before, if any."""
         if self.digest is None:
             return None
-        query = idempotency_keys.select().where(idempotency_keys.c.digest == self.digest)
+        query = idempotency_keys.select().filter_by(project=self.project, digest=self.digest)
         row = connection.execute(query).first()
         if row and row.fingerprint != self.fingerprint:
             raise InputError(
@@ -69,12 +72,17 @@ class Once:
         """Keep `answer`, unless an earlier one exists: then return that, and store nothing more."""
         if self.digest is None:
             return None
-        row = {"digest": self.digest, "fingerprint": self.fingerprint, "answer": answer}
+        row = {**vars(self), "answer": answer, "created_at": now()}
         insert = upsert(connection, idempotency_keys).on_conflict_do_nothing()
-        kept = connection.scalar(
-            insert.returning(idempotency_keys.c.digest), {**row, "created_at": now()}
-        )
+        kept = connection.scalar(insert.returning(idempotency_keys.c.digest), row)
         return None if kept else self.recall(connection)
+
+
+async def _of_body(request: Request, key: IdempotencyKey = None) -> IdempotentRequest:
+    return IdempotentRequest.of(request, key, await request.body())
+
+
+Idempotent = Annotated[IdempotentRequest, Depends(_of_body)]
 
 
 def forget_old_keys(services: Services) -> None:

@@ -9,7 +9,7 @@ from typing import Self
 import httpx
 
 from app.infra.settings import Settings
-from app.risk.types import InputError
+from app.risk.core import InputError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from fastapi import Depends, Query
 from pydantic import BaseModel
 
-from app.risk.types import Text
+from app.risk.core import Text
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class Paging:
         self,
         connection: sa.Connection,
         query: sa.Select[*tuple[Any, ...]],
-        key: sa.Column[str],
+        key: sa.ColumnElement[str],
         *,
         descending: bool = True,
     ) -> tuple[list[Any], str | None]:

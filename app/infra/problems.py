@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.infra.database import UNAVAILABLE
-from app.risk.types import InputError, Spec
+from app.risk.core import InputError, Spec
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_ERRORS_LISTED = 5

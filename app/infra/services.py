@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
-
-from fastapi import Depends, Request
 
 from app.infra.database import Database
 from app.infra.settings import Settings
@@ -16,11 +13,3 @@ class Services:
     database: Database
     wake: Callable[[int], None]
     """Wake this many workers. Call it after the commit that made a job ready; it never fails."""
-
-
-async def _services(request: Request) -> Services:
-    services: Services = request.app.state.services
-    return services
-
-
-ServicesDep = Annotated[Services, Depends(_services)]

@@ -1,7 +1,7 @@
 """How a capability declares itself to the service."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -10,16 +10,20 @@ from prometheus_client import Metric
 from pydantic import Field
 
 from app.infra.chores import Chore
-from app.infra.services import Services
 from app.jobs.context import JobContext
+from app.jobs.ledger import Success
 from app.reports.document import Report, Section
-from app.risk.types import Findings, Spec
+from app.resources.labels import Name, Tags
+from app.resources.project import Project
+from app.risk.core import Findings, Spec
 from app.webhooks.outbox import Webhook
 
 
 class JobSpec(Spec):
-    """The request for an analysis. A field named `dataset`, at any depth, holds that dataset."""
+    """The request for an analysis."""
 
+    name: Name | None = Field(None, exclude=True, description="What lists show and search.")
+    tags: Tags | None = Field(None, exclude=True, description='Such as `{"team": "payments"}`.')
     webhook: Webhook | None = Field(None, description="Is told when the job ends.")
 
 
@@ -36,6 +40,12 @@ class Task(Generic[S, R]):
     run: Callable[[S, JobContext], R]
     run_part: Callable[[S, str, JobContext], bytes] | None = None
     """Computes one named part of `JobContext.fan_out`."""
+    summary: Callable[[R], str] = lambda _result: ""
+    """The answer in one sentence, for lists."""
+
+    def perform(self, spec: S, context: JobContext) -> Success:
+        result = self.run(spec, context)
+        return Success(result, self.summary(result))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +57,9 @@ class Analysis(Task[S, R]):
     report: Callable[[R], Report]
     examples: Mapping[str, dict[str, Any]]
     """Request bodies by title. Each must succeed as it stands on a new service."""
-    check: Callable[[S, Services], object] = lambda _spec, _services: None
+    check: Callable[[S, Project], object] = lambda _spec, _project: None
     """Raises `InputError` for whatever can be seen to be wrong before queueing."""
-    is_quick: Callable[[S, Services], bool] = lambda _spec, _services: False
+    is_quick: Callable[[S, Project], bool] = lambda _spec, _project: False
     """Whether it takes only milliseconds, and so runs in the request."""
 
 
@@ -58,9 +68,9 @@ class Feature:
     tasks: Sequence[Task[Any, Any]] = ()
     routers: Sequence[APIRouter] = ()
     chores: Sequence[Chore] = ()
-    metrics: Sequence[Callable[[sa.Connection], Iterable[Metric]]] = ()
-    """Read from the database at each scrape, so that every API process gives the same."""
-    home: Sequence[Callable[[sa.Connection], Section]] = field(default=())
+    metrics: Sequence[Callable[[sa.Connection, Project | None], Iterable[Metric]]] = ()
+    """Of one project or of all, read from the database so that every process gives the same."""
+    home: Sequence[Callable[[Project], Section]] = ()
     """Sections of the page at `/`."""
     warm: Callable[[], object] = lambda: None
     """Loads the kernels that requests run, before the service says that it is ready."""

@@ -39,3 +39,9 @@ def from_arrays(**arrays: NDArray[Any]) -> bytes:
 
 def to_arrays(content: bytes) -> dict[str, NDArray[Any]]:
     return dict(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def starting_with(connection: sa.Connection, job_id: str, prefix: str) -> list[bytes]:
+    """In the order of their names."""
+    own = (blobs.c.job_id == job_id) & blobs.c.name.startswith(prefix)
+    return list(connection.scalars(sa.select(blobs.c.content).where(own).order_by(blobs.c.name)))

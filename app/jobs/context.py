@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 import sqlalchemy as sa
 
 from app.datasets import store as datasets
-from app.infra.services import Services
 from app.jobs import blobs, ledger
+from app.jobs.rows import JobRow
+from app.resources.project import Project
 
 
 class Stopped(BaseException):
@@ -30,9 +31,9 @@ class JobContext:
     committed together with the run's outcome, and only if this run still holds the job.
     """
 
-    def __init__(self, services: Services, job_id: str, row: ledger.Row | None = None) -> None:
-        self.services = services
-        self.database = services.database
+    def __init__(self, project: Project, job_id: str, row: JobRow | None = None) -> None:
+        self.project = project
+        self.database = project.database
         self.id = job_id
         self.done: int = row.done if row else 0
         self.total: int = row.total if row else 1
@@ -42,9 +43,10 @@ class JobContext:
         self._unsaved: dict[str, tuple[bytes, bool]] = {}
         self._writes: list[Callable[[sa.Connection], Any]] = []
 
-    def progress(self, done: int, total: int) -> None:
+    def progress(self, done: int | None = None, total: int | None = None) -> None:
         """Report progress, which is cheap. A cancelled job stops here."""
-        self.done, self.total = done, total
+        self.done = self.done if done is None else done
+        self.total = self.total if total is None else total
         if self.stopped:
             raise Stopped
 
@@ -64,7 +66,9 @@ class JobContext:
 
     def add_dataset(self, packed: datasets.Packed) -> str:
         """Store a table that lives as long as this job, and return its id."""
-        self.on_commit(lambda connection: datasets.insert(connection, packed, self.id))
+        self.on_commit(
+            lambda connection: datasets.insert(connection, self.project, packed, self.id)
+        )
         return packed.description.id
 
     def checkpoint(self) -> None:

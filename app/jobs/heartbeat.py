@@ -14,6 +14,7 @@ from app.infra.problems import Problem, problem
 from app.infra.services import Services
 from app.jobs import ledger
 from app.jobs.context import JobContext
+from app.jobs.rows import JobRow
 
 OUT_OF_MEMORY = problem(
     422,
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Heartbeat:
-    def __init__(self, services: Services, job: ledger.Row, context: JobContext) -> None:
+    def __init__(self, services: Services, job: JobRow, context: JobContext) -> None:
         self._services = services
         self._job = job
         self._context = context

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic_core import to_json
@@ -11,31 +11,31 @@ from app.datasets import store as datasets
 from app.infra.database import new_id, now
 from app.infra.problems import Problem
 from app.jobs import blobs
-from app.jobs.tables import Status, jobs
+from app.jobs.rows import JobRow, Status
+from app.jobs.tables import JOB_COLUMNS, jobs
 from app.jobs.tables import blobs as blob_table
-from app.risk.types import Findings
+from app.risk.core import Findings
 from app.webhooks.outbox import announce
-
-Row = Any
 
 _oldest_ready = (
     sa.select(jobs.c.id).where(jobs.c.ready_at.is_not(None)).order_by(jobs.c.ready_at).limit(1)
 )
 
 
-def path(job: Row) -> str:
-    return f"/v1/{job.kind}/{job.id}"
+class Success(NamedTuple):
+    result: Findings
+    summary: str
 
 
 def any_ready(connection: sa.Connection) -> bool:
     return connection.scalar(_oldest_ready) is not None
 
 
-def claim(connection: sa.Connection, lease_seconds: float) -> Row | None:
+def claim(connection: sa.Connection, lease_seconds: float) -> JobRow | None:
     """Take the job that has been ready for longest."""
     moment = now()
     job_id = connection.scalar(_oldest_ready.with_for_update(skip_locked=True))
-    return connection.execute(
+    claimed = connection.execute(
         jobs.update()
         .where(jobs.c.id == job_id)
         .values(
@@ -47,8 +47,21 @@ def claim(connection: sa.Connection, lease_seconds: float) -> Row | None:
                 jobs.c.started_at, sa.literal(moment, jobs.c.started_at.type)
             ),
         )
-        .returning(jobs)
+        .returning(*JOB_COLUMNS)
     ).first()
+    return JobRow(**claimed._mapping) if claimed else None
+
+
+def is_waiting(kind: str) -> sa.Exists:
+    return sa.exists().where(jobs.c.ready_at <= now(), jobs.c.kind == kind)
+
+
+def is_unfinished(job_id: sa.Column[str]) -> sa.Exists:
+    return sa.exists().where(jobs.c.id == job_id, jobs.c.finished_at.is_(None))
+
+
+def lock(connection: sa.Connection, job_id: str) -> None:
+    connection.execute(sa.select(jobs.c.id).where(jobs.c.id == job_id).with_for_update())
 
 
 def front_of_queue(connection: sa.Connection) -> datetime:
@@ -57,34 +70,35 @@ def front_of_queue(connection: sa.Connection) -> datetime:
     return (first or now()) - timedelta(microseconds=1)
 
 
-def _held(job: Row) -> sa.ColumnElement[bool]:
+def _held(job: JobRow) -> sa.ColumnElement[bool]:
     same_attempt = sa.and_(jobs.c.id == job.id, jobs.c.attempt == job.attempt)
     return same_attempt & jobs.c.lease_until.is_not(None)
 
 
-def extend(connection: sa.Connection, job: Row, seconds: float, **progress: int) -> bool:
+def extend(connection: sa.Connection, job: JobRow, seconds: float, **progress: int) -> bool:
     """Renew a lease. It is one statement, so no transaction need hold a lock around it."""
     until = now() + timedelta(seconds=seconds)
     update = jobs.update().where(_held(job)).values(lease_until=until, **progress)
     return connection.execute(update).rowcount > 0
 
 
-def update_held(connection: sa.Connection, job: Row, **values: Any) -> bool:
+def update_held(connection: sa.Connection, job: JobRow, **values: Any) -> bool:
     """Change a job only while this attempt still holds it."""
     if job.parent_id:
         # Always the parent before its parts, or a cancel and a finishing part could deadlock.
-        connection.execute(sa.select(jobs.c.id).where(jobs.c.id == job.parent_id).with_for_update())
+        lock(connection, job.parent_id)
     return connection.execute(jobs.update().where(_held(job)).values(values)).rowcount > 0
 
 
-def requeue(connection: sa.Connection, job: Row, *, failures: int) -> None:
+def requeue(connection: sa.Connection, job: JobRow, *, failures: int) -> None:
     ready = {"status": Status.QUEUED, "ready_at": front_of_queue(connection)}
     update_held(connection, job, lease_until=None, failures=failures, **ready)
 
 
-def add_parts(connection: sa.Connection, job: Row, parts: Mapping[str, int]) -> None:
+def add_parts(connection: sa.Connection, job: JobRow, parts: Mapping[str, int]) -> None:
     moment = now()
     common = {"kind": job.kind, "status": Status.QUEUED, "parent_id": job.id, "created_at": moment}
+    common["project"] = job.project
     rows = [
         {**common, "id": new_id(), "part": part, "total": units, "ready_at": moment}
         for part, units in parts.items()
@@ -93,8 +107,9 @@ def add_parts(connection: sa.Connection, job: Row, parts: Mapping[str, int]) -> 
     connection.execute(jobs.update().where(jobs.c.id == job.id).values(pending_parts=len(rows)))
 
 
-def finish_part(connection: sa.Connection, part: Row, output: bytes) -> None:
+def finish_part(connection: sa.Connection, part: JobRow, output: bytes) -> None:
     """Hand a part's output to its parent, which the last part makes ready again."""
+    assert part.parent_id and part.part is not None
     blobs.save(connection, part.parent_id, part.part, output)
     connection.execute(jobs.delete().where(jobs.c.id == part.id))
     front = sa.literal(front_of_queue(connection), jobs.c.ready_at.type)
@@ -122,42 +137,41 @@ def resume(connection: sa.Connection, job_id: str) -> bool:
     return connection.execute(update).rowcount > 0
 
 
-def ending(outcome: Findings | Problem | None) -> dict[str, Any]:
+def ending(outcome: Success | Problem | None) -> dict[str, Any]:
     """The columns of a job that has a result, has failed, or (with None) was cancelled."""
     values: dict[str, Any] = {"finished_at": now(), "ready_at": None, "lease_until": None}
     if outcome is None:
         return {**values, "status": Status.CANCELLED}
     if isinstance(outcome, Problem):
         return {**values, "status": Status.FAILED, "error": outcome.model_dump_json()}
-    values |= {"result": outcome.model_dump_json(), "warnings": to_json(outcome.warnings).decode()}
-    return {**values, "status": Status.SUCCEEDED}
+    result = outcome.result
+    values |= {"result": result.model_dump_json(), "warnings": to_json(result.warnings).decode()}
+    return {**values, "status": Status.SUCCEEDED, "summary": outcome.summary}
 
 
-def end(connection: sa.Connection, job_id: str, outcome: Findings | Problem | None) -> None:
+def end(connection: sa.Connection, job_id: str, outcome: Success | Problem | None) -> None:
     """End a job, unless it has ended already, and drop what only a live job needs."""
     values = ending(outcome)
-    if isinstance(outcome, Findings):
+    if isinstance(outcome, Success):
         values["done"] = jobs.c.total
     unfinished = (jobs.c.id == job_id) & jobs.c.finished_at.is_(None)
     update = jobs.update().where(unfinished).values(values)
-    job = connection.execute(
-        update.returning(jobs.c.id, jobs.c.kind, jobs.c.status, jobs.c.webhook_url)
-    ).first()
+    job = connection.execute(update.returning(*JOB_COLUMNS)).first()
     if job is None:
         return
     connection.execute(jobs.delete().where(jobs.c.parent_id == job_id))
     connection.execute(blob_table.delete().where(blob_table.c.job_id == job_id, ~blob_table.c.keep))
     datasets.release(connection, job_id)
-    announce_end(connection, job)
+    announce_end(connection, JobRow(**job._mapping))
 
 
-def fail(connection: sa.Connection, job: Row, error: Problem) -> None:
+def fail(connection: sa.Connection, job: JobRow, error: Problem) -> None:
     """Fail a held job; a part takes its parent with it."""
     if update_held(connection, job, lease_until=None):
         end(connection, job.parent_id or job.id, error)
 
 
-def announce_end(connection: sa.Connection, job: Row) -> None:
+def announce_end(connection: sa.Connection, job: JobRow) -> None:
     if job.webhook_url:
-        data = {"id": job.id, "kind": job.kind, "status": job.status, "links": {"self": path(job)}}
-        announce(connection, job.webhook_url, f"job.{job.status}", path(job), data)
+        data = {"id": job.id, "kind": job.kind, "status": job.status, "links": {"self": job.path}}
+        announce(connection, job.project, job.webhook_url, f"job.{job.status}", job.path, data)

@@ -1,40 +1,64 @@
-"""Look up stored jobs and their results."""
+"""Look up a project's jobs and their results, by an id from a URL or a reference in a request."""
 
-import sqlalchemy as sa
+from typing import TypeVar
 
-from app.infra.database import Database
 from app.infra.problems import ApiError, not_found
-from app.jobs import ledger
-from app.jobs.analysis import Analysis, R, S
-from app.jobs.tables import Status, jobs
-from app.risk.types import InputError
+from app.jobs import blobs
+from app.jobs.rows import JobHeader, JobRow, Status
+from app.jobs.tables import jobs, labelled_jobs
+from app.resources.labels import Search
+from app.resources.project import Project
+from app.resources.references import Reference
+from app.risk.core import Findings
 
-_BY_ID = jobs.select().where(jobs.c.id == sa.bindparam("id"), jobs.c.parent_id.is_(None))
+R = TypeVar("R", bound=Findings)
 
-
-def get(connection: sa.Connection, job_id: str, kind: str | None = None) -> ledger.Row:
-    job = connection.execute(_BY_ID, {"id": job_id}).first()
-    if job is None or kind not in (None, job.kind):
-        raise not_found(f"job in {kind} with id" if kind else "job", job_id)
-    return job
+_COLUMNS = JobRow.columns()
 
 
-def succeeded(database: Database, kind: str, job_id: str) -> ledger.Row:
-    with database.read() as connection:
-        job = get(connection, job_id, kind)
+def get(project: Project, kind: str | None, job_id: str) -> JobRow:
+    row = project.find(jobs, job_id, *_COLUMNS, "folded_name")
+    if row is None or row.folded_name is None or kind not in (None, row.kind):
+        raise _refusal(job_id, not_found(f"job in {kind} with id" if kind else "job", job_id))
+    return JobRow(*row[:-1])
+
+
+def succeeded(project: Project, kind: str, job_id: str) -> JobRow:
+    job = get(project, kind, job_id)
     if job.status != Status.SUCCEEDED:
-        raise ApiError(409, "no_result", f"Job {job_id} has no result: its status is {job.status}.")
+        detail = f"Job {job_id} has no result: its status is {job.status}."
+        raise _refusal(job_id, ApiError(409, "no_result", detail))
     return job
 
 
-def result_of(database: Database, analysis: Analysis[S, R], job_id: str) -> R:
-    """The result of the job that a URL names."""
-    return analysis.result.model_validate_json(succeeded(database, analysis.name, job_id).result)
+def require_result(project: Project, kind: str, job_id: str) -> None:
+    """As `succeeded`, without reading the result."""
+    if project.find(jobs, job_id, "kind", "status") != (kind, Status.SUCCEEDED):
+        succeeded(project, kind, job_id)
 
 
-def referenced_result(database: Database, analysis: Analysis[S, R], job_id: str, field: str) -> R:
-    """The result of the job that a request names in `field`."""
-    try:
-        return result_of(database, analysis, job_id)
-    except ApiError as error:
-        raise InputError("unusable_reference", f"{field}: {error.problem.detail}") from None
+def result(project: Project, kind: str, job_id: str, result_type: type[R]) -> R:
+    return result_type.model_validate_json(succeeded(project, kind, job_id).result or "")
+
+
+def kept(project: Project, kind: str, job_id: str, name: str) -> bytes:
+    """What a job that succeeded saved to outlive it."""
+    require_result(project, kind, job_id)
+    with project.database.read() as connection:
+        if (content := blobs.load(connection, job_id, name)) is None:
+            raise _refusal(job_id, not_found("job", job_id))
+    return content
+
+
+def _refusal(job_id: str, error: ApiError) -> ApiError:
+    if not isinstance(job_id, Reference):
+        return error
+    status = 404 if error.problem.status == 404 else 422
+    return ApiError(status, "unusable_reference", f"{job_id.field}: {error.problem.detail}")
+
+
+def search_jobs(
+    search: Search, kind: str | None = None, status: Status | None = None
+) -> tuple[list[JobHeader], str | None]:
+    rows, cursor = labelled_jobs.page(search, JobHeader.columns(), kind=kind, status=status)
+    return [JobHeader(*row) for row in rows], cursor

@@ -16,10 +16,15 @@ from app.jobs import ledger
 from app.jobs.analysis import Task
 from app.jobs.context import JobContext, Stopped, Suspended
 from app.jobs.heartbeat import OUT_OF_MEMORY, Heartbeat
+from app.jobs.ledger import Success
+from app.jobs.rows import JobRow
 from app.jobs.tables import REQUEST_BLOB
-from app.risk.types import Findings, InputError
+from app.resources.project import Project
+from app.risk.core import InputError
 
 T = TypeVar("T")
+
+Outcome = Success | bytes | Problem | Suspended
 
 _RETRIES = 30
 
@@ -57,15 +62,15 @@ class Runner:
         except UNAVAILABLE:
             log.warning("the database is unavailable", exc_info=True)
 
-    def _claim(self) -> ledger.Row | None:
+    def _claim(self) -> JobRow | None:
         with self._database.read() as connection:
             if not ledger.any_ready(connection):
                 return None
         with self._database.write() as connection:
             return ledger.claim(connection, self._services.settings.lease_seconds)
 
-    def _run(self, job: ledger.Row) -> None:
-        context = JobContext(self._services, job.parent_id or job.id, job)
+    def _run(self, job: JobRow) -> None:
+        context = JobContext(Project(job.project, self._services), job.parent_id or job.id, job)
         logged_as, started = logs.job_id.set(context.id), time.perf_counter()
         try:
             with Heartbeat(self._services, job, context) as heartbeat:
@@ -94,30 +99,25 @@ class Runner:
             time.sleep(self._services.settings.lease_seconds / _RETRIES)
         return step()
 
-    def _compute(
-        self, job: ledger.Row, context: JobContext
-    ) -> Findings | bytes | Problem | Suspended:
+    def _compute(self, job: JobRow, context: JobContext) -> Outcome:
         context.restart()
         request = context.load(REQUEST_BLOB)
         if request is None:
             raise Stopped
 
-        def work() -> Findings | bytes:
+        def work() -> Success | bytes:
             task = self._tasks[job.kind]
             spec = task.spec.model_validate_json(request)
             if job.part is not None and task.run_part:
                 return task.run_part(spec, job.part, context)
-            findings: Findings = task.run(spec, context)
-            return findings
+            return task.perform(spec, context)
 
         try:
             return attempt(work)
         except Suspended as suspended:
             return suspended
 
-    def _commit(
-        self, job: ledger.Row, context: JobContext, outcome: Findings | bytes | Problem | Suspended
-    ) -> None:
+    def _commit(self, job: JobRow, context: JobContext, outcome: Outcome) -> None:
         def store() -> None:
             with self._database.write() as connection:
                 _store(connection, job, context, outcome)
@@ -132,15 +132,15 @@ class Runner:
 
 def _store(
     connection: sa.Connection,
-    job: ledger.Row,
+    job: JobRow,
     context: JobContext,
-    outcome: Findings | bytes | Problem | Suspended,
+    outcome: Outcome,
 ) -> None:
     if isinstance(outcome, Problem):
         ledger.fail(connection, job, outcome)
     elif ledger.update_held(connection, job, lease_until=None, **context.reported()):
-        context.flush(connection, ending=isinstance(outcome, Findings))
-        if isinstance(outcome, Findings):
+        context.flush(connection, ending=isinstance(outcome, Success))
+        if isinstance(outcome, Success):
             ledger.end(connection, job.id, outcome)
         elif isinstance(outcome, bytes):
             ledger.finish_part(connection, job, outcome)

@@ -3,101 +3,105 @@
 import functools
 import json
 import logging
-from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 
 from app import __version__
 from app.datasets import store as datasets
 from app.infra import logs
 from app.infra.database import new_id, now
-from app.infra.idempotency import Once, sha256
+from app.infra.idempotency import IdempotentRequest, sha256
 from app.infra.outbound import check_url
 from app.infra.problems import ApiError, Problem
-from app.infra.services import Services
 from app.jobs import blobs, ledger, queries
 from app.jobs.analysis import Analysis, JobSpec, Task
 from app.jobs.context import JobContext
+from app.jobs.rows import JobRow, Status
 from app.jobs.runner import attempt
-from app.jobs.tables import REQUEST_BLOB, Status, jobs
+from app.jobs.tables import JOB_COLUMNS, REQUEST_BLOB, jobs, labelled_jobs
+from app.resources.labels import name_values
+from app.resources.project import Project
+from app.resources.references import references_in
 
-_INSERT = jobs.insert().returning(jobs)
+_INSERT = jobs.insert().returning(*JOB_COLUMNS)
 
 log = logging.getLogger(__name__)
 
 
 def submit(
-    services: Services, analysis: Analysis[Any, Any], spec: JobSpec, body: bytes, once: Once
-) -> ledger.Row:
+    project: Project,
+    analysis: Analysis[Any, Any],
+    spec: JobSpec,
+    body: bytes,
+    once: IdempotentRequest,
+) -> JobRow:
     """The job's row. A replay gets the earlier job's row, as it is now."""
-    database = services.database
+    services = project.services
     if once.digest:
-        with database.read() as connection:
-            if earlier := once.recall(connection):
-                return queries.get(connection, earlier)
+        with project.database.read() as connection:
+            earlier = once.recall(connection)
+        if earlier:
+            return queries.get(project, None, earlier)
     if spec.webhook:
         check_url(services.settings, spec.webhook.url)
-    inputs = {name: datasets.describe(database, name).sha256 for name in _dataset_ids(spec)}
-    analysis.check(spec, services)
+    named = (each for each in references_in(spec) if each.kind == "datasets")
+    inputs = {dataset: datasets.get(project, dataset).sha256 for dataset in named}
+    analysis.check(spec, project)
     provenance = {"request": sha256(body), "datasets": inputs, "versions": _versions()}
-    row: dict[str, Any] = {
-        "id": new_id(),
-        "kind": analysis.name,
-        "spec": spec.model_dump_json(),
-        "provenance": json.dumps(provenance),
-        "webhook_url": spec.webhook and spec.webhook.url,
-        "created_at": now(),
-    }
+    row = _new_row(project.name, analysis) | name_values(spec.name)
+    row |= {"tags": spec.tags or {}, "webhook_url": spec.webhook and spec.webhook.url}
+    row |= {"spec": spec.model_dump_json(), "provenance": json.dumps(provenance)}
     logs.job_id.set(row["id"])
-    if analysis.is_quick(spec, services):
-        return _run_here(services, analysis, spec, row, once)
-    with database.write() as connection:
-        if earlier := once.claim(connection, row["id"]):
-            return queries.get(connection, earlier)
-        _require_room(connection, services.settings.max_queued_jobs)
-        job = _queue(connection, row, body)
-        datasets.hold(connection, job.id, inputs)
-    log.info("job queued")
-    services.wake(1)
+    context = JobContext(project, row["id"])
+    # Quick work is done first, so that bad input is a plain 422 and the job costs one commit.
+    if is_quick := analysis.is_quick(spec, project):
+        row |= _run_here(analysis, spec, context) | {"started_at": row["created_at"]}
+    with project.database.write() as connection:
+        if not (earlier := once.claim(connection, row["id"])):
+            if not is_quick:
+                _require_room(connection, services.settings.max_queued_jobs)
+            job = JobRow(**connection.execute(_INSERT, row).one()._mapping)
+            labelled_jobs.index(connection, project, job.id, job.tags)
+            if is_quick:
+                context.flush(connection, ending=True)
+                ledger.announce_end(connection, job)
+            else:
+                blobs.save(connection, job.id, REQUEST_BLOB, body)
+                datasets.hold(connection, job.id, inputs)
+    if earlier:
+        return queries.get(project, None, earlier)
+    if not is_quick:
+        log.info("job queued")
+        services.wake(1)
     return job
 
 
-def enqueue(connection: sa.Connection, task: Task[Any, Any], spec: JobSpec) -> str:
+def enqueue(connection: sa.Connection, project: str, task: Task[Any, Any], spec: JobSpec) -> str:
     """Queue the service's own short work, ahead of analyses. Wake a worker after the commit."""
-    row = {"id": new_id(), "kind": task.name, "created_at": now()}
+    row = _new_row(project, task)
     row["ready_at"] = ledger.front_of_queue(connection)
-    return str(_queue(connection, row, spec.model_dump_json().encode()).id)
+    connection.execute(jobs.insert(), row)
+    blobs.save(connection, row["id"], REQUEST_BLOB, spec.model_dump_json().encode())
+    return str(row["id"])
 
 
-def _queue(connection: sa.Connection, row: dict[str, Any], body: bytes) -> ledger.Row:
-    job = connection.execute(_INSERT, {"ready_at": now(), **row, "status": Status.QUEUED}).one()
-    blobs.save(connection, job.id, REQUEST_BLOB, body)
-    return job
+def _new_row(project: str, task: Task[Any, Any]) -> dict[str, Any]:
+    row = {"id": new_id(), "project": project, "kind": task.name, "status": Status.QUEUED}
+    return {**row, "created_at": now(), "ready_at": now()}
 
 
-def _run_here(
-    services: Services, analysis: Analysis[Any, Any], spec: JobSpec, row: dict[str, Any], once: Once
-) -> ledger.Row:
-    """Compute first, so that bad input is a plain 422 and the whole job costs one commit."""
-    context = JobContext(services, row["id"])
+def _run_here(analysis: Analysis[Any, Any], spec: JobSpec, context: JobContext) -> dict[str, Any]:
+    """The columns of the ended job."""
     if run_part := analysis.run_part:
         context.run_part_here = lambda part: run_part(spec, part, context)
-    outcome = attempt(lambda: analysis.run(spec, context))
-    if isinstance(outcome, Problem) and outcome.status < 500:
-        raise ApiError(outcome.status, outcome.code, outcome.detail)
-    row |= {"started_at": row["created_at"], "done": context.total, "total": context.total}
-    row |= ledger.ending(outcome)
-    with services.database.write() as connection:
-        if earlier := once.claim(connection, row["id"]):
-            return queries.get(connection, earlier)
-        job = connection.execute(_INSERT, row).one()
-        if not isinstance(outcome, Problem):
-            context.flush(connection, ending=True)
-        ledger.announce_end(connection, job)
-    return job
+    outcome = attempt(lambda: analysis.perform(spec, context))
+    if isinstance(outcome, Problem):
+        if outcome.status < 500:
+            raise ApiError(outcome.status, outcome.code, outcome.detail)
+        context.restart()
+    return {"done": context.total, "total": context.total, **ledger.ending(outcome)}
 
 
 def _require_room(connection: sa.Connection, limit: int) -> None:
@@ -105,18 +109,6 @@ def _require_room(connection: sa.Connection, limit: int) -> None:
     if connection.execute(waiting).scalar_one() >= limit:
         detail = f"{limit:,} jobs are waiting already. Try again later, or add workers."
         raise ApiError(429, "queue_full", detail, {"Retry-After": "10"})
-
-
-def _dataset_ids(value: object) -> Iterator[str]:
-    if isinstance(value, BaseModel):
-        for name, field in value:
-            if name == "dataset" and isinstance(field, str):
-                yield field
-            else:
-                yield from _dataset_ids(field)
-    elif isinstance(value, list | tuple) and value and isinstance(value[0], BaseModel):
-        for item in value:
-            yield from _dataset_ids(item)
 
 
 @functools.cache

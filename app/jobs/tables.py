@@ -1,27 +1,18 @@
 """The one table of jobs, and the blobs that belong to them."""
 
-from enum import StrEnum
-
 import sqlalchemy as sa
 
 from app.infra.database import Timestamp, metadata
-
-
-class Status(StrEnum):
-    QUEUED = "queued"
-    RUNNING = "running"
-    AWAITING_INPUT = "awaiting_input"
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-
-
-ACTIVE = (Status.QUEUED, Status.RUNNING)
+from app.jobs.rows import JobRow
+from app.resources.labels import Labelled, label_columns
+from app.resources.project import project_column
 
 jobs = sa.Table(
     "jobs",
     metadata,
     sa.Column("id", sa.String, primary_key=True),
+    project_column(),
+    *label_columns(),
     sa.Column("kind", sa.String, nullable=False),
     sa.Column("status", sa.String, nullable=False),
     sa.Column("done", sa.BigInteger, nullable=False, default=0),
@@ -41,13 +32,23 @@ jobs = sa.Table(
     sa.Column("started_at", Timestamp),
     sa.Column("finished_at", Timestamp, index=True),
     # JSON text, which is spliced into answers without being parsed.
-    sa.Column("spec", sa.Text, nullable=False, default="{}"),
     sa.Column("provenance", sa.Text, nullable=False, default="{}"),
     sa.Column("warnings", sa.Text, nullable=False, default="[]"),
     sa.Column("error", sa.Text),
+    sa.Column("summary", sa.Text),
+    # The long ones come last, since SQLite reads through a row's earlier columns.
+    sa.Column("spec", sa.Text, nullable=False, default="{}"),
     sa.Column("result", sa.Text),
-    sa.Index(None, "kind", "id"),
+    # Each holds all that a list filters by, so that a search reads no row.
+    sa.Index(None, "project", "id", "folded_name"),
+    sa.Index(None, "kind", "project", "id", "status", "folded_name"),
+    sa.Index(None, "status", "project", "id", "kind", "folded_name"),
 )
+labelled_jobs = Labelled(jobs, "job_tags")
+
+
+JOB_COLUMNS = jobs.c[*JobRow.columns()]
+
 
 blobs = sa.Table(
     "job_blobs",

@@ -15,7 +15,8 @@ from app.infra.database import Database, now
 from app.infra.problems import ApiError, problem
 from app.infra.services import Services
 from app.jobs import ledger
-from app.jobs.tables import jobs
+from app.jobs.rows import JobHeader, JobRow
+from app.jobs.tables import JOB_COLUMNS, jobs
 from app.webhooks import outbox
 
 MOST_FAILURES = 3
@@ -33,13 +34,14 @@ class Sweeper:
     """Requeues jobs whose lease has run out, and repeats wake-ups that may have been lost."""
 
     def __init__(self) -> None:
-        self._suspects: set[tuple[str, datetime]] = set()
+        self._suspects: set[tuple[str, datetime | None]] = set()
 
     def __call__(self, services: Services) -> None:
         earlier, self._suspects = self._suspects, set()
         stale = sa.select(sa.func.count()).where(jobs.c.ready_at < now() - _STALE)
         with services.database.read() as connection:
-            expired = connection.execute(jobs.select().where(jobs.c.lease_until < now())).all()
+            rows = connection.execute(sa.select(*JOB_COLUMNS).where(jobs.c.lease_until < now()))
+            expired = [JobRow(**row._mapping) for row in rows]
             services.wake(connection.execute(stale).scalar_one())
         self._suspects = {(job.id, job.lease_until) for job in expired}
         # Only on the second sight: after an outage, healthy workers need a moment to beat again.
@@ -52,11 +54,11 @@ class Sweeper:
             services.wake(1)
 
 
-def delete(connection: sa.Connection, job: ledger.Row) -> None:
+def delete(connection: sa.Connection, project: str, job: JobHeader) -> None:
     """Delete a job with all that it made. A worker that is running it notices and stops."""
     datasets.require_unheld(connection, dataset_table.c.job_id == job.id)
     connection.execute(jobs.delete().where(jobs.c.id == job.id))
-    outbox.forget(connection, ledger.path(job))
+    outbox.forget(connection, project, job.path)
 
 
 def expire(own_tasks: Collection[str], services: Services) -> None:
@@ -71,22 +73,22 @@ def expire(own_tasks: Collection[str], services: Services) -> None:
 
 
 def _delete_older(database: Database, cutoff: datetime) -> None:
+    old = sa.select(*jobs.c["project", *JobHeader.columns()])
     uploads = dataset_table.c.job_id.is_(None) & (dataset_table.c.created_at < cutoff)
     with database.read() as connection:
-        old_jobs = connection.execute(
-            sa.select(jobs.c.id, jobs.c.kind).where(jobs.c.finished_at < cutoff)
-        ).all()
+        old_jobs = connection.execute(old.where(jobs.c.finished_at < cutoff)).all()
         old_datasets = connection.scalars(sa.select(dataset_table.c.id).where(uploads)).all()
     # Whatever a live job still holds is refused now and goes in a later round.
-    for job in old_jobs:
+    for project, *header in old_jobs:
         with contextlib.suppress(ApiError), database.write() as connection:
-            delete(connection, job)
+            delete(connection, project, JobHeader(*header))
     for dataset_id in old_datasets:
         with contextlib.suppress(ApiError), database.write() as connection:
             datasets.delete(connection, dataset_id)
 
 
 def metrics(connection: sa.Connection) -> Iterator[Metric]:
+    """Of the whole service, whose workers all projects share. They carry no names."""
     moment = now()
     depth, oldest = connection.execute(
         sa.select(sa.func.count(), sa.func.min(jobs.c.ready_at)).where(jobs.c.ready_at.is_not(None))

@@ -8,31 +8,40 @@ from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from fastapi import Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from app.infra.problems import Problem
-from app.jobs import ledger
 from app.jobs.analysis import Analysis
-from app.jobs.tables import Status
+from app.jobs.rows import JobHeader, JobRow, Status
 from app.reports.document import Report
-from app.risk.types import Notice
+from app.risk.core import Notice
 
 T = TypeVar("T")
 
+_PLAIN = ("id", "kind", "name", "tags", "status", "created_at", "started_at", "finished_at")
+_STANDING = {
+    Status.QUEUED: "It is waiting for a worker.",
+    Status.RUNNING: "It is running.",
+    Status.AWAITING_INPUT: "It is waiting for your next batch of outputs.",
+    Status.SUCCEEDED: "It has a result.",
+    Status.CANCELLED: "It was cancelled.",
+}
 
-class Progress(BaseModel):
+
+class JobProgress(BaseModel):
     done: int
     total: int
 
 
-class Job(BaseModel, Generic[T]):
+class JobSummary(BaseModel):
     id: str
     kind: str
+    name: str | None
+    tags: dict[str, str]
+    summary: str = Field(description="The answer in one sentence, or how the job stands.")
     status: Status
-    progress: Progress
-    spec: dict[str, Any]
-    result: T | None
+    progress: JobProgress
     error: Problem | None
     warnings: list[Notice]
     created_at: datetime
@@ -41,34 +50,40 @@ class Job(BaseModel, Generic[T]):
     links: dict[str, str]
 
 
+class Job(JobSummary, Generic[T]):
+    spec: dict[str, Any]
+    result: T | None
+
+
 class AnyJob(Job[dict[str, Any]]):
     """A job of any kind."""
 
 
-def _json(job: ledger.Row) -> str:
-    """A `Job`, with the stored JSON spliced in as it is."""
-    links = {"self": ledger.path(job)}
+def summary_of(job: JobHeader) -> str:
+    if job.error:
+        return f"It failed: {json.loads(job.error)['detail'].partition('. ')[0].rstrip('.')}."
+    return job.summary or _STANDING[job.status]
+
+
+def _json(job: JobHeader) -> str:
+    """A `JobSummary` or, of a whole row, a `Job`. The stored JSON is spliced in as it is."""
+    links = {"self": job.path}
     if job.status == Status.SUCCEEDED:
-        links["report"] = f"{links['self']}/report"
+        links["report"] = f"{job.path}/report"
     elif job.finished_at is None:
-        links["cancel"] = f"{links['self']}/cancel"
-    head = {name: getattr(job, name) for name in ("id", "kind", "status")}
-    head["progress"] = {"done": min(job.done, job.total), "total": job.total}
-    tail = {name: getattr(job, name) for name in ("created_at", "started_at", "finished_at")}
-    stored = ",".join(
-        f'"{name}":{getattr(job, name) or "null"}'
-        for name in ("spec", "result", "error", "warnings")
-    )
-    return (
-        f"{to_json(head).decode()[:-1]},{stored},{to_json({**tail, 'links': links}).decode()[1:]}"
-    )
+        links["cancel"] = f"{job.path}/cancel"
+    head = {name: getattr(job, name) for name in _PLAIN} | {"summary": summary_of(job)}
+    head |= {"progress": {"done": min(job.done, job.total), "total": job.total}, "links": links}
+    stored = (name for name in ("error", "warnings", "spec", "result") if hasattr(job, name))
+    spliced = "".join(f',"{name}":{getattr(job, name) or "null"}' for name in stored)
+    return f"{to_json(head).decode()[:-1]}{spliced}}}"
 
 
-def job_response(job: ledger.Row, status: int = 200) -> Response:
-    return Response(_json(job), status, {"Location": ledger.path(job)}, "application/json")
+def job_response(job: JobRow, status: int = 200) -> Response:
+    return Response(_json(job), status, {"Location": job.path}, "application/json")
 
 
-def page_response(rows: Sequence[ledger.Row], cursor: str | None) -> Response:
+def page_response(rows: Sequence[JobHeader], cursor: str | None) -> Response:
     page = f'{{"data":[{",".join(map(_json, rows))}],"next_cursor":{json.dumps(cursor)}}}'
     return Response(page, media_type="application/json")
 
@@ -77,17 +92,18 @@ def _without_nulls(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: value for name, value in fields if value is not None}
 
 
-def report_of(analysis: Analysis[Any, Any], job: ledger.Row) -> Report:
+def report_of(analysis: Analysis[Any, Any], job: JobRow) -> Report:
     """The analysis's own report, with the warnings and what it takes to reproduce it."""
-    result = analysis.result.model_validate_json(job.result)
+    result = analysis.result.model_validate_json(job.result or "")
     spec = json.loads(job.spec, object_pairs_hook=_without_nulls)
     # A report gets passed around, and a URL may hold a secret.
     shown = re.sub(r'"url": "(\\.|[^"\\])*"', '"url": "…"', json.dumps(spec, ensure_ascii=False))
     provenance = json.loads(job.provenance)
     versions = ", ".join(f"{name} {number}" for name, number in provenance["versions"].items())
+    finished = f"finished {job.finished_at:%Y-%m-%d %H:%M} UTC"
     return dataclasses.replace(
         analysis.report(result),
-        subtitle=f"{ledger.path(job)} · finished {job.finished_at:%Y-%m-%d %H:%M} UTC",
+        subtitle=" · ".join(filter(None, [job.name, job.path, finished])),
         warnings=result.warnings,
         provenance=[
             ("Spec", shown),

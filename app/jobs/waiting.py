@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from fastapi.concurrency import run_in_threadpool
 
 from app.infra.database import UNAVAILABLE, Database
-from app.jobs.tables import ACTIVE, jobs
+from app.jobs.rows import ACTIVE
+from app.jobs.tables import jobs
 
 MOST_SECONDS = 60
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.003, 0.04

@@ -4,6 +4,7 @@ import base64
 import binascii
 import ipaddress
 import time
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from fastapi import Request
@@ -40,7 +41,8 @@ class RateLimit:
         self._buckets[key] = (tokens - 1, moment)
 
 
-async def admit(request: Request, scope: Scope) -> None:
+async def admit(request: Request, scopes: Sequence[Scope]) -> None:
+    """Let in a key with any of the scopes, and note whose it is."""
     key = _presented_key(request)
     database = request.app.state.services.database
     # A read of SQLite never waits, and is quicker than the hop to a thread.
@@ -60,10 +62,9 @@ async def admit(request: Request, scope: Scope) -> None:
             f"password. {HOW_TO_MAKE_A_KEY}",
             {"WWW-Authenticate": 'Basic realm="Tailgauge"' if browser else "Bearer"},
         )
-    elif scope not in access.scopes and not (
-        scope is Scope.INGEST and Scope.WRITE in access.scopes
-    ):
-        raise ApiError(403, "insufficient_scope", f"This needs a key with the {scope} scope.")
+    elif not any(scope in access.scopes for scope in scopes):
+        raise ApiError(403, "insufficient_scope", f"This needs a key with the {scopes[0]} scope.")
+    request.state.access = access
     request.app.state.rate_limit.spend(key if access.keys_exist else "")
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request, Response, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
@@ -12,16 +13,16 @@ from starlette.datastructures import MutableHeaders
 from app.infra.middleware import MAX_JSON_BYTES
 from app.keys.guard import admit
 from app.keys.store import Scope
-from app.risk.types import InputError
+from app.risk.core import InputError, listed, named
 
 _MOST_VALUES = 10_000_000
 _MOST_FIELDS = 2_500_000
 _MOST_ERRORS = 100_000
 
 
-def needs(scope: Scope) -> dict[str, Any]:
+def needs(scope: Scope, *others: Scope) -> dict[str, Any]:
     """`openapi_extra` for a route whose scope is not `read` for GET and `write` otherwise."""
-    return {"x-scope": scope}
+    return {"x-scope": scope} | ({"x-other-scopes": others} if others else {})
 
 
 class _ParsedRequest(Request):
@@ -54,15 +55,22 @@ class GuardedRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         scope = Scope.READ if "GET" in options["methods"] else Scope.WRITE
         extra = {**needs(scope), "security": [{"key": []}], **(options["openapi_extra"] or {})}
-        self.needed_scope: Scope = extra["x-scope"]
+        self._scopes: list[Scope] = [extra["x-scope"], *extra.get("x-other-scopes", ())]
         super().__init__(path, endpoint, **{**options, "openapi_extra": extra})
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         model = self.body_field.field_info.annotation if self.body_field else None
+        parameters, elsewhere = get_flat_params(self.dependant), params.Path | params.Header
+        known = {each.alias for each in parameters if not isinstance(each.field_info, elsewhere)}
 
         async def guarded(request: Request) -> Response:
-            await admit(request, self.needed_scope)
+            await admit(request, self._scopes)
+            # A mistyped filter would otherwise answer as if it had been applied.
+            if unknown := sorted(request.query_params.keys() - known):
+                choice = f"use {listed(sorted(known), 20)}" if known else "this route takes none"
+                detail = f"Unknown query parameter {named(unknown, 5)}; {choice}."
+                raise InputError("invalid_request", detail)
             if isinstance(model, type) and issubclass(model, BaseModel):
                 request = _ParsedRequest(request, await request.body(), model)
             return await handle(request)

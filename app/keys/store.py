@@ -15,6 +15,10 @@ class Scope(StrEnum):
     READ = "read"
     WRITE = "write"
     INGEST = "ingest"
+    OPERATOR = "operator"
+
+
+DEFAULT_PROJECT = "default"
 
 
 api_keys = sa.Table(
@@ -22,39 +26,50 @@ api_keys = sa.Table(
     metadata,
     sa.Column("id", sa.String, primary_key=True),
     sa.Column("name", sa.String, nullable=False),
+    sa.Column("project", sa.String, nullable=False),
     sa.Column("digest", sa.String, nullable=False, unique=True),
     sa.Column("scopes", sa.String, nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("revoked_at", Timestamp),
 )
 
+_PRESENTED = (api_keys.c.digest == sa.bindparam("digest")) & api_keys.c.revoked_at.is_(None)
 # Revoked keys stay as rows, so that revoking the last one leaves authentication on.
 _LOOK_UP = sa.select(
     sa.exists(api_keys.select()),
-    sa.select(api_keys.c.scopes)
-    .where(api_keys.c.digest == sa.bindparam("digest"), api_keys.c.revoked_at.is_(None))
-    .scalar_subquery(),
+    *(
+        sa.select(own).where(_PRESENTED).scalar_subquery()
+        for own in api_keys.c["project", "scopes"]
+    ),
 )
 
 
 class Access(NamedTuple):
     keys_exist: bool
+    project: str
     scopes: list[str]
 
 
 def look_up(database: Database, key: str = "") -> Access:
     with database.read() as connection:
-        keys_exist, scopes = connection.execute(_LOOK_UP, {"digest": sha256(key.encode())}).one()
-    return Access(keys_exist, (scopes or "").split())
+        exist, project, scopes = connection.execute(
+            _LOOK_UP, {"digest": sha256(key.encode())}
+        ).one()
+    if not exist:
+        return Access(False, DEFAULT_PROJECT, [*Scope])
+    return Access(True, project or "", (scopes or "").split())
 
 
-def create(database: Database, name: str, scopes: Collection[Scope]) -> tuple[str, str]:
+def create(
+    database: Database, name: str, project: str, scopes: Collection[Scope]
+) -> tuple[str, str]:
     """The new key's id, and the key itself, which cannot be shown again."""
     key_id = secrets.token_hex(4)
     key = f"tg_{key_id}_{secrets.token_urlsafe(32)}"
-    row = {"id": key_id, "name": name, "scopes": " ".join(scopes), "created_at": now()}
+    row = {"id": key_id, "name": name, "project": project, "scopes": " ".join(scopes)}
+    digest = sha256(key.encode())
     with database.write() as connection:
-        connection.execute(api_keys.insert(), {**row, "digest": sha256(key.encode())})
+        connection.execute(api_keys.insert(), {**row, "digest": digest, "created_at": now()})
     return key_id, key
 
 

@@ -6,7 +6,8 @@ import threading
 import warnings
 
 from app.reports import style
-from app.reports.document import Plot, show
+from app.reports.document import Plot
+from app.risk.core import show
 
 # Matplotlib's fonts and settings are shared by the whole process.
 _drawing = threading.Lock()

@@ -7,8 +7,9 @@ import jinja2
 from fastapi import Response
 
 from app.infra.problems import ApiError
-from app.reports.document import Cell, Link, Plot, Report, Table, show
+from app.reports.document import Link, Plot, Report, Table
 from app.reports.figures import svg
+from app.risk.core import Cell, show
 
 # Nothing may load or run, whatever a user's text holds.
 _HEADERS = {

@@ -11,7 +11,8 @@ from standardwebhooks import Webhook as Signer
 from app.infra.database import now
 from app.infra.outbound import Outbound, OutboundError
 from app.infra.services import Services
-from app.risk.types import InputError
+from app.resources.project import Project
+from app.risk.core import InputError
 from app.webhooks.outbox import deliveries, signing_secret
 
 RETRY_AFTER_SECONDS = (1, 3, 10, 30, 120, 600, 1800, 7200, 21_600, 57_600)
@@ -55,9 +56,10 @@ def _claim(services: Services) -> list[Any]:
 
 
 async def _send_all(services: Services, batch: list[Any]) -> list[dict[str, Any]]:
-    signer = Signer(signing_secret(services.database))
+    projects = {event.project for event in batch}
+    signers = {name: Signer(signing_secret(Project(name, services))) for name in projects}
     async with Outbound(services.settings) as http:
-        return await asyncio.gather(*(_send(http, signer, event) for event in batch))
+        return await asyncio.gather(*(_send(http, signers[own.project], own) for own in batch))
 
 
 async def _send(http: Outbound, signer: Signer, event: Any) -> dict[str, Any]:

@@ -8,13 +8,15 @@ import sqlalchemy as sa
 from pydantic import Field
 from pydantic_core import to_json
 
-from app.infra.database import Database, Timestamp, metadata, new_id, now, upsert
-from app.risk.types import Spec, Text
+from app.infra.database import Timestamp, metadata, new_id, now, upsert
+from app.resources.project import Project, project_column
+from app.risk.core import Spec, Text
 
 deliveries = sa.Table(
     "webhook_deliveries",
     metadata,
     sa.Column("id", sa.String, primary_key=True),
+    project_column(),
     sa.Column("url", sa.String, nullable=False),
     sa.Column("type", sa.String, nullable=False),
     sa.Column("source", sa.String, nullable=False, index=True),
@@ -24,12 +26,13 @@ deliveries = sa.Table(
     sa.Column("last_error", sa.String),
     sa.Column("next_attempt_at", Timestamp, index=True),
     sa.Column("created_at", Timestamp, nullable=False),
+    sa.Index(None, "project", "id"),
 )
 
 signing_secrets = sa.Table(
     "webhook_secrets",
     metadata,
-    sa.Column("name", sa.String, primary_key=True),
+    project_column(primary_key=True),
     sa.Column("secret", sa.String, nullable=False),
 )
 
@@ -38,13 +41,16 @@ class Webhook(Spec):
     url: Text = Field(description="Its host must be in the operator's `TAILGAUGE_ALLOWED_HOSTS`.")
 
 
-def announce(connection: sa.Connection, url: str, event: str, source: str, data: Any) -> None:
+def announce(
+    connection: sa.Connection, project: str, url: str, event: str, source: str, data: Any
+) -> None:
     """Queue one event about `source`, the path of a job or a monitor."""
     moment = now()
     payload = to_json({"type": event, "timestamp": moment, "data": data}, inf_nan_mode="strings")
     connection.execute(
         deliveries.insert().values(
             id=new_id(),
+            project=project,
             url=url,
             type=event,
             source=source,
@@ -57,16 +63,15 @@ def announce(connection: sa.Connection, url: str, event: str, source: str, data:
     )
 
 
-def forget(connection: sa.Connection, source: str) -> None:
+def forget(connection: sa.Connection, project: str, source: str) -> None:
     """Drop the events of something that is being deleted."""
-    connection.execute(deliveries.delete().where(deliveries.c.source == source))
+    connection.execute(deliveries.delete().filter_by(project=project, source=source))
 
 
-def signing_secret(database: Database) -> str:
-    """The service's secret, made on first use."""
+def signing_secret(project: Project) -> str:
+    """The project's secret, made on first use."""
     fresh = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-    with database.write() as connection:
+    with project.database.write() as connection:
         insert = upsert(connection, signing_secrets).on_conflict_do_nothing()
-        connection.execute(insert, {"name": "current", "secret": fresh})
-        secret: str = connection.execute(sa.select(signing_secrets.c.secret)).scalar_one()
-    return secret
+        connection.execute(insert, {"project": project.name, "secret": fresh})
+        return str(connection.execute(project.owned(signing_secrets)).one().secret)

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from app.infra.paging import Page, PagingDep
-from app.infra.services import ServicesDep
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
+from app.resources.project import ProjectDep
 from app.webhooks.outbox import deliveries, signing_secret
 
 router = guarded_router("/v1/webhooks", "webhooks")
@@ -31,13 +31,13 @@ class Delivery(BaseModel):
 
 
 @router.get("/secret", openapi_extra=needs(Scope.WRITE))
-def get_webhook_secret(services: ServicesDep) -> SigningSecret:
-    """The secret with which a Standard Webhooks library verifies this service's events."""
-    return SigningSecret(secret=signing_secret(services.database))
+def get_webhook_secret(project: ProjectDep) -> SigningSecret:
+    """The secret with which a Standard Webhooks library verifies this project's events."""
+    return SigningSecret(secret=signing_secret(project))
 
 
 @router.get("/deliveries")
-def list_webhook_deliveries(services: ServicesDep, paging: PagingDep) -> Page[Delivery]:
-    with services.database.read() as connection:
-        rows, cursor = paging.fetch(connection, deliveries.select(), deliveries.c.id)
+def list_webhook_deliveries(project: ProjectDep, paging: PagingDep) -> Page[Delivery]:
+    with project.database.read() as connection:
+        rows, cursor = paging.fetch(connection, project.owned(deliveries), deliveries.c.id)
     return Page(data=[Delivery(**row._mapping) for row in rows], next_cursor=cursor)

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from tests.datasets.files import codes, read, refusal, values
+from tests.support.files import codes, read, refusal, values
 
 
 def column(*cells, delimiter=";"):

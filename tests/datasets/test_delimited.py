@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.datasets.files import codes, read, refusal, values
+from tests.support.files import codes, read, refusal, values
 
 CLEAN = "site,loss\nZürich,1234.5\nKöln,20.25\nLyon,-3\n"
 TABLE = {"site": ["Zürich", "Köln", "Lyon"], "loss": [1234.5, 20.25, -3.0]}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from app.datasets.export import to_csv
-from tests.datasets.files import read
+from tests.support.files import read
 
 AWKWARD = ["=1+1", "-x", "-1.5", "@a", "'=a", "'s", "NA", "None", "007", "1", "1,5", "true", " a"]
 AWKWARD += ["", "a;b", "a|b", "a\tb", 'say "hi"', "a\nb", "2024-01-31", "#REF!", "北京", "x"]

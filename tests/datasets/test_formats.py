@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from app.datasets import limits
-from tests.datasets.files import codes, parquet, read, refusal, values, workbook
+from tests.support.files import codes, parquet, read, refusal, values, workbook
 
 
 def test_a_workbook_keeps_every_digit():

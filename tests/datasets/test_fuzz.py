@@ -1,4 +1,4 @@
-from tests.datasets.fuzz import damaged_files, outcome
+from tests.support.damaged_files import damaged_files, outcome
 
 
 def test_a_damaged_file_gives_a_plain_table_or_a_refusal():

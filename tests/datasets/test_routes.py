@@ -8,8 +8,8 @@ import xlsxwriter
 
 from app.datasets import reader_process
 from app.datasets.reading import ReadOptions
-from app.risk.types import InputError
-from tests.datasets.files import parquet, workbook
+from app.risk.core import InputError
+from tests.support.files import parquet, workbook
 
 CSV = b"site,loss\nLyon,1.5\nPorto,\n"
 
@@ -21,7 +21,9 @@ def test_a_dataset_from_upload_to_deletion(client):
     described = [(c["name"], c["type"], c["n_missing"]) for c in dataset["columns"]]
     assert described == [("site", "text", 0), ("loss", "number", 1)]
     assert client.get(path).json() == dataset
-    assert dataset in client.get("/v1/datasets").json()["data"]
+    assert {name: own for name, own in dataset.items() if name != "columns"} in client.get(
+        "/v1/datasets"
+    ).json()["data"]
     assert client.get(f"{path}/download").content == CSV
     stored = client.get(f"{path}/download?format=parquet").content
     assert pl.read_parquet(stored).rows() == [("Lyon", 1.5), ("Porto", None)]

@@ -1,15 +1,13 @@
 import datetime as dt
-import io
 
 import numpy as np
 import polars as pl
 import pytest
 
 from app.datasets.samples.diabetes import frame as diabetes
-from app.features.assessments import one_error_per_row
-from app.infra.database import Database
-from app.infra.settings import Settings
-from tests.risk.assessment.tables import assess, trial_of
+from app.resources.results import one_error_per_row
+from tests.support.assessments import assess, errors_of, validation_of
+from tests.support.stack import default_project
 
 DIABETES = {"dataset": "sample:diabetes", "target": "target"}
 FOREST = {"type": "random_forest", "params": {"n_estimators": 5}}
@@ -23,11 +21,6 @@ EITHER_TASK = [
     {"type": "mlp", "params": {"hidden_layer_sizes": [4], "max_iter": 3}},
 ]
 N = 300
-
-
-def errors_of(client, result):
-    url = f"/v1/datasets/{result['errors_dataset']}/download"
-    return pl.read_parquet(io.BytesIO(client.get(url, params={"format": "parquet"}).content))
 
 
 def codes(job):
@@ -59,7 +52,7 @@ def untidy(shared_stack):
 def test_every_back_end_gives_what_one_process_does(client):
     result = client.run("assessments", {**DIABETES, "model": FOREST})["result"]
     table = diabetes().to_numpy()
-    here = assess(trial_of(table[:, :-1], table[:, -1], FOREST))
+    here = assess(validation_of(table[:, :-1], table[:, -1], FOREST))
     assert result["rounds"] == here.rounds
     assert result["tail"] == here.tail.model_dump(mode="json")
     errors = errors_of(client, result)
@@ -74,8 +67,9 @@ def test_parameters_and_one_error_per_row_are_stored(stack):
     stored = stack.client.get("/v1/tail-parameters", params={"source_id": job["id"]}).json()["data"]
     assert {row["distribution"] for row in stored} == {"gpd", "gev"}
     first = errors_of(stack.client, job["result"]).unique("row", keep="first").sort("row")
-    database = Database(Settings(**stack.settings))
-    assert np.array_equal(one_error_per_row(database, job["id"]), first["error"])
+    assert np.array_equal(
+        one_error_per_row(default_project(**stack.settings), job["id"]), first["error"]
+    )
 
 
 def test_an_untidy_table_needs_no_options(embedded, untidy):

@@ -11,14 +11,15 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
-from app.features.monitors import lifecycle, refit, retention, store, tables
-from app.features.monitors.specs import MonitorSpec
+from app.features.monitors import lifecycle, retention, run, store, tables
+from app.features.monitors.spec import MonitorSpec
 from app.infra.database import Database, metadata, now
 from app.infra.services import Services
 from app.infra.settings import Settings
 from app.jobs import ledger
-from tests.mock_server import mock_server
-from tests.stack import ROOT, wait_until
+from app.resources.project import Project
+from tests.support.mock_server import mock_server
+from tests.support.stack import ROOT, default_project, wait_until
 
 
 class Watch:
@@ -244,23 +245,23 @@ def test_refits_wait_for_the_round_before_them(tmp_path):
     metadata.create_all(database.engine)
     services, queued = Services(settings, database, lambda _count: None), []
     for name in ("first", "second"):
-        lifecycle.put(database, name, MonitorSpec())
-        with database.write() as connection:
-            store.lock(connection, name).update(refit_due_at=now())
-        refit.queue_due(services)
+        lifecycle.put(project := Project("default", services), name, MonitorSpec())
+        with store.opened(project, name, write=True) as root:
+            root.update(refit_due_at=now())
+        run.queue_due(services)
     for _ in range(2):
         with database.write() as connection:
             queued.append([ledger.claim(connection, 60) is not None for _ in range(2)])
-        refit.queue_due(services)
+        run.queue_due(services)
     database.engine.dispose()
     assert queued == [[True, False], [True, False]]
 
 
 def test_a_push_that_waits_for_a_put_has_the_new_settings(shared_stack):
     stack = shared_stack("celery")
-    watch, database = Watch(stack.client), Database(Settings(**stack.settings))
+    watch, database = Watch(stack.client), (project := default_project(**stack.settings)).database
     with ThreadPoolExecutor(1) as pool, database.write() as connection:
-        settings = store.lock(connection, watch.name).settings
+        settings = store.find_root(connection, project, watch.name, lock=True).settings
         changed = settings.model_copy(update={"loss": "squared"}).model_dump_json()
         own = tables.monitors.update().where(tables.monitors.c.name == watch.name)
         connection.execute(own.values(settings=changed))

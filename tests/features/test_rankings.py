@@ -90,14 +90,14 @@ def test_odd_names_stay_text_and_a_tiny_group_is_reported(embedded):
         ({"name": "x", "values": [1] * 50}, "Alternative 'x': All the values are equal"),
         ({"name": "x", "values": [1e308, 0] * 50}, "rescale"),
         ({"name": "x", "values": (VALUES[0] - 50).tolist()}, "needs positive numbers"),
-        ({"name": "x", "tail_fit": "none"}, "alternatives[1].tail_fit"),
-        ({"name": "x", "assessment": "none"}, "alternatives[1].assessment"),
+        ({"name": "x", "tail_fit": "none"}, "tail_fit: There is no"),
+        ({"name": "x", "assessment": "none"}, "assessment: There is no"),
         (BARE, 'set basis to "excess"'),
     ],
 )
 def test_bad_alternatives_are_refused(embedded, other, words):
     response = embedded.post("/v1/rankings", json={"alternatives": [INLINE[0], other]})
-    assert response.status_code == 422
+    assert response.status_code == (404 if other.keys() & {"tail_fit", "assessment"} else 422)
     assert words in response.json()["detail"]
 
 

@@ -11,16 +11,17 @@ import pytest
 
 from app.features.simulations import SIMULATIONS
 from app.infra.database import Database
-from app.infra.idempotency import Once
+from app.infra.idempotency import IdempotentRequest
 from app.infra.migrations import migrate
 from app.infra.services import Services
 from app.infra.settings import Settings
 from app.jobs import ledger, queries
 from app.jobs.runner import Runner
 from app.jobs.submit import submit as queue
-from tests.mock_server import mock_server
-from tests.risk.sampling.cases import CASES, TRUTH, case, inputs
-from tests.stack import free_port, wait_until
+from app.resources.project import Project
+from tests.support.mock_server import mock_server
+from tests.support.simulations import CASES, TRUTH, case, inputs
+from tests.support.stack import free_port, wait_until
 
 SUM = {**CASES["sum"], "budget": 400}
 EXTERNAL = {**SUM, "model": {"type": "external"}}
@@ -104,18 +105,18 @@ def test_a_token_reaches_the_model_and_shows_nowhere(stack):
     assert token not in "".join([*shown, repr(SIMULATIONS.spec.model_validate(spec))])
 
 
-def services_of(settings):
-    return Services(settings, Database(settings), lambda _count: None)
+def project_of(settings):
+    return Project("default", Services(settings, Database(settings), lambda _count: None))
 
 
 def work(settings):
-    Runner(services_of(settings), {SIMULATIONS.name: SIMULATIONS}).drain()
+    Runner(project_of(settings).services, {SIMULATIONS.name: SIMULATIONS}).drain()
 
 
 def test_a_killed_worker_repeats_no_answered_point(tmp_path, by_formula):
     settings = Settings(data_dir=tmp_path, allowed_hosts=["127.0.0.1"])
-    services, answered = services_of(settings), []
-    migrate(services.database)
+    project, answered = project_of(settings), []
+    migrate(project.database)
     worker = multiprocessing.get_context("spawn").Process(target=work, args=(settings,))
 
     def fatal(request):
@@ -129,16 +130,19 @@ def test_a_killed_worker_repeats_no_answered_point(tmp_path, by_formula):
     with mock_server(fatal) as server:
         body = json.dumps(served(server)).encode()
         job = queue(
-            services, SIMULATIONS, SIMULATIONS.spec.model_validate_json(body), body, Once(None)
+            project,
+            SIMULATIONS,
+            SIMULATIONS.spec.model_validate_json(body),
+            body,
+            IdempotentRequest("default", None),
         )
         worker.start()
         worker.join()
         assert worker.exitcode < 0
-        with services.database.write() as connection:
-            ledger.requeue(connection, queries.get(connection, job.id), failures=1)
+        with project.database.write() as connection:
+            ledger.requeue(connection, queries.get(project, None, job.id), failures=1)
         work(settings)
-    with services.database.read() as connection:
-        result = json.loads(queries.get(connection, job.id).result)
+    result = json.loads(queries.get(project, None, job.id).result)
     assert result["measures"] == by_formula["measures"]
     assert len(answered) == len(set(answered)) == 400
 
@@ -323,7 +327,10 @@ def test_an_empirical_input(embedded):
 )
 def test_bad_requests_are_refused_before_queueing(embedded, change, code):
     response = embedded.post("/v1/simulations", json={**SUM, **change})
-    assert (response.status_code, response.json()["code"]) == (422, code)
+    assert (response.status_code, response.json()["code"]) == (
+        404 if "'none'" in str(change) else 422,
+        code,
+    )
 
 
 def test_a_host_that_the_operator_has_not_allowed_is_refused(embedded):

@@ -64,7 +64,10 @@ def test_outcomes_may_be_spelt_another_way_but_are_never_guessed(embedded):
 )
 def test_what_does_not_fit_the_card_is_refused(embedded, table, options, code):
     response = validation(embedded, table, **options)
-    assert (response.status_code, response.json()["code"]) == (422, code)
+    assert (response.status_code, response.json()["code"]) == (
+        404 if "none" in options.values() else 422,
+        code,
+    )
 
 
 def test_chance_in_a_few_rows_is_not_taken_for_decay(embedded):

@@ -5,8 +5,8 @@ import pytest
 
 from app.infra.outbound import Outbound, OutboundError, check_url
 from app.infra.settings import Settings
-from app.risk.types import InputError
-from tests.mock_server import mock_server
+from app.risk.core import InputError
+from tests.support.mock_server import mock_server
 
 
 def fetch(url, allowed="127.0.0.1", seconds=30):

@@ -10,12 +10,13 @@ from app.infra.database import Database, now
 from app.infra.migrations import migrate
 from app.infra.services import Services
 from app.infra.settings import Settings
-from app.jobs import ledger, queries, upkeep
+from app.jobs import ledger, upkeep
 from app.jobs.analysis import JobSpec, Task
 from app.jobs.submit import enqueue
 from app.jobs.tables import jobs
 from app.jobs.waiting import seconds_to_wait
-from app.risk.types import Findings, Notice
+from app.resources.project import Project
+from app.risk.core import Findings
 
 TASK = Task(name="nothing", spec=JobSpec, run=lambda _spec, _job: Findings())
 
@@ -30,7 +31,7 @@ def services(tmp_path):
 
 def test_a_worker_that_lost_its_lease_can_change_nothing(services):
     with services.database.write() as connection:
-        enqueue(connection, TASK, JobSpec())
+        enqueue(connection, "default", TASK, JobSpec())
         stale = ledger.claim(connection, lease_seconds=-1)
         assert ledger.claim(connection, lease_seconds=30) is None
     sweep = upkeep.Sweeper()
@@ -46,7 +47,7 @@ def test_a_worker_that_lost_its_lease_can_change_nothing(services):
 
 def test_a_failed_transaction_stores_nothing(services):
     with pytest.raises(ZeroDivisionError), services.database.write() as connection:
-        enqueue(connection, TASK, JobSpec())
+        enqueue(connection, "default", TASK, JobSpec())
         raise ZeroDivisionError
     with services.database.read() as connection:
         assert not ledger.any_ready(connection)
@@ -54,13 +55,14 @@ def test_a_failed_transaction_stores_nothing(services):
 
 def test_retention_removes_old_things_from_the_disk_and_spares_live_ones(services, tmp_path):
     database, long_ago = services.database, now() - timedelta(days=2)
+    project = Project("default", services)
     held, unheld = (datasets.pack(pl.DataFrame({"x": [1.0]})) for _ in range(2))
     with database.write() as connection:
-        old, live = (enqueue(connection, TASK, JobSpec()) for _ in range(2))
-        ledger.end(connection, old, Findings(warnings=[Notice(code="", message="private-words")]))
+        old, live = (enqueue(connection, "default", TASK, JobSpec()) for _ in range(2))
+        ledger.end(connection, old, ledger.Success(Findings(), "private-words"))
         connection.execute(jobs.update().where(jobs.c.id == old).values(finished_at=long_ago))
-        datasets.insert(connection, held)
-        datasets.insert(connection, unheld)
+        datasets.insert(connection, project, held)
+        datasets.insert(connection, project, unheld)
         datasets.hold(connection, live, [held.description.id])
         connection.execute(datasets.datasets.update().values(created_at=long_ago))
 
@@ -70,10 +72,9 @@ def test_retention_removes_old_things_from_the_disk_and_spares_live_ones(service
     assert on_disk()
     upkeep.expire([], services)
     assert not on_disk()
-    assert datasets.find(database, held.description.id)
-    assert not datasets.find(database, unheld.description.id)
-    with database.read() as connection:
-        assert queries.get(connection, live).status == "queued"
+    assert project.find(datasets.datasets, held.description.id)
+    assert not project.find(datasets.datasets, unheld.description.id)
+    assert project.find(jobs, live).status == "queued"
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from standardwebhooks import Webhook
 
-from tests.conftest import require_programs
-from tests.mock_server import mock_server
-from tests.stack import BACKENDS, TOY_COMMAND, Stack, missing_programs, wait_until
+from tests.support.mock_server import mock_server
+from tests.support.stack import (
+    BACKENDS,
+    TOY_COMMAND,
+    Stack,
+    missing_programs,
+    require_programs,
+    wait_until,
+)
 
 ASYNC = {"Prefer": "respond-async"}
 

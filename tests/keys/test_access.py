@@ -9,7 +9,7 @@ from app.infra.problems import ApiError
 from app.infra.settings import Settings
 from app.keys.guard import RateLimit
 from app.main import create_app
-from tests.stack import Stack
+from tests.support.stack import Stack
 
 OPEN = {
     "/healthz",

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 from app.reports import render
-from app.reports.document import Plot, Report, Section, Table, show
-from app.risk.types import Estimate
+from app.reports.document import Plot, Report, Section, Table
+from app.risk.core import Estimate, show
 
 AWKWARD = '<script>"a" & $x^2$ | =1+1 [b](c) 风险\x07'
 

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import rel_entr
 
-from app.risk.stability import population_stability
-from app.risk.types import InputError
+from app.risk.core import InputError, population_stability
 
 
 def test_is_the_symmetric_divergence():

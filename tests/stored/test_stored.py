@@ -1,12 +1,37 @@
 """What any release stored still opens, whole, and still works."""
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
 
-from tests.stack import Stack
+from app.infra.database import Database
+from app.infra.migrations import alembic_config
+from app.infra.settings import Settings
+from tests.support.stack import Stack
+
+
+class Restored(Stack):
+    """On Postgres, the stored rows are first copied into the schema that they were written in."""
+
+    def start_postgres(self):
+        super().start_postgres()
+        source = sa.create_engine(f"sqlite:///{self.settings['data_dir']}/tailgauge.db")
+        (schema := sa.MetaData()).reflect(source)
+        target, config = Database(Settings(**self.settings)), alembic_config()
+        with source.connect() as old, target.write() as new:
+            config.attributes["connection"] = new
+            new.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
+            command.upgrade(config, old.scalar(schema.tables["alembic_version"].select()))
+            for table in schema.sorted_tables:
+                rows = old.execute(table.select()).mappings().all()
+                if rows and table.name != "alembic_version":
+                    new.execute(table.insert(), rows)
+        target.engine.dispose()
 
 
 def assert_holds(now, then):
@@ -24,15 +49,25 @@ def assert_holds(now, then):
 @pytest.mark.parametrize(
     "archive", sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name
 )
-def test_a_stored_database_opens_and_goes_on(archive, tmp_path):
+def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
     with tarfile.open(archive) as files:
         files.extractall(tmp_path, filter="data")
     stored = json.loads((tmp_path / "expected.json").read_text())
-    with Stack(data_dir=tmp_path, concurrency=1) as stack:
+    with Restored(backend, data_dir=tmp_path, concurrency=1) as stack:
         client = stack.client
         client.headers["Authorization"] = f"Bearer {stored['key']}"
         for call, answer in stored["answers"]:
             assert_holds(client.request(**call).json(), answer)
+        listed = {job["links"]["self"]: job for job in client.get("/v1/jobs").json()["data"]}
+        assert all(
+            re.search(r"\d|riskiest", listed[url]["summary"]) for url in stored["jobs"].values()
+        )
+        assert stored["dataset"] in [own["id"] for own in client.get("/v1/datasets").json()["data"]]
+        for call, answer in stored.get("queries", ()):
+            assert_holds(client.request(**call).json(), answer)
+        if then := stored.get("stream"):
+            now = client.get(stored["monitor"], params={"segment": then["segment"]}).json()
+            assert_holds(now["stream"], then | {"last_push_at": now["stream"]["last_push_at"]})
         for url in stored["jobs"].values():
             assert "To reproduce" in client.get(f"{url}/report?format=markdown").text
         assert "北京" in client.get(f"/v1/datasets/{stored['dataset']}/download").text

@@ -8,12 +8,12 @@ from urllib.parse import quote
 import numpy as np
 import polars as pl
 
-from app.datasets.description import folded
 from app.datasets.reading import dates, markers, numerals
 from app.datasets.reading.markers import blanked
 from app.datasets.reading.options import Decimal, ReadOptions
 from app.datasets.reading.table import Cells, Reading, quoted
-from app.risk.types import Notice
+from app.resources.labels import folded
+from app.risk.core import Notice
 
 _MOST_CATEGORIES = 20
 _SAMPLE = 100

@@ -12,8 +12,8 @@ import polars as pl
 from app.datasets import limits
 from app.datasets.reading import layout, numerals
 from app.datasets.reading.options import DELIMITERS, ReadOptions
-from app.datasets.reading.table import Cells, listed, quoted, unreadable
-from app.risk.types import Notice
+from app.datasets.reading.table import Cells, quoted, unreadable
+from app.risk.core import Notice, listed
 
 _CANDIDATES = "\t;|,"
 # The unit separator, which stands in where a file has one column.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-import charset_normalizer
+import chardet
 import polars as pl
 from fastexcel import FastExcelError
 
@@ -16,10 +16,10 @@ from app.datasets.reading.parquet import read_parquet
 from app.datasets.reading.records import read_json, read_json_lines
 from app.datasets.reading.table import Cells, quoted, unreadable
 from app.datasets.reading.workbook import read_workbook
-from app.risk.types import Notice
+from app.risk.core import Notice
 
-# A short list, likeliest first, since a few accents fit dozens of code pages equally well.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb2312", "cp1252", "gb18030"]
+# A short list, since a few accents fit dozens of code pages equally well.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030"]
 _SIGNATURES: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
 _OTHER_FILES = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as xlsx without a password",
@@ -60,55 +60,28 @@ def _text_format(content: bytes) -> Format:
     return "jsonl" if _FIRST_OF_MANY_LINES.match(content) else "json"
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
+def _as_utf8(content: bytes, given: str | None) -> tuple[bytes, list[Notice]]:
     for start, what in _OTHER_FILES.items():
         if content.startswith(start):
             raise unreadable(f"This file is {what}.")
-    warnings = []
-    if encoding:
-        try:
-            content = content.decode(encoding).encode()
-        except UnicodeError:
-            raise unreadable(f"encoding: the file is not valid {encoding}; name another.") from None
-    else:
-        # The thresholds are for prose: a table is full of symbols, and in no one language.
-        matches = charset_normalizer.from_bytes(
-            content,
-            cp_isolation=_ENCODINGS,
-            threshold=100,
-            language_threshold=1,
-            preemptive_behaviour=False,
-        )
-        guess = min(matches, key=_rank, default=None)
-        if guess is None:
-            raise unreadable(
-                "The file is not text in a usual encoding. If it is text, set encoding."
-            )
-        content = content if guess.encoding == "utf_8" else str(guess).encode()
-        if not guess.encoding.startswith("utf"):
-            warnings = _guessed(guess.encoding, str(guess))
-    if content.count(b"\0", 0, 1000) > min(len(content), 1000) // 5:
-        raise unreadable(
-            "The file is not text. If it is UTF-16, set encoding=utf-16-le or utf-16-be."
-        )
-    return content.removeprefix(b"\xef\xbb\xbf").rstrip(b"\0\x1a"), warnings
-
-
-def _rank(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, int]:
-    """Hardly anything else is valid UTF-8, however odd its characters look to the library."""
-    return (
-        match.encoding != "utf_8",
-        match.chaos,
-        min(map(_ENCODINGS.index, match.could_be_from_charset)),
+    encoding = (
+        given
+        or chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)[
+            "encoding"
+        ]
     )
-
-
-def _guessed(encoding: str, text: str) -> list[Notice]:
-    if not (found := re.search(r"[^\x00-\x7f]", text)):
-        return []
-    example = text[max(found.start() - 10, 0) : found.end() + 10]
+    if encoding is None:
+        raise unreadable("The file is not text. If it is, name it, as in encoding=utf-16-le.")
+    try:
+        text = content.decode(encoding).removeprefix("\ufeff").rstrip("\0\x1a")
+        content = text.encode()
+    except UnicodeError:
+        raise unreadable(f"encoding: the file is not valid {encoding}; name another.") from None
+    if given or encoding.lower().startswith("utf") or not (odd := re.search(r"[^\0-\x7f]", text)):
+        return content, []
+    example = text[max(odd.start() - 10, 0) : odd.end() + 10]
     message = (
         f"The file is not UTF-8 and was read as {encoding}, which gives {quoted(example)}. "
         "If that looks wrong, upload again with encoding, such as cp1252, cp1251 or shift_jis."
     )
-    return [Notice(code="encoding_guessed", message=message)]
+    return content, [Notice(code="encoding_guessed", message=message)]

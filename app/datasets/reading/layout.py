@@ -8,8 +8,8 @@ import polars as pl
 
 from app.datasets.reading import dates, markers, numerals
 from app.datasets.reading.options import ReadOptions
-from app.datasets.reading.table import Cells, listed, no_rows, quoted, row_numbers, unreadable
-from app.risk.types import Notice
+from app.datasets.reading.table import Cells, no_rows, quoted, row_numbers, unreadable
+from app.risk.core import Notice, listed
 
 HEAD_ROWS = 100
 _MOST_NOTES = 10

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from app.risk.types import Spec, Text
+from app.risk.core import Spec, Text
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _NAMES = {symbol: name for name, symbol in DELIMITERS.items()} | {".": "point"}

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from app.datasets.description import Column, column_type, folded
+from app.datasets.description import DatasetColumn, column_type
 from app.datasets.limits import MAX_NAME_LENGTH
 from app.datasets.reading.columns import read_columns
 from app.datasets.reading.formats import read_cells
 from app.datasets.reading.options import ReadOptions
-from app.datasets.reading.table import Cells, Reading, Table, listed, no_rows, quoted, unreadable
+from app.datasets.reading.table import Cells, Reading, Table, no_rows, quoted, unreadable
 from app.datasets.reading.totals import find_totals
-from app.risk.types import InputError, Notice
+from app.resources.labels import folded
+from app.risk.core import InputError, Notice, listed, named
 
 _MOST_WARNINGS = 50
 
@@ -27,7 +28,7 @@ def read_table(content: bytes, options: ReadOptions | None = None) -> Table:
     cells = _named(read_cells(content, options))
     known = {folded(name) for name in cells.names}
     if unknown := [name for name in options.text + options.numbers if folded(name) not in known]:
-        choices = listed([*map(repr, cells.names)])
+        choices = named(cells.names)
         raise InputError("unknown_column", f"There is no column {unknown[0]!r}; see {choices}.")
     readings = _read(cells, options)
     if options.totals == "drop":
@@ -75,21 +76,21 @@ def _named(cells: Cells) -> Cells:
 
 
 def _table(cells: Cells, readings: list[Reading]) -> Table:
-    named = dict(zip(cells.names, readings, strict=True))
+    by_name = dict(zip(cells.names, readings, strict=True))
     columns = [
-        Column(
+        DatasetColumn(
             name=name,
             type=column_type(reading.values.dtype),
             n_missing=reading.values.null_count(),
             problem=reading.problem,
             why_text=reading.why_text,
         )
-        for name, reading in named.items()
+        for name, reading in by_name.items()
     ]
     warnings = [
         *cells.warnings,
         *(Notice(code="unreadable_column", message=r.problem) for r in readings if r.problem),
         *(reading.warning for reading in readings if reading.warning),
     ]
-    frame = pl.DataFrame({name: reading.values for name, reading in named.items()})
+    frame = pl.DataFrame({name: reading.values for name, reading in by_name.items()})
     return Table(frame, columns, warnings[:_MOST_WARNINGS])

@@ -8,10 +8,10 @@ import polars as pl
 from pydantic_core import from_json
 
 from app.datasets import limits
-from app.datasets.description import folded
 from app.datasets.reading import numerals
 from app.datasets.reading.options import ReadOptions
 from app.datasets.reading.table import Cells, no_rows, row_numbers, unreadable
+from app.resources.labels import folded
 
 _EXPECTED = 'Send records such as [{"loss": 1.5}, {"loss": 2}], or one record on each line.'
 

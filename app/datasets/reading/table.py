@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from app.datasets.description import Column, ColumnType, find_column
-from app.risk.types import InputError, Notice
+from app.datasets.description import ColumnType, DatasetColumn, find_column
+from app.risk.core import InputError, Notice, shortened
 
-_MOST_LISTED = 10
 _LONG = 100_000
 
 
@@ -53,7 +52,7 @@ class Reading:
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame
-    columns: list[Column]
+    columns: list[DatasetColumn]
     warnings: list[Notice]
 
     def column(self, name: str, *types: ColumnType) -> pl.Series:
@@ -70,12 +69,7 @@ def no_rows() -> InputError:
 
 
 def quoted(text: str) -> str:
-    return repr(text if len(text) <= 60 else f"{text[:60]}…")
-
-
-def listed(items: Sequence[object]) -> str:
-    more = len(items) - _MOST_LISTED
-    return ", ".join(map(str, items[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
+    return repr(shortened(text, 61))
 
 
 def mapped(cells: pl.Series, change: Callable[[Any], Any]) -> pl.Series:

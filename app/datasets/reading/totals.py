@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from app.datasets.reading.table import Cells, Reading
-from app.risk.types import Bools, Floats, Ints
+from app.risk.core import Bools, Floats, Ints
 
 _WORD = (
     r"(?:(?:grand|sub)[ -]?)?totals?|totale?s?|totaal|totalt|sum|summe|summa|somme|suma|soma"

@@ -10,11 +10,11 @@ import fastexcel
 import polars as pl
 
 from app.datasets import limits
-from app.datasets.description import folded
 from app.datasets.reading import layout, numerals
 from app.datasets.reading.options import ReadOptions
-from app.datasets.reading.table import Cells, listed, no_rows, unreadable
-from app.risk.types import Notice
+from app.datasets.reading.table import Cells, no_rows, unreadable
+from app.resources.labels import folded
+from app.risk.core import Notice, listed, named
 
 # fastexcel gives an empty cell for an error, and for a formula that was never calculated.
 _MAY_HAVE_ERRORS = r"""\st=["']e["']|[</:]f(?:\s[^>]*/)?>\s*(?:<[\w:]+\s*/>|<[\w:]+></|</)"""
@@ -62,7 +62,7 @@ def _choose_sheet(
     if options.sheet is not None:
         if chosen := [name for name in names if folded(name) == folded(options.sheet)]:
             return chosen[0], []
-        choices = listed([*map(repr, names)])
+        choices = named(names)
         raise unreadable(f"sheet: there is no sheet {options.sheet!r}; choose from {choices}.")
     if len(names) == 1:
         return names[0], []

@@ -1,15 +1,10 @@
 """Assessments: the tail of a model's held-out errors, and where they come from."""
 
-import numpy as np
-
 from app.features.assessments import run
-from app.features.assessments.report import report
+from app.features.assessments.report import report, summary
 from app.features.assessments.spec import AssessmentSpec
-from app.infra.database import Database
-from app.jobs import blobs, queries
 from app.jobs.analysis import Analysis, Feature
-from app.risk.assessment.results import Assessment
-from app.risk.types import Floats
+from app.risk.assessment import Assessment
 
 _DIABETES = {"dataset": "sample:diabetes", "target": "target"}
 
@@ -23,6 +18,7 @@ ASSESSMENTS = Analysis(
     run=run.run,
     run_part=run.run_part,
     report=report,
+    summary=summary,
     examples={
         "A ridge regression": {**_DIABETES, "model": {"type": "ridge"}, "tolerances": [150]},
         "A random forest": {
@@ -36,15 +32,3 @@ ASSESSMENTS = Analysis(
     },
 )
 FEATURE = Feature(tasks=[ASSESSMENTS])
-
-
-def one_error_per_row(database: Database, assessment_id: str) -> Floats:
-    """Each row's error from the first round that held it out, for the first model.
-
-    The rows are in the dataset's order, or by group or time if the splits were.
-    """
-    queries.succeeded(database, ASSESSMENTS.name, assessment_id)
-    with database.read() as connection:
-        return np.frombuffer(
-            blobs.load(connection, assessment_id, run.FIRST_ERRORS_BLOB) or b""
-        ).copy()

@@ -7,14 +7,16 @@ import numpy as np
 import polars as pl
 
 from app.datasets import store as datasets
-from app.datasets.description import Column, Contents
-from app.risk.assessment.trial import Round
-from app.risk.types import Ints
+from app.datasets.description import Contents, DatasetColumn
+from app.risk.assessment import Round
+from app.risk.core import Ints
 
 _ERRORS_PER_FILE = 250_000
 # In longer groups Polars spends most of its time on a dictionary of rows that saves nothing.
 _ROWS_PER_GROUP = 50_000
-_COLUMNS = [Column(name=name, type="number", n_missing=0) for name in ("round", "row", "error")]
+_COLUMNS = [
+    DatasetColumn(name=name, type="number", n_missing=0) for name in ("round", "row", "error")
+]
 
 
 class ErrorFiles:
@@ -26,12 +28,12 @@ class ErrorFiles:
         self._n_waiting = 0
         self._n_rows = 0
 
-    def add(self, played: Round) -> None:
+    def add(self, completed: Round) -> None:
         if self._n_waiting >= _ERRORS_PER_FILE:
             self._flush()
-        self._waiting.append(played)
-        self._n_waiting += played.errors.size
-        self._n_rows += len(played.test)
+        self._waiting.append(completed)
+        self._n_waiting += completed.errors.size
+        self._n_rows += len(completed.test)
 
     def pack(self, model: int) -> datasets.Packed:
         if self._waiting:

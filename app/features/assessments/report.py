@@ -3,18 +3,12 @@
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from app.features.tail_fits.report import advice, answer_paragraphs, evidence_sections
 from app.reports import style
-from app.reports.document import Cell, Plot, Report, Section, Table, show
-from app.risk.assessment.results import Assessment, ModelAssessment
-from app.risk.types import Estimate
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-Blocks = Iterator[str | Table | Plot]
+from app.reports.document import Axes, Block, Blocks, Plot, Report, Section, Table
+from app.reports.tails import advice, answer_paragraphs, evidence_sections
+from app.risk.assessment import Assessment, ModelAssessment
+from app.risk.core import Cell, Estimate, percent, show
 
 _LOSSES = {"log_loss": "log loss", "brier": "Brier score"}
 _SPLITS = {"time": "time-ordered"}
@@ -39,12 +33,21 @@ def report(result: Assessment) -> Report:
     )
 
 
+def summary(result: Assessment) -> str:
+    if result.tail and (levels := result.tail.main.return_levels):
+        longest = max(levels, key=lambda entry: entry.period)
+        return (
+            f"One error of {result.name} in {show(longest.period)} exceeds {show(longest.level)}."
+        )
+    return f"The mean {_loss(result)} of {result.name} is {show(result.mean_error)}."
+
+
 def _loss(result: Assessment) -> str:
     return _LOSSES.get(result.loss, f"{result.loss} error")
 
 
 def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%" if share >= 0.001 else "under 0.1%"
+    return percent(share, 3) if share >= 0.001 else "under 0.1%"
 
 
 def _answer(result: Assessment) -> Iterator[str]:
@@ -56,7 +59,7 @@ def _answer(result: Assessment) -> Iterator[str]:
     yield (
         f"The mean {_loss(result)} of {result.name} is {show(result.mean_error)}, on "
         f"{result.n_rows:,} rows held out in {result.rounds:,} {split} splits. "
-        f"Brackets hold {_percent(result.confidence)} intervals."
+        f"Brackets hold {percent(result.confidence)} intervals."
     )
     if result.largest_loss and result.tail:
         yield f"Levels stop at {show(result.largest_loss)}, the largest possible {_loss(result)}."
@@ -89,12 +92,12 @@ def _tail_sections(result: Assessment) -> list[Section]:
     ]
 
 
-def _within(block: str | Table | Plot, most: float | None) -> str | Table | Plot:
+def _within(block: Block, most: float | None) -> Block:
     """A plot of levels ends at the largest loss there can be."""
     if most is None or not isinstance(block, Plot) or block.name not in _LEVEL_PLOTS:
         return block
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         block.draw(axes)
         if axes.get_ylim()[1] > most:
             axes.set(yscale="linear", ylim=(0, 1.03 * most))
@@ -145,7 +148,7 @@ def _segments(result: Assessment) -> Blocks:
     if not causes.segments:
         return
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         places = range(len(causes.segments))
         bars = axes.barh(
             places, [100 * each.rate for each in causes.segments], 0.6, color=style.RED
@@ -212,7 +215,7 @@ def _checks(result: Assessment) -> Blocks:
             "How much the levels owe to the luck of the splits. A pass tests every row once.",
         )
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         step = len(result.round_maxima) // 500 + 1
         axes.plot(range(0, result.rounds, step), result.round_maxima[::step], "o")
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]

@@ -7,25 +7,27 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import sqlalchemy as sa
 from threadpoolctl import threadpool_limits
 
 from app.datasets import store as datasets
 from app.features.assessments.errors import ErrorFiles
-from app.features.assessments.spec import AssessmentSpec
-from app.features.assessments.table import load_trial, used_columns
-from app.features.tail_fits.parameters import record
-from app.infra.services import Services
+from app.features.assessments.spec import AssessmentSpec, used_columns
 from app.jobs import blobs
 from app.jobs.context import JobContext
-from app.risk.assessment.results import Assessment
-from app.risk.assessment.rounds import cross_validate
-from app.risk.assessment.summary import summarise
-from app.risk.assessment.trial import Round, Trial
-from app.risk.types import InputError
+from app.resources.project import Project
+from app.resources.results import FIRST_ERRORS_BLOB
+from app.resources.tail_parameters import record_with
+from app.risk.assessment import (
+    Assessment,
+    CrossValidation,
+    Round,
+    cross_validate,
+    cross_validation_of,
+    summarise,
+)
+from app.risk.core import InputError
 
 NAME = "assessments"
-FIRST_ERRORS_BLOB = "one_error_per_row"
 MOST_ERRORS = 200_000_000
 MOST_SVM_ROWS = 100_000
 _CELLS_CHECKED_AT_ONCE = 1_000_000
@@ -33,8 +35,14 @@ _USUAL_PARTS = 24
 _FEWEST_ERRORS_PER_PART, _MOST_ERRORS_PER_PART = 500, 1_000_000
 
 
-def check(spec: AssessmentSpec, services: Services) -> None:
-    dataset = datasets.describe(services.database, spec.dataset)
+def load_validation(project: Project, spec: AssessmentSpec) -> CrossValidation:
+    target, by, features = used_columns(spec, datasets.get(project, spec.dataset))
+    columns = datasets.read(project, spec.dataset, [target, *features, by])
+    return cross_validation_of(columns, target, by, features, spec)
+
+
+def check(spec: AssessmentSpec, project: Project) -> None:
+    dataset = datasets.get(project, spec.dataset)
     _, _, features = used_columns(spec, dataset)
     passes = 0 if spec.rounds == "auto" else spec.rounds * spec.test_size
     if passes * dataset.n_rows * len(spec.learners) > MOST_ERRORS:
@@ -45,39 +53,40 @@ def check(spec: AssessmentSpec, services: Services) -> None:
         raise InputError("table_too_large", detail)
     # Reading a large table is the workers' job.
     if dataset.n_rows * len(features) <= _CELLS_CHECKED_AT_ONCE:
-        load_trial(services.database, spec)
+        load_validation(project, spec)
 
 
 def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
-    trial = load_trial(job.database, spec)
+    validation = load_validation(job.project, spec)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        files = ErrorFiles(folder, trial.positions)
+        files = ErrorFiles(folder, validation.positions)
 
-        def play(wave: range) -> Iterator[Round]:
-            for played in _fan_out(trial, wave, job) if trial.needs_training else trial.play(wave):
-                job.progress(max(job.done, played.index + 1), max(job.total, wave.stop))
-                files.add(played)
-                yield played
+        def run_rounds(wave: range) -> Iterator[Round]:
+            for completed in (
+                _fan_out(validation, wave, job)
+                if validation.needs_training
+                else validation.run_rounds(wave)
+            ):
+                job.progress(max(job.done, completed.index + 1), max(job.total, wave.stop))
+                files.add(completed)
+                yield completed
 
-        played = cross_validate(trial, spec.rounds, spec.tail_options, play)
+        completed = cross_validate(validation, spec.rounds, spec.tail_options, run_rounds)
         # The errors are packed while the tails are fitted.
         with ThreadPoolExecutor(1) as pool:
-            ids = map(job.add_dataset, pool.map(files.pack, range(len(trial.learners))))
-            result = summarise(trial, played, spec.tail_options, ids, listed=bool(spec.models))
-    job.save(FIRST_ERRORS_BLOB, played.tallies[0].first.tobytes(), keep=True)
+            ids = map(job.add_dataset, pool.map(files.pack, range(len(validation.learners))))
+            result = summarise(
+                validation, completed, spec.tail_options, ids, listed=bool(spec.models)
+            )
+    job.save(FIRST_ERRORS_BLOB, completed.row_errors[0].first.tobytes(), keep=True)
 
-    def record_parameters(connection: sa.Connection) -> None:
-        for model in result.models or [result]:
-            if model.tail:
-                record(connection, model.tail, NAME, job.id, job_id=job.id, label=model.name)
-
-    job.on_commit(record_parameters)
+    record_with(job, NAME, [(model.name, model.tail) for model in result.models or [result]])
     return result
 
 
-def _fan_out(trial: Trial, wave: range, job: JobContext) -> Iterator[Round]:
-    parts = _parts(trial, wave)
-    job.progress(job.done, max(job.total, wave.stop))
+def _fan_out(validation: CrossValidation, wave: range, job: JobContext) -> Iterator[Round]:
+    parts = _parts(validation, wave)
+    job.progress(total=max(job.total, wave.stop))
     job.fan_out({f"{part.start}-{part.stop}": len(part) for part in parts})
     for part in parts:
         arrays = blobs.to_arrays(job.load(f"{part.start}-{part.stop}") or b"")
@@ -87,9 +96,14 @@ def _fan_out(trial: Trial, wave: range, job: JobContext) -> Iterator[Round]:
             yield Round(index, test, predicted, errors, arrays["converged"])
 
 
-def _parts(trial: Trial, wave: range) -> list[range]:
+def _parts(validation: CrossValidation, wave: range) -> list[range]:
     """Few where handing one out costs as much as playing it, and none too large for memory."""
-    errors = len(wave) * len(trial.positions) * trial.splitter.test_size * len(trial.learners)
+    errors = (
+        len(wave)
+        * len(validation.positions)
+        * validation.splitter.test_size
+        * len(validation.learners)
+    )
     # In fours, which two or four workers share evenly.
     count = 4 * int(np.clip(errors // (4 * _FEWEST_ERRORS_PER_PART), 1, _USUAL_PARTS // 4))
     count = min(max(count, math.ceil(errors / _MOST_ERRORS_PER_PART)), len(wave))
@@ -98,14 +112,14 @@ def _parts(trial: Trial, wave: range) -> list[range]:
 
 
 def run_part(spec: AssessmentSpec, part: str, job: JobContext) -> bytes:
-    played = []
-    for each in load_trial(job.database, spec).play(range(*map(int, part.split("-")))):
-        job.progress(job.done, job.total)
-        played.append(each)
+    completed = []
+    for each in load_validation(job.project, spec).run_rounds(range(*map(int, part.split("-")))):
+        job.progress()
+        completed.append(each)
     return blobs.from_arrays(
-        sizes=np.array([len(each.test) for each in played]),
-        test=np.concatenate([each.test for each in played]),
-        predicted=np.hstack([each.predicted for each in played]),
-        errors=np.hstack([each.errors for each in played]),
-        converged=np.all([each.converged for each in played], axis=0),
+        sizes=np.array([len(each.test) for each in completed]),
+        test=np.concatenate([each.test for each in completed]),
+        predicted=np.hstack([each.predicted for each in completed]),
+        errors=np.hstack([each.errors for each in completed]),
+        converged=np.all([each.converged for each in completed], axis=0),
     )

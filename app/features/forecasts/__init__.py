@@ -1,6 +1,31 @@
 """The next step's VaR and expected shortfall, where risk comes in calm and wild spells."""
 
-from app.features.forecasts.analysis import FORECASTS, warm
-from app.jobs.analysis import Feature
+from app.features.forecasts.report import report, summary
+from app.features.forecasts.run import NAME, check, is_quick, run, warm
+from app.features.forecasts.spec import ForecastSpec
+from app.jobs.analysis import Analysis, Feature
+from app.risk.forecasting import Forecast
+
+FORECASTS = Analysis(
+    name=NAME,
+    description="Forecast the next step's VaR and expected shortfall from losses in order of time.",
+    spec=ForecastSpec,
+    result=Forecast,
+    run=run,
+    report=report,
+    summary=summary,
+    check=check,
+    is_quick=is_quick,
+    examples={
+        "Tomorrow's loss": {"dataset": "sample:returns", "column": "loss", "alphas": [0.01, 0.001]},
+        "From returns, with a backtest": {
+            "dataset": "sample:returns",
+            "column": "return",
+            "series": "returns",
+            "backtest": 500,
+        },
+    },
+)
+
 
 FEATURE = Feature(tasks=[FORECASTS], warm=warm)

@@ -2,20 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.reports import style
-from app.reports.document import Cell, Plot, Report, Section, Table, show
-from app.risk.forecasting.backtest import Backtest
-from app.risk.forecasting.calibration import BreachTests
-from app.risk.forecasting.forecast import Forecast
-from app.risk.forecasting.path import VarPath
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from app.reports.document import Axes, Plot, Report, Section, Table
+from app.risk.core import Cell, percent, rough, show
+from app.risk.forecasting import Backtest, BreachTests, Forecast, VarPath
 
 
 def report(result: Forecast) -> Report:
@@ -27,11 +22,11 @@ def report(result: Forecast) -> Report:
     outlook: list[Table | Plot] = [
         Table(
             ["Tail probability", "VaR", "Expected shortfall", "Static VaR"],
-            [[_percent(s.alpha), s.var, s.expected_shortfall, s.static_var] for s in result.next],
+            [[percent(s.alpha), s.var, s.expected_shortfall, s.static_var] for s in result.next],
         ),
         Plot(
             "var",
-            f"Losses against the {_percent(result.next[0].alpha)} VaR",
+            f"Losses against the {percent(result.next[0].alpha)} VaR",
             partial(_draw_path, result.path),
             f"{source} The static VaR ignores calm and wild spells.",
             wide=True,
@@ -42,15 +37,15 @@ def report(result: Forecast) -> Report:
     return Report("Risk forecast", list(_answer(result)), sections, list(_advice(result)))
 
 
-def _percent(fraction: float) -> str:
-    return f"{fraction * 100:g}%"
+def summary(result: Forecast) -> str:
+    return next(_answer(result))
 
 
 def _answer(result: Forecast) -> Iterator[str]:
     step = result.next[0]
     yield (
-        f"There is a {_percent(step.alpha)} chance that the next loss exceeds "
-        f"{show(step.var.estimate)} ({_percent(result.confidence)} interval "
+        f"There is a {percent(step.alpha)} chance that the next loss exceeds "
+        f"{show(step.var.estimate)} ({percent(result.confidence)} interval "
         f"{show(step.var.lower)} to {show(step.var.upper)})."
     )
     yield (
@@ -72,22 +67,15 @@ def _verdict(test: BreachTests) -> str:
 def _backtest(result: Forecast) -> Iterator[Section]:
     def row(alpha: float, method: str, test: BreachTests) -> list[Cell]:
         p_values = (test.coverage_p_value, test.independence_p_value, test.shortfall_p_value)
-        rounded = (p_value and float(f"{p_value:.2g}") for p_value in p_values)
+        rounded = (p_value and rough(p_value) for p_value in p_values)
         counts = (test.breaches, test.expected_breaches)
-        return [f"{_percent(alpha)}, {method}", *counts, *rounded, test.traffic_light]
+        return [f"{percent(alpha)}, {method}", *counts, *rounded, test.traffic_light]
 
     if not result.backtest:
         return
+    p_values = ["Coverage p", "Independence p", "Shortfall p"]
     tests = Table(
-        [
-            "VaR",
-            "Breaches",
-            "Expected",
-            "Coverage p",
-            "Independence p",
-            "Shortfall p",
-            "Basel zone",
-        ],
+        ["VaR", "Breaches", "Expected", *p_values, "Basel zone"],
         [
             row(test.alpha, method, outcome)
             for test in result.backtest
@@ -138,13 +126,13 @@ def _advice(result: Forecast) -> Iterator[str]:
     yield "The forecast holds for one step only. Run it again after each new loss."
 
 
-def _positions(path: VarPath, axes: "Axes") -> NDArray[Any]:
+def _positions(path: VarPath, axes: Axes) -> NDArray[Any]:
     axes.set(xlabel="" if path.times else "Step")
     axes.margins(x=0.005)
     return np.array(path.times, dtype="datetime64[us]") if path.times else np.array(path.steps)
 
 
-def _draw_path(path: VarPath, axes: "Axes") -> None:
+def _draw_path(path: VarPath, axes: Axes) -> None:
     when, losses = _positions(path, axes), np.array(path.losses)
     breached = losses > path.var
     axes.plot(when, losses, color=style.MUTED, linewidth=0.5, alpha=0.7, label="Loss")
@@ -156,12 +144,12 @@ def _draw_path(path: VarPath, axes: "Axes") -> None:
     axes.legend(loc="upper left", ncols=4)
 
 
-def _draw_count(path: VarPath, test: Backtest, axes: "Axes") -> None:
+def _draw_count(path: VarPath, test: Backtest, axes: Axes) -> None:
     when = _positions(path, axes)
     expected = (np.array(path.steps) - path.steps[-1] + test.n) * test.alpha
     reach = 1.96 * np.sqrt(expected * (1 - test.alpha))
     band = ((expected - reach).clip(0), expected + reach)
-    axes.fill_between(when, *band, color=style.MUTED, alpha=style.BAND_ALPHA, linewidth=0)
+    style.band(axes, when, *band, colour=style.MUTED)
     axes.step(when, path.breaches, where="post", color=style.BLUE, label="Filtered")
     axes.step(when, path.static_breaches, "--", where="post", color=style.ORANGE, label="Static")
     axes.set(ylabel="Breaches")

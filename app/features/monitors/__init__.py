@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.features.monitors import metrics, overview, refit, retention, routes
+from app.features.monitors import metrics, overview, retention, routes, run
 from app.infra.chores import Chore
 from app.jobs.analysis import Feature
-from app.risk.monitoring.detector import Detector
+from app.risk.monitoring import Detector
 
 
 def _warm() -> None:
@@ -14,10 +14,10 @@ def _warm() -> None:
 
 
 FEATURE = Feature(
-    tasks=[refit.REFIT],
+    tasks=[run.REFIT],
     routers=[routes.router],
     chores=[
-        Chore(refit.queue_due, 0.25),
+        Chore(run.queue_due, 0.25),
         Chore(retention.expire_values, 10),
         Chore(retention.expire_history, 300),
     ],

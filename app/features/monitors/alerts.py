@@ -5,15 +5,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.features.monitors import store
-from app.features.monitors.store import Row, Stream, Stretch
-from app.features.monitors.tables import alerts
+from app.features.monitors.store import StoredValues, Stream
+from app.features.monitors.tables import alerts, monitors
 from app.features.monitors.views import Alert, AlertType
 from app.infra.database import new_id, now
 from app.infra.problems import not_found
-from app.reports.document import show
-from app.risk.monitoring.detector import Detector, Drift, Extremes
-from app.risk.monitoring.review import clearest_excess
-from app.risk.types import Estimate, Floats
+from app.resources.project import AnySelect
+from app.risk.core import Estimate, Floats, rough, show
+from app.risk.monitoring import Detector, Drift, Extremes, clearest_excess
 from app.webhooks.outbox import announce
 
 IS_OPEN = alerts.c.resolved_at.is_(None)
@@ -28,23 +27,40 @@ _OPEN = alerts.select().where(
 _CHANGE = alerts.update().where(alerts.c.id == sa.bindparam("alert")).returning(alerts)
 
 
-def view(row: Row) -> Alert:
-    return Alert(**row._mapping)
+ALERTS = sa.select(alerts, monitors.c.name.label("monitor")).join_from(
+    alerts, monitors, alerts.c.monitor_id == monitors.c.id
+)
 
 
-def find_open(stream: Stream, kind: AlertType) -> Row | None:
-    return stream.connection.execute(_OPEN, {"stream": stream.id, "type": kind}).first()
+class AlertRow(Alert):
+    """An alert, with where it stands in its stream."""
+
+    stream_id: str
+    since_in_stream: int
 
 
-def get(connection: sa.Connection, name: str, alert_id: str) -> Row:
-    query = alerts.select().where(alerts.c.monitor == name, alerts.c.id == alert_id)
-    if row := connection.execute(query).first():
-        return row
+def select(connection: sa.Connection, query: AnySelect) -> list[AlertRow]:
+    """`query` narrows `ALERTS`."""
+    return [AlertRow(**row._mapping) for row in connection.execute(query)]
+
+
+def find_open(stream: Stream, kind: AlertType) -> AlertRow | None:
+    row = stream.connection.execute(_OPEN, {"stream": stream.id, "type": kind}).first()
+    return AlertRow(**row._mapping, monitor=stream.row.monitor) if row else None
+
+
+def of_monitor(root: Stream) -> AnySelect:
+    return ALERTS.where(alerts.c.monitor_id == root.row.monitor_id)
+
+
+def get(root: Stream, alert_id: str) -> AlertRow:
+    for alert in select(root.connection, of_monitor(root).where(alerts.c.id == alert_id)):
+        return alert
     raise not_found("alert", alert_id)
 
 
-def acknowledge(root: Stream, alert_id: str) -> Row:
-    alert = get(root.connection, root.row.monitor, alert_id)
+def acknowledge(root: Stream, alert_id: str) -> Alert:
+    alert = get(root, alert_id)
     if alert.status != "firing":
         return alert
     return _change_status(root, alert, status="acknowledged", acknowledged_at=now())
@@ -67,7 +83,7 @@ def report_drift(stream: Stream, drift: Drift, detector: Detector) -> None:
         drift.position + 1,
         message=f"The tail has become worse since about position {positions[0]:,}: {observed:,} of "
         f"the {len(errors):,} errors since then were above {show(level)}, where "
-        f"{_roughly(expected)} would be normal.",
+        f"{show(rough(expected))} would be normal.",
         position=int(positions[-1]),
         level=level,
         exceedances=observed,
@@ -80,7 +96,11 @@ def report_extremes(stream: Stream, extremes: Extremes, errors: Floats) -> None:
     """Add to the open alert if there is one, which is not announced again."""
     count, worst = len(errors), float(errors.max())
     if alert := find_open(stream, "extreme_error"):
-        facts = (alert.level, alert.exceedances + count, max(alert.worst, worst), alert.position)
+        count, worst = (
+            count + (alert.exceedances or 0),
+            max(worst, worst if alert.worst is None else alert.worst),
+        )
+        facts = (alert.level, count, worst, alert.position)
         stream.connection.execute(_CHANGE, {"alert": alert.id, **_extremes(stream, *facts)})
         return
     first = int(extremes.positions[0])
@@ -106,16 +126,12 @@ def judge_limit(stream: Stream, probability: Estimate | None, count: int) -> Non
             stretch,
             stream.row.length,
             message=f"By the fit after {count:,} values, an error exceeds {show(limit.tolerance)} "
-            f"with probability {show(probability)}. That is {_roughly(factor)} times as often as "
-            f"the limit of once in {show(limit.period)}.",
+            f"with probability {show(probability)}. That is {show(rough(factor))} times as often "
+            f"as the limit of once in {show(limit.period)}.",
             position=max(count - 1, 0),
             level=limit.tolerance,
             factor=factor,
         )
-
-
-def _roughly(value: float) -> str:
-    return show(float(f"{value:.2g}"))
 
 
 def _extremes(
@@ -137,13 +153,13 @@ def _extremes(
     }
 
 
-def _fire(stream: Stream, kind: AlertType, cause: Stretch, stop: int, **details: Any) -> None:
+def _fire(stream: Stream, kind: AlertType, cause: StoredValues, stop: int, **details: Any) -> None:
     """`cause` holds the values behind the alert, which end at `stop` in the stream."""
     positions = cause.positions
     row = {
         "id": new_id(),
         "stream_id": stream.id,
-        "monitor": stream.row.monitor,
+        "monitor_id": stream.row.monitor_id,
         "segment": stream.row.segment or None,
         "type": kind,
         "status": "firing",
@@ -156,13 +172,15 @@ def _fire(stream: Stream, kind: AlertType, cause: Stretch, stop: int, **details:
     _announce(stream, stream.connection.execute(alerts.insert().returning(alerts), row).one())
 
 
-def _change_status(stream: Stream, alert: Row, **values: Any) -> Row:
-    changed = stream.connection.execute(_CHANGE, {"alert": alert.id, **values}).one()
-    _announce(stream, changed)
-    return changed
+def _change_status(stream: Stream, alert: Alert, **values: Any) -> Alert:
+    return _announce(
+        stream, stream.connection.execute(_CHANGE, {"alert": alert.id, **values}).one()
+    )
 
 
-def _announce(stream: Stream, alert: Row) -> None:
+def _announce(stream: Stream, row: sa.Row[*tuple[Any, ...]]) -> Alert:
+    alert, project = Alert(**row._mapping, monitor=stream.row.monitor), stream.row.project
     if webhook := stream.settings.webhook:
         source = store.path(alert.monitor)
-        announce(stream.connection, webhook.url, f"alert.{alert.status}", source, view(alert))
+        announce(stream.connection, project, webhook.url, f"alert.{alert.status}", source, alert)
+    return alert

@@ -1,20 +1,20 @@
 """Give a stream its baseline: one that a caller names, or its own values."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from app.features.monitors import fits, store
-from app.features.monitors.specs import SMALLEST_BASELINE, MonitorSettings
+from app.features.monitors.spec import SMALLEST_BASELINE, MonitorSettings
 from app.features.monitors.store import Stream
 from app.features.monitors.tables import baselines, streams
 from app.infra.database import new_id, now
-from app.risk.monitoring.detector import Detector
-from app.risk.tails.dependence import is_sorted
-from app.risk.types import Floats
+from app.risk.core import Floats
+from app.risk.monitoring import Detector
+from app.risk.tails import is_sorted
 
 _FITTED: TypeAdapter[fits.Fitted] = TypeAdapter(fits.Fitted)
 
@@ -39,13 +39,16 @@ class Baseline:
 
 
 def new_stream(
-    connection: sa.Connection, name: str, segment: str, settings: MonitorSettings
+    connection: sa.Connection, monitor_id: str, segment: str, settings: MonitorSettings
 ) -> Stream:
     """One that is warming up."""
-    row = {"id": new_id(), "monitor": name, "segment": segment, "warm_until": settings.warm_up}
+    row: dict[str, Any] = {"id": new_id(), "monitor_id": monitor_id, "segment": segment}
+    row |= {"warm_until": settings.warm_up, "refit_not_before": now()}
     zeros = dict.fromkeys(("total", "length", "start", "fitted_length"), 0)
-    connection.execute(streams.insert(), {**row, **zeros, "refit_not_before": now()})
-    return store.get(connection, name, segment)
+    connection.execute(streams.insert(), row | zeros)
+    stream = store.find(connection, monitor_id, segment)
+    assert stream is not None
+    return stream
 
 
 def adopt(stream: Stream, baseline: Baseline, count: int) -> Stream:

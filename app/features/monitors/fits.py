@@ -6,18 +6,15 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from app.features.monitors import alerts
-from app.features.monitors.specs import MonitorSettings
-from app.features.monitors.store import Stream
+from app.features.monitors.spec import MonitorSettings
+from app.features.monitors.store import Stream, StreamRow
 from app.features.monitors.tables import fits
 from app.features.monitors.views import MonitorFit
-from app.features.tail_fits import parameters
 from app.infra.database import new_id, now
 from app.infra.paging import Paging
-from app.risk.tails.fit import fit_tail
-from app.risk.tails.options import TailOptions, TailQuestion
-from app.risk.tails.query import answer
-from app.risk.tails.results import ReturnLevel, TailFit
-from app.risk.types import Floats, InputError, Notice
+from app.resources import tail_parameters
+from app.risk.core import Floats, InputError, Notice
+from app.risk.tails import ReturnLevel, TailFit, TailOptions, TailQuestion, answer, fit_tail
 
 SOURCE = "monitors"
 # However fast values come, a stream is refitted no more often than this.
@@ -70,7 +67,8 @@ def record(stream: Stream, fitted: Fitted, summary: MonitorFit, length: int) -> 
         },
     )
     if isinstance(fitted, TailFit):
-        parameters.record(connection, fitted, SOURCE, row.monitor, label=row.segment or None)
+        owner = {"project": row.project, "source": SOURCE, "source_id": row.monitor}
+        tail_parameters.record(connection, [(row.segment or None, fitted)], **owner)
     not_before = now() + _PAUSE if summary.basis == "window" else now()
     stream.update(
         fit_id=summary.id,
@@ -101,10 +99,11 @@ def history(stream: Stream, paging: Paging) -> tuple[list[MonitorFit], str | Non
     return [MonitorFit.model_validate_json(row.summary) for row in rows], cursor
 
 
-def parameters_of(name: str) -> sa.ColumnElement[bool]:
+def parameters_of(stream: StreamRow) -> sa.ColumnElement[bool]:
     """Selects a monitor's rows in `tail_parameters`."""
-    columns = parameters.tail_parameters.c
-    return (columns.source == SOURCE) & (columns.source_id == name)
+    columns = tail_parameters.tail_parameters.c
+    own = (columns.project == stream.project) & (columns.source_id == stream.monitor)
+    return own & (columns.source == SOURCE)
 
 
 def _question(settings: MonitorSettings) -> dict[str, Any]:

@@ -2,34 +2,32 @@
 
 from typing import get_args
 
-import sqlalchemy as sa
-
 from app.features.monitors import alerts, baselines, fits, sources, store
 from app.features.monitors.push import scoped
-from app.features.monitors.specs import MonitorSettings, MonitorSpec, RebaselineSpec
+from app.features.monitors.spec import MonitorSettings, MonitorSpec, RebaselineSpec
 from app.features.monitors.store import Stream
 from app.features.monitors.tables import ROOT, monitors
 from app.features.monitors.views import AlertType
-from app.features.tail_fits.parameters import tail_parameters
-from app.infra.database import Database, now, upsert
-from app.infra.idempotency import Once
+from app.infra.database import new_id, now, upsert
+from app.infra.idempotency import IdempotentRequest
 from app.infra.problems import ApiError
-from app.risk.monitoring.detector import Detector
+from app.resources.project import Project
+from app.resources.tail_parameters import tail_parameters
+from app.risk.monitoring import Detector
 from app.webhooks import outbox
 
 _FIT_SETTINGS = {"limit", "window", "refit_every", "return_periods", "confidence"}
 
 
-def put(database: Database, name: str, spec: MonitorSpec) -> bool:
+def put(project: Project, name: str, spec: MonitorSpec) -> bool:
     """Whether the monitor is new."""
     digest = sources.digest(spec.baseline) if spec.baseline else None
-    with database.read() as connection:
-        exists = store.find(connection, name, ROOT) is not None
-    if not exists and _create(database, name, spec, digest):
+    with project.database.read() as connection:
+        exists = store.find_root(connection, project, name) is not None
+    if not exists and _create(project, name, spec, digest):
         return True
-    with database.write() as connection:
-        root = store.lock(connection, name)
-        monitor = connection.execute(monitors.select().where(monitors.c.name == name)).one()
+    with store.opened(project, name, write=True) as root:
+        monitor = root.connection.execute(monitors.select().filter_by(id=root.row.monitor_id)).one()
         if digest and digest not in (monitor.first_baseline, monitor.last_baseline):
             raise ApiError(
                 409,
@@ -41,20 +39,15 @@ def put(database: Database, name: str, spec: MonitorSpec) -> bool:
     return False
 
 
-def rebaseline(database: Database, name: str, spec: RebaselineSpec, once: Once) -> None:
-    with database.read() as connection:
-        root = store.get(connection, name)
-        if scoped(once, root).recall(connection):
+def rebaseline(project: Project, name: str, spec: RebaselineSpec, once: IdempotentRequest) -> None:
+    with store.opened(project, name) as root:
+        if scoped(once, root).recall(root.connection):
             return
-    baseline = sources.fetch(database, spec.baseline, root.settings) if spec.baseline else None
-    with database.write() as connection:
-        root = store.lock(connection, name)
-        if scoped(once, root).claim(connection, name):
+    baseline = sources.fetch(project, spec.baseline, root.settings) if spec.baseline else None
+    with store.opened(project, name, write=True) as root:
+        if scoped(once, root).claim(root.connection, name):
             return
-        if spec.segment:
-            chosen = [store.get(connection, name, spec.segment)]
-        else:
-            chosen = store.streams_of(connection, name)
+        chosen = [root.of_segment(spec.segment)] if spec.segment else root.with_siblings()
         for stream in chosen:
             start = _start_of_new_normal(stream)
             for kind in get_args(AlertType):
@@ -64,34 +57,33 @@ def rebaseline(database: Database, name: str, spec: RebaselineSpec, once: Once) 
             else:
                 baselines.restart(stream, start)
         if spec.baseline and not spec.segment:
-            _update(connection, name, last_baseline=sources.digest(spec.baseline))
+            _update(root, last_baseline=sources.digest(spec.baseline))
     # One fit per transaction, so that pushes go on. After a crash here, the next push fits.
     for segment in () if baseline else [stream.row.segment for stream in chosen]:
-        with database.write() as connection:
-            store.lock(connection, name)
-            stream = store.get(connection, name, segment)
+        with store.opened(project, name, write=True) as root:
+            stream = root.of_segment(segment)
             baselines.end_warm_up(stream, stream.row.length)
 
 
-def delete(database: Database, name: str) -> None:
-    with database.write() as connection:
-        store.lock(connection, name)
-        connection.execute(monitors.delete().where(monitors.c.name == name))
-        connection.execute(tail_parameters.delete().where(fits.parameters_of(name)))
-        outbox.forget(connection, store.path(name))
-    database.scrub()
+def delete(project: Project, name: str) -> None:
+    with store.opened(project, name, write=True) as root:
+        root.connection.execute(monitors.delete().filter_by(id=root.row.monitor_id))
+        root.connection.execute(tail_parameters.delete().where(fits.parameters_of(root.row)))
+        outbox.forget(root.connection, project.name, store.path(name))
+    project.database.scrub()
 
 
-def _create(database: Database, name: str, spec: MonitorSpec, digest: str | None) -> bool:
-    given = sources.implied_settings(database, spec.baseline) | spec.model_dump(exclude_unset=True)
+def _create(project: Project, name: str, spec: MonitorSpec, digest: str | None) -> bool:
+    given = sources.implied_settings(project, spec.baseline) | spec.model_dump(exclude_unset=True)
     settings = MonitorSettings.model_validate(given)
-    baseline = sources.fetch(database, spec.baseline, settings) if spec.baseline else None
-    row = {"name": name, "settings": settings.model_dump_json(), "first_baseline": digest}
-    with database.write() as connection:
-        insert = upsert(connection, monitors).on_conflict_do_nothing().returning(monitors.c.name)
-        if connection.scalar(insert, {**row, "created_at": now()}) is None:
+    baseline = sources.fetch(project, spec.baseline, settings) if spec.baseline else None
+    row = {"id": new_id(), "project": project.name, "name": name, "first_baseline": digest}
+    row["settings"] = settings.model_dump_json()
+    with project.database.write() as connection:
+        insert = upsert(connection, monitors).on_conflict_do_nothing().returning(monitors.c.id)
+        if (monitor_id := connection.scalar(insert, {**row, "created_at": now()})) is None:
             return False
-        root = baselines.new_stream(connection, name, ROOT, settings)
+        root = baselines.new_stream(connection, monitor_id, ROOT, settings)
         if baseline:
             baselines.adopt(root, baseline, 0)
     return True
@@ -103,8 +95,8 @@ def _change(root: Stream, spec: MonitorSpec) -> None:
     changed = {name for name, value in new if value != getattr(old, name)}
     if not changed:
         return
-    _update(root.connection, root.row.monitor, settings=new.model_dump_json())
-    for stream in store.streams_of(root.connection, root.row.monitor):
+    _update(root, settings=new.model_dump_json())
+    for stream in root.with_siblings():
         row = stream.row
         if row.detector is None:
             baselines.restart(stream, row.start)
@@ -129,5 +121,5 @@ def _start_of_new_normal(stream: Stream) -> int:
     return int(max(since, stream.row.length - max(stream.settings.window, stream.settings.warm_up)))
 
 
-def _update(connection: sa.Connection, name: str, **values: str) -> None:
-    connection.execute(monitors.update().where(monitors.c.name == name).values(values))
+def _update(root: Stream, **values: str) -> None:
+    root.connection.execute(monitors.update().filter_by(id=root.row.monitor_id).values(values))

@@ -7,8 +7,10 @@ import sqlalchemy as sa
 from prometheus_client import Metric
 
 from app.features.monitors import status
-from app.features.monitors.tables import fits, streams
+from app.features.monitors.store import STREAMS
+from app.features.monitors.tables import fits, monitors, streams
 from app.features.monitors.views import AlertType, MonitorFit, StreamStatus
+from app.resources.project import Project
 
 _HELP = {
     "values": "Values pushed.",
@@ -27,14 +29,16 @@ _HELP = {
 Sample = tuple[str, dict[str, str], float | None]
 
 
-def collect(connection: sa.Connection) -> Iterable[Metric]:
+def collect(connection: sa.Connection, project: Project | None) -> Iterable[Metric]:
     families = {
         name: Metric(f"tailgauge_monitor_{name}", text, "counter" if name == "values" else "gauge")
         for name, text in _HELP.items()
     }
-    current = sa.select(streams.c.id, fits.c.summary).join(fits, fits.c.id == streams.c.fit_id)
+    chosen = project.owned(monitors, STREAMS) if project else STREAMS
+    current = chosen.with_only_columns(streams.c.id, fits.c.summary)
+    current = current.join(fits, fits.c.id == streams.c.fit_id)
     summaries = {row.id: row.summary for row in connection.execute(current)}
-    for row, stream in status.of_streams(connection):
+    for row, stream in status.of_streams(connection, chosen):
         samples = [*_of_stream(stream)]
         if row.id in summaries:
             samples += _of_fit(MonitorFit.model_validate_json(summaries[row.id]))
@@ -42,7 +46,7 @@ def collect(connection: sa.Connection) -> Iterable[Metric]:
             if value is not None:
                 family = families[name]
                 suffix = "_total" if family.type == "counter" else ""
-                labels = {"monitor": row.monitor, "segment": row.segment, **labels}
+                labels |= {"project": row.project, "monitor": row.monitor, "segment": row.segment}
                 family.add_sample(family.name + suffix, labels, value)
     return families.values()
 

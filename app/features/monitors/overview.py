@@ -6,8 +6,10 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 
 from app.features.monitors import alerts, status, store, tables
-from app.features.monitors.store import Row
-from app.reports.document import Link, Report, Section, Table, show
+from app.features.monitors.views import Alert
+from app.reports.document import Link, Report, Section, Table
+from app.resources.project import Project
+from app.risk.core import show
 
 _ON_HOME_PAGE = 20
 _ON_OVERVIEW = 500
@@ -23,7 +25,7 @@ def dashboard_link(text: str, name: str, segment: str | None = None) -> Link:
     return Link(text, f"{store.path(name)}/dashboard{query}")
 
 
-def alert_table(rows: Sequence[Row]) -> Table:
+def alert_table(rows: Sequence[Alert]) -> Table:
     return Table(
         ["Raised (UTC)", "Where", "Type", "Status", "What happened"],
         [
@@ -41,25 +43,26 @@ def alert_table(rows: Sequence[Row]) -> Table:
     )
 
 
-def home(connection: sa.Connection) -> Section:
-    table = _monitor_table(connection, _ON_HOME_PAGE)
+def home(project: Project) -> Section:
+    table = _monitor_table(project, _ON_HOME_PAGE)
     more = (Link("All monitors and their open alerts", "/v1/dashboard"), "", "", "", "", "")
     return Section(
         "Monitors", [Table(table.header, [*table.rows, more]) if table.rows else _NONE_YET]
     )
 
 
-def report(connection: sa.Connection) -> Report:
-    n_monitors = connection.scalar(sa.select(sa.func.count()).select_from(tables.monitors)) or 0
-    n_alerting = connection.scalar(
-        sa.select(sa.func.count(tables.alerts.c.monitor.distinct())).where(alerts.IS_OPEN)
-    )
-    newest = tables.alerts.select().where(alerts.IS_OPEN).order_by(tables.alerts.c.id.desc())
-    open_alerts = connection.execute(newest.limit(_ON_OVERVIEW)).all()
+def report(project: Project) -> Report:
+    newest = project.owned(tables.monitors, alerts.ALERTS).where(alerts.IS_OPEN)
+    count = sa.func.count(tables.monitors.c.id.distinct())
+    with project.database.read() as connection:
+        n_monitors = connection.scalar(project.owned(tables.monitors, sa.select(count))) or 0
+        n_alerting = connection.scalar(newest.with_only_columns(count))
+        newest = newest.order_by(tables.alerts.c.id.desc()).limit(_ON_OVERVIEW)
+        open_alerts = alerts.select(connection, newest)
     answer = [f"Monitors with open alerts: {n_alerting:,} of {n_monitors:,}."]
     if n_monitors > _ON_OVERVIEW:
         answer.append(f"The first {_ON_OVERVIEW} are listed; GET /v1/monitors has them all.")
-    table = _monitor_table(connection, _ON_OVERVIEW)
+    table = _monitor_table(project, _ON_OVERVIEW)
     return Report(
         "Monitors",
         answer,
@@ -70,11 +73,14 @@ def report(connection: sa.Connection) -> Report:
     )
 
 
-def _monitor_table(connection: sa.Connection, limit: int) -> Table:
+def _monitor_table(project: Project, limit: int) -> Table:
     """Those with most open alerts first."""
-    query = status.SUMMARIES.order_by(sa.desc("open_alerts"), tables.monitors.c.name).limit(limit)
+    query = project.owned(tables.monitors, status.SUMMARIES)
+    query = query.order_by(sa.desc("open_alerts"), tables.monitors.c.name).limit(limit)
+    with project.database.read() as connection:
+        found = connection.execute(query).all()
     rows = []
-    for row in connection.execute(query):
+    for row in found:
         monitor = status.summary(row)
         risk = monitor.settings.limit
         rows.append(

@@ -7,25 +7,24 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.features.monitors import alerts, baselines, store
-from app.features.monitors.specs import MOST_SEGMENTS, ErrorBatch
+from app.features.monitors.spec import MOST_SEGMENTS, ErrorBatch
 from app.features.monitors.store import Stream
 from app.features.monitors.tables import streams
 from app.features.monitors.views import PushReceipt
-from app.infra.database import Database, now
-from app.infra.idempotency import Once, sha256
-from app.risk.monitoring.detector import Detector, Drift, Ended, Extremes
-from app.risk.tails.losses import losses
-from app.risk.types import Floats, InputError
+from app.infra.database import now
+from app.infra.idempotency import IdempotentRequest, sha256
+from app.resources.project import Project
+from app.risk.core import Floats, InputError, losses
+from app.risk.monitoring import Detector, Drift, Ended, Extremes
 
 
-def push(database: Database, name: str, batch: ErrorBatch, once: Once) -> str:
+def push(project: Project, name: str, batch: ErrorBatch, once: IdempotentRequest) -> str:
     """The receipt as JSON, once the batch is durable."""
     errors, actual, predicted, times = (
         np.array(column or (), float)
         for column in (batch.values, batch.actual, batch.predicted, batch.timestamps)
     )
-    with database.write() as connection:
-        root = store.lock(connection, name)
+    with store.opened(project, name, write=True) as root:
         if batch.values is None:
             errors = losses(actual, predicted, root.settings.loss)
         present = (errors == errors).nonzero()[0]
@@ -44,13 +43,13 @@ def push(database: Database, name: str, batch: ErrorBatch, once: Once) -> str:
             accepted=len(present), count=total, extremes=present[extremes].tolist()
         ).model_dump_json()
         # Replays are rare, so undoing one costs less than asking first.
-        if earlier := scoped(once, root).claim(connection, receipt):
-            connection.rollback()
+        if earlier := scoped(once, root).claim(root.connection, receipt):
+            root.connection.rollback()
             return earlier
     return receipt
 
 
-def scoped(once: Once, root: Stream) -> Once:
+def scoped(once: IdempotentRequest, root: Stream) -> IdempotentRequest:
     """A monitor that is deleted and made again does not remember its predecessor's keys."""
     if once.digest is None:
         return once
@@ -58,15 +57,15 @@ def scoped(once: Once, root: Stream) -> Once:
 
 
 def _segment(root: Stream, segment: str) -> Stream:
-    if stream := store.find(root.connection, root.row.monitor, segment):
+    if stream := store.find(root.connection, root.row.monitor_id, segment):
         return stream
-    siblings = sa.select(sa.func.count()).where(streams.c.monitor == root.row.monitor)
+    siblings = sa.select(sa.func.count()).where(streams.c.monitor_id == root.row.monitor_id)
     if root.connection.execute(siblings).scalar_one() > MOST_SEGMENTS:
         raise InputError(
             "too_many_segments",
             f"segment: a monitor has {MOST_SEGMENTS:,} at most. Merge some, or add a monitor.",
         )
-    stream = baselines.new_stream(root.connection, root.row.monitor, segment, root.settings)
+    stream = baselines.new_stream(root.connection, root.row.monitor_id, segment, root.settings)
     if baseline := baselines.given_to(root):
         return baselines.adopt(stream, baseline, root.row.total)
     return stream

@@ -1,16 +1,18 @@
 """Keep what monitors store within bounds."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
 from app.features.monitors.fits import parameters_of
-from app.features.monitors.specs import MonitorSettings
-from app.features.monitors.store import Row, lock_if_exists
+from app.features.monitors.spec import MonitorSettings
+from app.features.monitors.store import find_root
 from app.features.monitors.tables import alerts, batches, fits, monitors, streams
-from app.features.tail_fits.parameters import tail_parameters
 from app.infra.database import now
 from app.infra.services import Services
+from app.resources.project import Project
+from app.resources.tail_parameters import tail_parameters
 
 MOST_FITS = 10_000
 # Deleting more in one transaction would hold up pushes.
@@ -20,8 +22,8 @@ _NEVER = datetime.fromtimestamp(0, UTC)
 _OLDEST = sa.select(sa.func.min(batches.c.stop))
 _OLDEST_BATCH = batches.alias()
 _STREAMS = (
-    sa.select(*streams.c["id", "monitor", "segment", "length"], monitors.c.settings)
-    .add_columns(*_OLDEST_BATCH.c["stop", "received_at"])
+    sa.select(*streams.c["id", "segment", "length"], *_OLDEST_BATCH.c["stop", "received_at"])
+    .add_columns(monitors.c.project, monitors.c.name.label("monitor"), monitors.c.settings)
     .join_from(streams, monitors)
     .outerjoin(
         _OLDEST_BATCH,
@@ -45,7 +47,7 @@ def expire_values(services: Services) -> None:
         while oldest:
             near = own & (batches.c.stop < oldest + _VALUES_AT_A_TIME)
             with services.database.write() as connection:
-                lock_if_exists(connection, stream.monitor)
+                find_root(connection, Project(stream.project, services), stream.monitor, lock=True)
                 # All up to the last expired one, so that what remains has no gap.
                 last = connection.scalar(
                     sa.select(sa.func.max(batches.c.stop)).where(near, expired)
@@ -66,12 +68,12 @@ def expire_history(services: Services) -> None:
         if (before := max(cutoff, crowded_out)) == _NEVER:
             continue
         with services.database.write() as connection:
-            lock_if_exists(connection, stream.monitor)
+            find_root(connection, Project(stream.project, services), stream.monitor, lock=True)
             current = sa.exists().where(streams.c.id == stream.id, streams.c.fit_id == fits.c.id)
             connection.execute(fits.delete().where(own, fits.c.created_at < before, ~current))
             connection.execute(
                 tail_parameters.delete().where(
-                    parameters_of(stream.monitor),
+                    parameters_of(stream),
                     tail_parameters.c.label == (stream.segment or None),
                     tail_parameters.c.created_at < before,
                 )
@@ -83,7 +85,7 @@ def expire_history(services: Services) -> None:
             )
 
 
-def _streams(services: Services) -> list[tuple[Row, MonitorSettings, datetime]]:
+def _streams(services: Services) -> list[tuple[Any, MonitorSettings, datetime]]:
     """Each with the time before which nothing is kept, by its own retention or the operator's."""
     with services.database.read() as connection:
         rows = connection.execute(_STREAMS).all()

@@ -3,18 +3,15 @@
 import numpy as np
 
 from app.datasets import store as datasets
-from app.features.assessments import ASSESSMENTS, one_error_per_row
 from app.features.monitors import fits
 from app.features.monitors.baselines import Baseline
-from app.features.monitors.specs import SMALLEST_BASELINE, MonitorBaseline, MonitorSettings
-from app.features.tail_fits import TAIL_FITS
-from app.infra.database import Database
+from app.features.monitors.spec import SMALLEST_BASELINE, MonitorBaseline, MonitorSettings
 from app.infra.idempotency import sha256
-from app.jobs.queries import referenced_result
-from app.risk.monitoring.detector import Detector
-from app.risk.tails.query import quantiles
-from app.risk.tails.results import TailFit
-from app.risk.types import Floats, InputError
+from app.resources.project import Project
+from app.resources.results import assessment, one_error_per_row, tail_fit
+from app.risk.core import Floats, InputError
+from app.risk.monitoring import Detector
+from app.risk.tails import TailFit, quantiles
 
 _MOST_QUANTILES = 1_000_000
 
@@ -23,35 +20,31 @@ def digest(source: MonitorBaseline) -> str:
     return sha256(source.model_dump_json(exclude_none=True).encode())
 
 
-def implied_settings(database: Database, source: MonitorBaseline | None) -> dict[str, str]:
+def implied_settings(project: Project, source: MonitorBaseline | None) -> dict[str, str]:
     """A monitor of an assessed model measures errors as the assessment did."""
     if source is None or source.assessment is None:
         return {}
-    return {"loss": _assessed_loss(database, source.assessment)}
+    return {"loss": assessment(project, source.assessment).loss}
 
 
-def fetch(database: Database, source: MonitorBaseline, settings: MonitorSettings) -> Baseline:
+def fetch(project: Project, source: MonitorBaseline, settings: MonitorSettings) -> Baseline:
     if source.tail_fit is not None:
-        fit = referenced_result(database, TAIL_FITS, source.tail_fit, "baseline.tail_fit")
+        fit = tail_fit(project, source.tail_fit)
         return _from_fit(fit, settings)
     if source.assessment is not None:
-        if (loss := _assessed_loss(database, source.assessment)) != settings.loss:
+        if (loss := assessment(project, source.assessment).loss) != settings.loss:
             raise InputError(
                 "different_loss",
                 f"baseline.assessment: its loss is {loss} and the monitor's is {settings.loss}, "
                 "so their errors cannot be compared. Use the same for both.",
             )
-        errors = one_error_per_row(database, source.assessment)
+        errors = one_error_per_row(project, source.assessment)
         return Baseline.of(_usable(errors), settings, in_time_order=False)
     if source.dataset is not None and source.column is not None:
-        values = datasets.numbers(database, source.dataset, source.column)
+        values = datasets.numbers(project, source.dataset, source.column)
     else:
         values = np.array(source.values, float)
     return Baseline.of(_usable(values), settings)
-
-
-def _assessed_loss(database: Database, assessment_id: str) -> str:
-    return referenced_result(database, ASSESSMENTS, assessment_id, "baseline.assessment").loss
 
 
 def _from_fit(fit: TailFit, settings: MonitorSettings) -> Baseline:

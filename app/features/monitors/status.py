@@ -1,26 +1,26 @@
 """How monitors stand, read without a lock."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.features.monitors import fits, store
 from app.features.monitors.alerts import IS_OPEN
-from app.features.monitors.specs import MonitorSettings
-from app.features.monitors.store import Row
+from app.features.monitors.spec import MonitorSettings
+from app.features.monitors.store import STREAMS, Stream, StreamRow
 from app.features.monitors.tables import ROOT, alerts, monitors, streams
 from app.features.monitors.views import Monitor, MonitorState, MonitorSummary, StreamStatus
 from app.infra.problems import not_found
-from app.risk.monitoring.detector import Detector
-from app.risk.types import Notice
+from app.resources.project import AnySelect
+from app.risk.core import Notice
+from app.risk.monitoring import Detector
 
 _CLUSTERED_ABOVE = 2
 
 
-def _of_monitor(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(*columns).where(streams.c.monitor == monitors.c.name)
+def _of_monitor(*columns: Any) -> AnySelect:
+    return sa.select(*columns).where(streams.c.monitor_id == monitors.c.id)
 
 
 # A monitor whose values all have segments never ends the warm-up of its root stream.
@@ -39,7 +39,7 @@ SUMMARIES = sa.select(
 )
 
 
-def summary(row: Row) -> MonitorSummary:
+def summary(row: Any) -> MonitorSummary:
     path = store.path(row.name)
     parts = ("errors", "alerts", "fits", "dashboard")
     return MonitorSummary(
@@ -53,14 +53,13 @@ def summary(row: Row) -> MonitorSummary:
     )
 
 
-def describe(connection: sa.Connection, name: str, segment: str | None = None) -> Monitor:
-    row = connection.execute(SUMMARIES.where(monitors.c.name == name)).first()
-    if row is None:
-        raise not_found("monitor", name)
-    stream = store.get(connection, name, segment)
-    statuses = {row.segment: status for row, status in of_streams(connection, name)}
-    if (own := statuses.get(stream.row.segment)) is None:
-        raise not_found("monitor", name)
+def describe(stream: Stream) -> Monitor:
+    connection, segment = stream.connection, stream.row.segment
+    is_own = monitors.c.id == stream.row.monitor_id
+    row = connection.execute(SUMMARIES.where(is_own)).first()
+    statuses = {row.segment: own for row, own in of_streams(connection, STREAMS.where(is_own))}
+    if row is None or (own := statuses.get(segment)) is None:
+        raise not_found("monitor", stream.row.monitor)
     fit, tail = fits.current(stream)
     whole = dict(summary(row))
     if segment:
@@ -76,19 +75,18 @@ def describe(connection: sa.Connection, name: str, segment: str | None = None) -
 
 
 def of_streams(
-    connection: sa.Connection, name: str | None = None
-) -> Sequence[tuple[Row, StreamStatus]]:
-    """Those of one monitor, or of all."""
-    chosen = sa.true() if name is None else streams.c.monitor == name
+    connection: sa.Connection, chosen: AnySelect
+) -> list[tuple[StreamRow, StreamStatus]]:
+    """`chosen` narrows `STREAMS`."""
     open_alerts = defaultdict(list)
-    query = sa.select(alerts.c.stream_id, alerts.c.type).join_from(streams, alerts)
-    for stream_id, kind in connection.execute(query.where(chosen, IS_OPEN)):
+    query = chosen.with_only_columns(streams.c.id, alerts.c.type).join_from(streams, alerts)
+    for stream_id, kind in connection.execute(query.where(IS_OPEN)):
         open_alerts[stream_id].append(kind)
-    rows = connection.execute(streams.select().where(chosen).order_by(streams.c.segment))
+    rows = (StreamRow(**r._mapping) for r in connection.execute(chosen.order_by(streams.c.segment)))
     return [(row, _of_stream(row, open_alerts[row.id])) for row in rows]
 
 
-def _of_stream(row: Row, open_alerts: list[Any]) -> StreamStatus:
+def _of_stream(row: StreamRow, open_alerts: list[Any]) -> StreamStatus:
     detector = Detector(row.detector) if row.detector else None
     return StreamStatus(
         segment=row.segment or None,

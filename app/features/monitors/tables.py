@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from app.infra.database import Timestamp, metadata
+from app.resources.project import project_column
 
 # The segment of a monitor's first stream, whose row every writer locks before anything else.
 ROOT = ""
@@ -16,12 +17,15 @@ def _stream_id(*, primary_key: bool = False) -> sa.Column[str]:
 monitors = sa.Table(
     "monitors",
     metadata,
-    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("id", sa.String, primary_key=True),
+    project_column(),
+    sa.Column("name", sa.String, nullable=False),
     sa.Column("settings", sa.Text, nullable=False),
     # Digests of the first and the latest given baseline, either of which a PUT may repeat.
     sa.Column("first_baseline", sa.String),
     sa.Column("last_baseline", sa.String),
     sa.Column("created_at", Timestamp, nullable=False),
+    sa.Index(None, "project", "name", unique=True),
 )
 
 # Positions here count the stream's own values; the API's count those of the whole monitor.
@@ -29,7 +33,7 @@ streams = sa.Table(
     "monitor_streams",
     metadata,
     sa.Column("id", sa.String, primary_key=True),
-    sa.Column("monitor", sa.ForeignKey("monitors.name", ondelete="CASCADE"), nullable=False),
+    sa.Column("monitor_id", sa.ForeignKey("monitors.id", ondelete="CASCADE"), nullable=False),
     sa.Column("segment", sa.String, nullable=False),
     # The monitor's count, kept in its root stream.
     sa.Column("total", sa.BigInteger, nullable=False),
@@ -45,7 +49,7 @@ streams = sa.Table(
     sa.Column("refit_due_at", Timestamp, index=True),
     sa.Column("refit_job", sa.String),
     sa.Column("detector", sa.LargeBinary),
-    sa.UniqueConstraint("monitor", "segment"),
+    sa.UniqueConstraint("monitor_id", "segment", name="uq_monitor_streams_monitor_segment"),
 )
 
 baselines = sa.Table(
@@ -90,7 +94,7 @@ alerts = sa.Table(
     metadata,
     sa.Column("id", sa.String, primary_key=True),
     _stream_id(),
-    sa.Column("monitor", sa.String, nullable=False),
+    sa.Column("monitor_id", sa.String, nullable=False),
     sa.Column("segment", sa.String),
     sa.Column("type", sa.String, nullable=False),
     sa.Column("status", sa.String, nullable=False),
@@ -106,6 +110,6 @@ alerts = sa.Table(
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("acknowledged_at", Timestamp),
     sa.Column("resolved_at", Timestamp, index=True),
-    sa.Index(None, "monitor", "id"),
+    sa.Index(None, "monitor_id", "id"),
     sa.Index(None, "stream_id", "resolved_at"),
 )

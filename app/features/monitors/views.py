@@ -5,11 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.features.monitors.specs import MonitorSettings
-from app.risk.monitoring.review import LevelBacktest
-from app.risk.stability import Stability
-from app.risk.tails.results import ReturnLevel, TailFit
-from app.risk.types import Estimate, Findings, Notice, Result
+from app.features.monitors.spec import MonitorSettings
+from app.risk.core import Estimate, Findings, Notice, Result, Stability
+from app.risk.monitoring import LevelBacktest
+from app.risk.tails import ReturnLevel, TailFit
 
 AlertType = Literal["tail_drift", "extreme_error", "risk_limit"]
 AlertStatus = Literal["firing", "acknowledged", "resolved"]

@@ -4,27 +4,27 @@ import polars as pl
 
 from app.datasets import store as datasets
 from app.features.rankings.spec import CalendarPart, RankingSpec
-from app.infra.database import Database
-from app.risk.ranking.options import MOST_ALTERNATIVES
-from app.risk.types import Floats, InputError
+from app.resources.project import Project
+from app.risk.core import Floats, InputError
+from app.risk.ranking import MOST_ALTERNATIVES
 
 _NAMES = {"year": "%Y", "quarter": "Q%q", "month": "%b", "weekday": "%a", "hour": "%H:00"}
 
 
-def count_rows(spec: RankingSpec, database: Database) -> int:
+def count_rows(spec: RankingSpec, project: Project) -> int:
     """Refuses columns that cannot be used."""
     assert spec.dataset is not None and spec.column is not None and spec.group is not None
-    dataset = datasets.describe(database, spec.dataset)
+    dataset = datasets.get(project, spec.dataset)
     group = dataset.column(spec.group, "timestamp") if spec.by else dataset.column(spec.group)
     if dataset.column(spec.column, "number") == group:
         raise InputError("invalid_request", "group: choose another column than that of the values.")
     return dataset.n_rows
 
 
-def grouped_values(spec: RankingSpec, database: Database) -> dict[str, Floats]:
+def grouped_values(spec: RankingSpec, project: Project) -> dict[str, Floats]:
     """In the groups' natural order. Rows keep theirs, or that of time if they are grouped by it."""
     assert spec.dataset is not None and spec.column is not None and spec.group is not None
-    values, labels = datasets.read(database, spec.dataset, [spec.column, spec.group])
+    values, labels = datasets.read(project, spec.dataset, [spec.column, spec.group]).values()
     table = pl.DataFrame({"value": values.cast(pl.Float64), "label": labels})
     key, name = pl.col("label"), pl.col("label").cast(pl.String)
     if labels.dtype.is_temporal():
@@ -44,7 +44,7 @@ def grouped_values(spec: RankingSpec, database: Database) -> dict[str, Floats]:
 def _calendar(labels: pl.Series, part: CalendarPart) -> tuple[pl.Expr, pl.Expr]:
     kinds = (pl.Datetime, pl.Time) if part == "hour" else (pl.Datetime, pl.Date)
     if not isinstance(labels.dtype, kinds):
-        detail = f"by: column {labels.name!r} does not tell the {part}; choose another part."
+        detail = f"by: the column of groups does not tell the {part}; choose another part."
         raise InputError("wrong_column_type", detail)
     moments = pl.col("label").dt
     return getattr(moments, part)(), moments.strftime(_NAMES[part])

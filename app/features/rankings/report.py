@@ -4,21 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from app.reports import style
-from app.reports.document import Cell, Plot, Report, Section, Table, show
-from app.risk.ranking.cautions import outweighing_the_top
-from app.risk.ranking.results import RankedAlternative, Ranking
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from app.reports.document import Axes, Plot, Report, Section, Table
+from app.risk.core import Cell, listed, percent, shortened, show
+from app.risk.ranking import RankedAlternative, Ranking, outweighing_the_top
 
 _MOST_PLOTTED = 24
 _MOST_SWITCHES = 15
-_MOST_NAMED = 10
 
 
 def report(ranking: Ranking) -> Report:
@@ -31,8 +26,12 @@ def report(ranking: Ranking) -> Report:
     return Report("Risk ranking", answer, sections, advice)
 
 
+def summary(ranking: Ranking) -> str:
+    return next(_answer(ranking, sorted(ranking.alternatives, key=lambda each: -each.rank)))
+
+
 def _spread(ranking: Ranking) -> str:
-    return "SD" if ranking.measure == "mean_sd" else f"{ranking.alpha * 100:g}% VaR"
+    return "SD" if ranking.measure == "mean_sd" else f"{percent(ranking.alpha)} VaR"
 
 
 def _chance(probability: float) -> str:
@@ -49,7 +48,7 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
     if tied:
         yield f"{worst.name} ties with {tied} more for the riskiest of {len(ordered)}."
     elif worst.bootstrap is None:
-        yield f"{claim}. Without a bootstrap, how sure that is remains unknown."
+        yield f"{claim}; without a bootstrap, how sure that is remains unknown."
     else:
         chance = worst.bootstrap.probability_riskiest
         rival = max(
@@ -64,7 +63,7 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
             f"{_chance(rival.bootstrap.probability_riskiest)}."
         )
     compared = (
-        f"the worst {ranking.tail_fraction * 100:g}% of its values"
+        f"the worst {percent(ranking.tail_fraction)} of its values"
         if ranking.basis == "level"
         else "its excesses over its own threshold"
     )
@@ -76,28 +75,13 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
 
 def _row(each: RankedAlternative) -> list[Cell]:
     chance = [_chance(each.bootstrap.probability_riskiest)] if each.bootstrap else []
-    return [
-        each.name,
-        each.rank,
-        each.score,
-        each.mean,
-        each.sd,
-        each.var,
-        each.tail.shape,
-        *chance,
-    ]
+    measures = (each.mean, each.sd, each.var, each.tail.shape)
+    return [each.name, each.rank, each.score, *measures, *chance]
 
 
 def _order(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
-    header = [
-        "Alternative",
-        "Rank",
-        "Score",
-        "Tail mean",
-        "Tail SD",
-        f"{ranking.alpha * 100:g}% VaR",
-        "Shape",
-    ]
+    var = f"{percent(ranking.alpha)} VaR"
+    header = ["Alternative", "Rank", "Score", "Tail mean", "Tail SD", var, "Shape"]
     rows = [_row(each) for each in ordered]
     if not (agreement := ranking.bootstrap):
         return Section("The order, riskiest first", [Table(header, rows)])
@@ -106,7 +90,7 @@ def _order(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
         "ranks",
         f"Ranks in {agreement.replicates:,} resamples",
         partial(_draw_ranks, plotted),
-        f"Each bar holds {ranking.confidence * 100:g}% of them. The order of the medians agrees "
+        f"Each bar holds {percent(ranking.confidence)} of them. The order of the medians agrees "
         f"with the reported one at a Spearman correlation of {show(agreement.spearman)} (Kendall "
         f"{show(agreement.kendall)}).",
         wide=True,
@@ -155,9 +139,7 @@ def _advice(ranking: Ranking, worst: RankedAlternative) -> Iterator[str]:
     everyone = ranking.alternatives
     contenders = _contenders(ranking)
     if len(contenders) > 1:
-        more = len(contenders) - _MOST_NAMED
-        named = ", ".join(contenders[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
-        yield f"Until more data part them, any of these may be riskiest: {named}."
+        yield f"Until more data part them, any of these may be riskiest: {listed(contenders)}."
     else:
         yield f"Look into {worst.name} first. A tail fit of it says how bad its values can get."
     if any(worst.name in (each.riskier_before, each.riskier_after) for each in ranking.switches):
@@ -173,24 +155,20 @@ def _advice(ranking: Ranking, worst: RankedAlternative) -> Iterator[str]:
     yield "Scores are shares among these alternatives: the least risky may still be too risky."
 
 
-def _label(name: str) -> str:
-    return name if len(name) <= 24 else f"{name[:23]}…"
-
-
-def _draw_ranks(plotted: Sequence[RankedAlternative], axes: "Axes") -> None:
+def _draw_ranks(plotted: Sequence[RankedAlternative], axes: Axes) -> None:
     spreads, rows = [each.bootstrap for each in plotted if each.bootstrap], range(len(plotted))
     lower, upper = np.array([(each.rank_lower, each.rank_upper) for each in spreads]).T
     axes.hlines(rows, lower - 0.1, upper + 0.1, color=style.BLUE, alpha=0.25, linewidth=9)
     medians = [each.median_rank for each in spreads]
     axes.plot(medians, rows, "|", color=style.INK, markersize=11, label="Median")
     axes.plot([each.rank for each in plotted], rows, "o", color=style.BLUE, ms=5, label="Reported")
-    axes.set_yticks(rows, [_label(each.name) for each in plotted])
+    style.name_rows(axes, [each.name for each in plotted], 24)
     axes.locator_params(axis="x", integer=True)
-    axes.set(xlabel="Rank (higher is riskier)", ylim=(len(plotted) - 0.4, -0.6))
+    axes.set(xlabel="Rank (higher is riskier)")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
 
 
-def _draw_scores(ranking: Ranking, plotted: Sequence[RankedAlternative], axes: "Axes") -> None:
+def _draw_scores(ranking: Ranking, plotted: Sequence[RankedAlternative], axes: Axes) -> None:
     lines = {each.name: (each.score_at_0, each.score_at_1) for each in plotted}
     # Labels are pushed apart, upwards, where the lines end close together.
     gap = (np.ptp(list(lines.values())) or plotted[0].score_at_1) / max(18, len(lines))
@@ -200,12 +178,12 @@ def _draw_scores(ranking: Ranking, plotted: Sequence[RankedAlternative], axes: "
         height = max(ends[1], height + gap)
         axes.plot([0, 1], ends, color=colour)
         axes.plot([1, 1.025], [ends[1], height], color=colour, linewidth=0.5)
-        axes.text(1.03, height, _label(name), color=colour, va="center")
+        axes.text(1.03, height, shortened(name, 24), color=colour, va="center")
     shown = [s for s in ranking.switches if {s.riskier_before, s.riskier_after} <= lines.keys()]
     heights = [np.interp(each.theta, [0, 1], lines[each.riskier_before]) for each in shown]
     axes.plot([each.theta for each in shown], heights, "o", color=style.INK, mfc="white", ms=4)
     axes.axvline(ranking.theta, color=style.INK, linestyle="--", linewidth=0.9)
-    room = 0.011 * max(len(_label(name)) for name in lines)
+    room = 0.011 * max(len(shortened(name, 24)) for name in lines)
     axes.set(xlabel=f"θ, from the mean alone to the {_spread(ranking)} alone", ylabel="Score")
     axes.set(xlim=(-0.01, 1.05 + room), xticks=np.linspace(0, 1, 6))
     axes.grid(visible=False)

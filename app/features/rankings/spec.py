@@ -5,10 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
 
-from app.features.tail_fits.source import ValuesSource
 from app.jobs.analysis import JobSpec
-from app.risk.ranking.options import MOST_ALTERNATIVES, Basis, RankingOptions
-from app.risk.types import Number, Text
+from app.resources.references import AssessmentId, DatasetId, TailFitId
+from app.resources.values import ValuesSource
+from app.risk.core import Number, Text
+from app.risk.ranking import MOST_ALTERNATIVES, Basis, RankingOptions
 
 CalendarPart = Literal["year", "quarter", "month", "weekday", "hour"]
 
@@ -17,8 +18,8 @@ class AlternativeSpec(ValuesSource):
     """A name, and one of: values, a dataset's column, a tail fit, an assessment, or a GPD."""
 
     name: Annotated[Text, Field(max_length=200)]
-    tail_fit: Text | None = Field(None, description="The id of a tail fit.")
-    assessment: Text | None = Field(None, description="The id of an assessment.")
+    tail_fit: TailFitId | None = Field(None, description="The id of a tail fit.")
+    assessment: AssessmentId | None = Field(None, description="The id of an assessment.")
     shape: Annotated[Number, Field(ge=-10, le=10)] | None = None
     scale: Annotated[Number, Field(ge=1e-150, le=1e150)] | None = None
     threshold: Annotated[Number, Field(ge=-1e150, le=1e150)] | None = Field(
@@ -46,7 +47,7 @@ class RankingSpec(JobSpec, RankingOptions):
     alternatives: (
         Annotated[list[AlternativeSpec], Field(min_length=2, max_length=MOST_ALTERNATIVES)] | None
     ) = None
-    dataset: Text | None = Field(None, description="Instead of `alternatives`.")
+    dataset: DatasetId | None = Field(None, description="Instead of `alternatives`.")
     column: Text | None = Field(None, description="The dataset's column of values.")
     group: Text | None = Field(None, description="The column that names each row's alternative.")
     by: CalendarPart | None = Field(

@@ -1,7 +1,37 @@
-"""Credit scorecards: fit one, score applicants with it, and export it."""
+"""Credit scorecards: fit one, score applicants with it, export it and validate it."""
 
-from app.features.scorecards.analysis import SCORECARDS, warm
+from app.features.scorecards.report import report, summary
 from app.features.scorecards.routes import router
-from app.jobs.analysis import Feature
+from app.features.scorecards.run import EXAMPLE, NAME, check, is_quick, run
+from app.features.scorecards.spec import ScorecardSpec
+from app.features.scorecards.validations import VALIDATIONS
+from app.jobs.analysis import Analysis, Feature
+from app.risk.credit import Scorecard, compile_kernels
 
-FEATURE = Feature(tasks=[SCORECARDS], routers=[router], warm=warm)
+_SUBSCALES = {
+    "means": ["income", "assets", "home", "age"],
+    "conduct": ["utilisation", "late_payments"],
+    "loan": ["amount", "purpose"],
+}
+
+
+SCORECARDS = Analysis(
+    name=NAME,
+    description="Fit a credit scorecard: a short table of points that gives each applicant's "
+    "probability of default, and says why in percentage points.",
+    spec=ScorecardSpec,
+    result=Scorecard,
+    run=run,
+    report=report,
+    summary=summary,
+    check=check,
+    is_quick=is_quick,
+    examples={
+        "Simulated loans": EXAMPLE,
+        "The classic WOE card": {**EXAMPLE, "model": "woe"},
+        "Subscales": {**EXAMPLE, "subscales": _SUBSCALES},
+    },
+)
+
+
+FEATURE = Feature(tasks=[SCORECARDS, VALIDATIONS], routers=[router], warm=compile_kernels)

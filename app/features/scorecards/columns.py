@@ -1,17 +1,15 @@
 """Turn stored tables and JSON rows into the columns that the maths takes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from app.datasets import store
-from app.datasets.description import ColumnType, Dataset, folded
-from app.infra.database import Database
-from app.risk.credit.book import Categories, Column, Kind
-from app.risk.credit.card import Card
-from app.risk.types import Floats, InputError
+from app.datasets.description import ColumnType, Dataset
+from app.resources.labels import folded
+from app.risk.core import Column, Floats, InputError, Kind, as_floats
+from app.risk.credit import Card
 
 MAX_CELLS = 100_000_000
 MAX_ROWS = 10_000_000
@@ -40,24 +38,6 @@ def kinds_of(card: Card) -> dict[str, Kind]:
     return {feature.name: feature.binning.kind for feature in card.features}
 
 
-def read(database: Database, dataset: Dataset, names: Iterable[str | None]) -> dict[str, pl.Series]:
-    """Under a plain name each, since Polars takes some names for patterns."""
-    wanted = list(dict.fromkeys(name for name in names if name is not None))
-    table = store.read(database, dataset.id, wanted)
-    return {name: series.alias("value") for name, series in zip(wanted, table, strict=True)}
-
-
-def as_floats(series: pl.Series) -> Floats:
-    return series.cast(pl.Float64).to_numpy()
-
-
-def as_categories(series: pl.Series) -> Categories:
-    text = series.cast(pl.String)
-    names = text.unique().drop_nulls().sort()
-    positions = text.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1)
-    return Categories(names.to_list(), positions.to_numpy())
-
-
 def require_features(dataset: Dataset, kinds: Mapping[str, Kind]) -> None:
     """Codes may have been read as numbers and flags as 0 and 1, and an empty column as anything."""
     require_size(dataset.n_rows, len(kinds), MAX_CELLS)
@@ -68,23 +48,21 @@ def require_features(dataset: Dataset, kinds: Mapping[str, Kind]) -> None:
 
 
 def from_table(table: Mapping[str, pl.Series], kinds: Mapping[str, Kind]) -> dict[str, Column]:
-    columns: dict[str, Column] = {}
-    for name, kind in kinds.items():
-        series = table[name]
-        if kind == "text":
-            if series.dtype.is_float():
-                series = series.cast(pl.String).str.strip_suffix(".0")
-            columns[name] = as_categories(series)
-        else:
-            columns[name] = _checked(name, kind, as_floats(series))
-    return columns
+    return {name: _of_series(name, kind, table[name]) for name, kind in kinds.items()}
 
 
-def _checked(name: str, kind: Kind, values: Floats) -> Floats:
+def _of_series(name: str, kind: Kind, series: pl.Series) -> Column:
+    if kind != "text":
+        return _checked(name, kind, as_floats(series))
+    text = series.cast(pl.String)
+    return Column.of(name, text.str.strip_suffix(".0") if series.dtype.is_float() else text)
+
+
+def _checked(name: str, kind: Kind, values: Floats) -> Column:
     if kind == "boolean" and (odd := np.abs(np.abs(values - 0.5) - 0.5) > 0).any():
         detail = f"{name!r} must be true or false, or 1 or 0, but holds {values[odd][0]:g}."
         raise InputError("wrong_value", detail)
-    return values
+    return Column(name, values, is_flag=kind == "boolean")
 
 
 def from_rows(rows: Sequence[Mapping[str, Any]], kinds: Mapping[str, Kind]) -> dict[str, Column]:
@@ -113,8 +91,8 @@ def _column(name: str, kind: Kind, cells: list[Any]) -> Column:
         raise InputError("wrong_value", detail)
     if kind != "text":
         return _checked(name, kind, np.array(cells, dtype=float))
-    places: dict[str | None, int] = {None: -1}
+    places: dict[str | None, float] = {None: np.nan}
     if int in types:
         cells = [cell if cell is None else str(cell) for cell in cells]
     positions = [places.setdefault(cell, len(places) - 1) for cell in cells]
-    return Categories([name for name in places if name is not None], np.array(positions))
+    return Column(name, np.array(positions, dtype=float), list(places)[1:])

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from app.risk.credit.card import UNSEEN, Card, Characteristic
+from app.risk.credit import UNSEEN, Card, Characteristic
 
 _SCHEMA = {
     **dict.fromkeys(("subscale", "feature", "kind", "label", "categories"), pl.String),

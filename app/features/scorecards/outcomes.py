@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from app.features.scorecards.columns import MAX_CELLS, as_floats, require_size
+from app.features.scorecards.columns import MAX_CELLS, require_size
 from app.features.scorecards.spec import OutcomeSpec
-from app.risk.credit.book import Book, Column, Kind
-from app.risk.credit.development import OutcomeCoding
-from app.risk.types import Floats, InputError
+from app.risk.core import Column, Floats, InputError, as_floats, named
+from app.risk.credit import OutcomeCoding, TrainingSet
 
 Label = bool | float | str
 
@@ -41,12 +40,12 @@ def coding_of(series: pl.Series, target: str, bad_value: Label | None) -> Outcom
     wanted = _PLAINLY_BAD if bad_value is None else (_key(bad_value),)
     bads = [label for label in labels if _key(label) in wanted]
     goods = [label for label in labels if _key(label) not in wanted]
-    listed = ", ".join(repr(label)[:60] for label in labels) or "no values"
+    held = named(labels, _MOST_LABELS) or "no values"
     if len(labels) < 2 or not goods:
-        detail = f"target: {target!r} holds only {listed}; a fit needs goods and bads."
+        detail = f"target: {target!r} holds only {held}; a fit needs goods and bads."
         raise InputError("one_outcome", detail)
     if not bads or (bad_value is None and len(labels) > 2):
-        detail = f"bad_value: say which value of {target!r} is the bad outcome. It holds {listed}."
+        detail = f"bad_value: say which value of {target!r} is the bad outcome. It holds {held}."
         raise InputError("unknown_bad_value", detail)
     return OutcomeCoding(target=target, bad_value=bads[0], good_values=goods)
 
@@ -86,15 +85,11 @@ def _sizes(table: Mapping[str, pl.Series], field: str, name: str) -> Floats:
     return values
 
 
-def weighted_book(
-    columns: Mapping[str, Column],
-    kinds: Mapping[str, Kind],
-    bad: Floats,
-    table: Mapping[str, pl.Series],
-    spec: OutcomeSpec,
-) -> Book:
+def training_set(
+    columns: Mapping[str, Column], bad: Floats, table: Mapping[str, pl.Series], spec: OutcomeSpec
+) -> TrainingSet:
     """Counted rows are repeated and weightless ones dropped; weights then average 1."""
-    book = Book(columns, kinds, bad, np.ones(len(bad)))
+    book = TrainingSet(columns, bad, np.ones(len(bad)))
     if spec.weights is None and spec.counts is None:
         return book
     counts = book.weights if spec.counts is None else _sizes(table, "counts", spec.counts)

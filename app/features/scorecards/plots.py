@@ -1,54 +1,34 @@
 """The figures of the scorecard and validation reports."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from app.reports import style
-from app.reports.document import Plot
-from app.risk.credit.card import Characteristic
-from app.risk.credit.development import Waterfall
-from app.risk.credit.drift import PopulationDrift
-from app.risk.credit.metrics import CreditPerformance
-from app.risk.stability import STABLE_BELOW, UNSTABLE_ABOVE
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from app.reports.document import Axes, Plot
+from app.risk.core import STABLE_BELOW, UNSTABLE_ABOVE, shortened
+from app.risk.credit import Characteristic, CreditPerformance, PopulationDrift, Waterfall
 
 _MOST_BARS = 12
 _GUIDE: dict[str, Any] = {"color": style.MUTED, "linewidth": 0.8, "linestyle": "--"}
 
 
-def _short(text: str, length: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def _bars(axes: "Axes", positions: Sequence[float], starts: Any, ends: Any, colours: Any) -> None:
+def _bars(axes: Axes, positions: Sequence[float], starts: Any, ends: Any, colours: Any) -> None:
     """As one collection, which draws several times faster than a patch per bar."""
     axes.hlines(positions, starts, ends, colors=colours, linewidth=11, capstyle="butt")
-
-
-def _rows(axes: "Axes", labels: Sequence[str], length: int) -> None:
-    axes.set_yticks(
-        range(len(labels)), [_short(label, length) for label in labels], color=style.INK
-    )
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.grid(axis="y", visible=False)
-    axes.tick_params(axis="y", length=0)
 
 
 def performance_plots(measured: CreditPerformance) -> list[Plot]:
     curves, bins = measured.curves, measured.calibration
     goods, bads = np.append(0, curves.goods_refused), np.append(0, curves.bads_refused)
 
-    def roc(axes: "Axes") -> None:
+    def roc(axes: Axes) -> None:
         axes.plot([0, 1], [0, 1], **_GUIDE)
         axes.plot(goods, bads)
         axes.set(xlabel="Share of goods refused", ylabel="Share of bads refused")
 
-    def ks(axes: "Axes") -> None:
+    def ks(axes: Axes) -> None:
         rate, at = measured.bad_rate.estimate, np.abs(bads - goods).argmax()
         refused = rate * bads + (1 - rate) * goods
         axes.plot(refused, bads, color=style.RED, label="Bads")
@@ -58,14 +38,14 @@ def performance_plots(measured: CreditPerformance) -> list[Plot]:
         axes.set(xlabel="Share of all applicants refused, riskiest first", ylabel="Share refused")
         axes.legend(loc="lower right")
 
-    def precision(axes: "Axes") -> None:
+    def precision(axes: Axes) -> None:
         axes.axhline(measured.bad_rate.estimate, **_GUIDE)
         axes.plot(curves.bads_refused, curves.precision)
         axes.set(xlabel="Recall: share of bads refused", ylabel="Precision", ylim=(0, 1.02))
 
-    def calibration(axes: "Axes") -> None:
+    def calibration(axes: Axes) -> None:
         predicted = 100 * np.array([bin.predicted for bin in bins])
-        observed, lower, upper = 100 * np.array([list(dict(b.observed).values()) for b in bins]).T
+        observed, lower, upper = 100 * np.array([bin.observed.ends for bin in bins]).T
         axes.plot([0, predicted.max() * 1.1], [0, predicted.max() * 1.1], **_GUIDE)
         axes.vlines(predicted, lower, upper, color=style.BLUE, linewidth=1)
         axes.plot(predicted, observed, "o")
@@ -82,28 +62,23 @@ def performance_plots(measured: CreditPerformance) -> list[Plot]:
 def drift_plots(drift: PopulationDrift, current: str) -> list[Plot]:
     shifts, bands = [drift.score, *drift.features[: _MOST_BARS - 1]], drift.score.bins
 
-    def psi(axes: "Axes") -> None:
+    def psi(axes: Axes) -> None:
         colours = {"stable": style.BLUE, "shifted": style.ORANGE, "unstable": style.RED}
         sizes = [shift.psi for shift in shifts]
-        _bars(
-            axes,
-            range(len(shifts)),
-            0,
-            sizes,
-            [colours[s.verdict if s.has_moved else "stable"] for s in shifts],
-        )
+        verdicts = [shift.verdict if shift.has_moved else "stable" for shift in shifts]
+        _bars(axes, range(len(shifts)), 0, sizes, [colours[verdict] for verdict in verdicts])
         for limit in (STABLE_BELOW, UNSTABLE_ABOVE):
             axes.axvline(limit, **_GUIDE)
-        _rows(axes, ["The score", *(shift.name for shift in shifts[1:])], 22)
+        style.name_rows(axes, ["The score", *(shift.name for shift in shifts[1:])], 22)
         axes.set(xlabel="PSI", xlim=(0, 1.1 * max(*sizes, UNSTABLE_ABOVE)))
 
-    def scores(axes: "Axes") -> None:
+    def scores(axes: Axes) -> None:
         places = range(len(bands))
         _bars(axes, places, 0, [100 * band.current for band in bands], style.BLUE)
         axes.plot(
             [100 * band.reference for band in bands], places, "|", color=style.ORANGE, ms=16, mew=2
         )
-        _rows(axes, [band.label for band in bands], 24)
+        style.name_rows(axes, [band.label for band in bands], 24)
         axes.set(xlabel="Share of rows (%)", xlim=(0, None))
 
     return [
@@ -122,20 +97,20 @@ def drift_plots(drift: PopulationDrift, current: str) -> list[Plot]:
 def woe_plot(feature: Characteristic, position: int) -> Plot:
     bins = feature.bins[:40]
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         woe = [bin.woe for bin in bins]
         _bars(axes, range(len(bins)), 0, woe, [style.RED if w < 0 else style.BLUE for w in woe])
         axes.axvline(0, color=style.MUTED, linewidth=0.8)
-        _rows(axes, [bin.label for bin in bins], 26)
+        style.name_rows(axes, [bin.label for bin in bins], 26)
         axes.locator_params(axis="x", nbins=5)
         axes.set_xlabel("WOE: riskier to the left, safer to the right")
 
-    title = f"{_short(feature.name, 60)}: IV {feature.iv:.2f}, {feature.strength}"
+    title = f"{shortened(feature.name, 60)}: IV {feature.iv:.2f}, {feature.strength}"
     return Plot(f"woe-{position}", title, draw, height=0.9 + 0.2 * max(len(bins), 4))
 
 
 def woe_overview(features: Sequence[Characteristic], position: int) -> Plot:
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         spots = [
             (at + (index + 0.5) / len(feature.bins) * 0.8 - 0.4, bin.woe)
             for at, feature in enumerate(features)
@@ -149,7 +124,7 @@ def woe_overview(features: Sequence[Characteristic], position: int) -> Plot:
             axes.axvline(edge - 0.5, **_GUIDE)
         axes.axhline(0, color=style.MUTED, linewidth=0.8)
         axes.set_xticks(
-            range(len(features)), [_short(f.name, 15) for f in features], color=style.INK
+            range(len(features)), [shortened(f.name, 15) for f in features], color=style.INK
         )
         axes.set(ylabel="WOE", xlim=(-0.5, len(features) - 0.5))
         axes.grid(axis="x", visible=False)
@@ -169,7 +144,7 @@ def waterfall_plot(example: Waterfall) -> Plot:
         labels.append(f"{others} other features")
         sizes.append(example.raw - example.base - sum(sizes))
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         levels = 100 * np.cumsum([example.base, *sizes])
         starts, ends = [0, *levels[:-1], 0], [*levels, levels[-1]]
         colours = [style.MUTED, *(style.RED if s > 0 else style.BLUE for s in sizes), style.INK]
@@ -177,7 +152,7 @@ def waterfall_plot(example: Waterfall) -> Plot:
         _bars(axes, range(len(ends)), starts, ends, colours)
         for place, (note, edge) in enumerate(zip(notes, np.maximum(starts, ends), strict=True)):
             axes.annotate(note, (edge, place), (4, 0), textcoords="offset points", va="center")
-        _rows(axes, ["Average applicant", *labels, "This applicant"], 60)
+        style.name_rows(axes, ["Average applicant", *labels, "This applicant"], 60)
         axes.set_xlabel("Linearised probability (%)")
         axes.margins(x=0.08)
 

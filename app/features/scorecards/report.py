@@ -3,11 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from app.features.scorecards import plots
-from app.reports.document import Cell, Plot, Report, Section, Table
-from app.risk.credit.card import Card, Characteristic, PointsTable
-from app.risk.credit.development import Scorecard, Waterfall
-from app.risk.credit.metrics import CreditPerformance, ScoreQuality
-from app.risk.types import Estimate, Notice
+from app.reports.document import Block, Blocks, Plot, Report, Section, Table
+from app.risk.core import Cell, Estimate, Notice, percent
+from app.risk.credit import (
+    Card,
+    Characteristic,
+    CreditPerformance,
+    PointsTable,
+    Scorecard,
+    ScoreQuality,
+    Waterfall,
+)
 
 _OWN_PLOTS, _PER_OVERVIEW, _MOST_PLOTTED = 4, 8, 28
 _METRICS = {
@@ -39,7 +45,7 @@ def headline(measured: CreditPerformance, rows: str, confidence: float) -> list[
     auc = measured.auc
     return [
         f"On {measured.n:,} {rows} rows, the card ranks a bad loan as riskier than a good one "
-        f"{auc.estimate:.1%} of the time (AUC; {confidence * 100:g}% interval {auc.lower:.1%} to "
+        f"{auc.estimate:.1%} of the time (AUC; {percent(confidence)} interval {auc.lower:.1%} to "
         f"{auc.upper:.1%}).",
         f"It predicts a bad rate of {measured.mean_probability:.2%} for them; the observed rate "
         f"is {ranged(measured.bad_rate, '.2%')}.",
@@ -66,13 +72,18 @@ def comparison_table(rivals: Sequence[ScoreQuality], first: str, caption: str) -
     return Table([first, "AUC", "Brier", "ECE", "MCE"], rows, caption)
 
 
+def summary(scorecard: Scorecard) -> str:
+    rows = "held-out" if scorecard.holdout else "training"
+    return headline(scorecard.holdout or scorecard.training, rows, scorecard.confidence)[0]
+
+
 def report(scorecard: Scorecard) -> Report:
     card, holdout, outcome = scorecard.card, scorecard.holdout, scorecard.outcome
     measured, rows = (holdout, "held-out") if holdout else (scorecard.training, "training")
     ranked = sorted(card.features, key=lambda feature: -feature.importance)
     used = [feature for feature in ranked if feature.used]
     samples = {"Held out": holdout} if holdout else {}
-    testing: list[str | Table | Plot] = [
+    testing: list[Block] = [
         metrics_table({**samples, "Training": scorecard.training}),
         *plots.performance_plots(measured),
     ]
@@ -146,7 +157,7 @@ def _points_table(table: PointsTable) -> Table:
     return Table(header, rows)
 
 
-def _feature_blocks(features: Sequence[Characteristic]) -> Iterator[Table | Plot]:
+def _feature_blocks(features: Sequence[Characteristic]) -> Blocks:
     header = ["Feature", "SD of points", "IV", "Strength alone", "Direction of risk"]
     rows: list[list[Cell]] = [
         [

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from app.datasets import store
+from app.datasets import store as datasets
 from app.features.scorecards import columns
-from app.features.scorecards.scoring_models import (
+from app.features.scorecards.scoring_spec import (
     LARGEST,
     MAX_CELLS_IN_BODY,
     DatasetToScore,
@@ -18,12 +18,10 @@ from app.features.scorecards.scoring_models import (
     ScoredDataset,
     ScoringOptions,
 )
-from app.infra.database import Database
 from app.infra.settings import CORES
-from app.risk.credit.book import Column
-from app.risk.credit.card import Card
-from app.risk.credit.scoring import Scores, unseen_warnings
-from app.risk.types import Floats, InputError
+from app.resources.project import Project
+from app.risk.core import Column, Floats, InputError
+from app.risk.credit import Card, Scores, unseen_warnings
 
 Mapper = Callable[[Floats], Floats]
 
@@ -38,7 +36,7 @@ def _loss_if_bad(options: ScoringOptions, amounts: Mapping[str, Column]) -> Floa
     loss = np.ones(1)
     for field, most in LARGEST.items():
         given = getattr(options, field)
-        factor = np.asarray(amounts.get(given, given))
+        factor = amounts[given].values if isinstance(given, str) else np.array(given)
         if not (fine := (factor >= 0) & (factor <= most)).all():
             detail = f"{field}: {given!r} must be from 0 to {most:g}; see index {fine.argmin()}."
             raise InputError("wrong_value", detail)
@@ -120,13 +118,13 @@ def _by_subscale(card: Card, risks: list[float], parts: dict[str, float]) -> lis
 
 
 def score_dataset(
-    database: Database, card: Card, request: DatasetToScore, recalibrate: Mapper | None
-) -> tuple[store.Packed, ScoredDataset]:
-    dataset, kinds = store.describe(database, request.dataset), columns.kinds_of(card)
+    project: Project, card: Card, request: DatasetToScore, recalibrate: Mapper | None
+) -> tuple[datasets.Packed, ScoredDataset]:
+    dataset, kinds = datasets.get(project, request.dataset), columns.kinds_of(card)
     columns.require_features(dataset, kinds)
     for name in request.loss_columns:
         dataset.column(name, "number")
-    table = columns.read(database, dataset, [*kinds, *request.loss_columns, *request.keep])
+    table = datasets.read(project, dataset.id, [*kinds, *request.loss_columns, *request.keep])
     loss = _loss_if_bad(request, columns.from_table(table, request.loss_columns))
 
     def score_piece(start: int) -> tuple[pl.DataFrame, Counter[str]]:
@@ -143,7 +141,7 @@ def score_dataset(
     if clash := [name for name in request.keep if name in output]:
         raise InputError("repeated_column", f"keep: the scores have a column {clash[0]!r} already.")
     frame = pl.DataFrame({**{name: table[name] for name in request.keep}, **output})
-    packed = store.pack(frame, name=f"Scores of {dataset.id}", warnings=unseen_warnings(unseen))
+    packed = datasets.pack(frame, name=f"Scores of {dataset.id}", warnings=unseen_warnings(unseen))
     return packed, ScoredDataset(
         dataset=packed.description.id,
         n_rows=dataset.n_rows,

@@ -8,8 +8,9 @@ from pydantic import Field, StrictBool, model_validator
 from app.datasets.description import Dataset
 from app.features.scorecards.columns import MAX_CELLS, require_size
 from app.jobs.analysis import JobSpec
-from app.risk.credit.options import MAX_FEATURES, CardOptions, FeatureNames
-from app.risk.types import InputError, Number, Text
+from app.resources.references import DatasetId, ScorecardId
+from app.risk.core import InputError, Number, Text
+from app.risk.credit import MAX_FEATURES, CardOptions, FeatureNames
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ _KEPT_BY_AN_UPDATE = {
 
 
 class OutcomeSpec(JobSpec):
-    dataset: Text
+    dataset: DatasetId
     bad_value: StrictBool | Number | Text | None = Field(
         None, description="The target's value for a bad outcome. Not needed for 1, true or bad."
     )
@@ -33,7 +34,7 @@ class ScorecardSpec(CardOptions, OutcomeSpec):
     features: FeatureNames | None = Field(
         None, description="If null, those of `subscales`, or else every other usable column."
     )
-    update: Text | None = Field(
+    update: ScorecardId | None = Field(
         None, description="A `hedge` scorecard whose weights these rows carry on."
     )
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from app.features.simulations.report import report
+from app.features.simulations.report import report, summary
 from app.features.simulations.routes import router
 from app.features.simulations.run import check, run
 from app.features.simulations.spec import KIND, SimulationSpec
 from app.jobs.analysis import Analysis, Feature
-from app.risk.sampling.results import Simulation
+from app.risk.sampling import Simulation
 
 _EXAMPLE: dict[str, Any] = {
     "inputs": [
@@ -30,6 +30,7 @@ SIMULATIONS = Analysis(
     run=run,
     check=check,
     report=report,
+    summary=summary,
     examples={"Load against strength": _EXAMPLE},
 )
 FEATURE = Feature(tasks=[SIMULATIONS], routers=[router])

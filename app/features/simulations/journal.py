@@ -11,10 +11,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.jobs import blobs
-from app.jobs.tables import blobs as blob_table
-from app.risk.sampling.results import StageNotes
-from app.risk.sampling.stages import Stage
-from app.risk.types import Bools, Floats, Ints
+from app.risk.core import Bools, Floats, Ints
+from app.risk.sampling import Stage, StageNotes
 
 STAGES, OUTPUTS = "stage/", "outputs/"
 _ARRAYS = ("latent", "weights", "groups", "predicted")
@@ -34,12 +32,6 @@ def outputs_blob(calls: Ints, outputs: Floats) -> bytes:
     return records.tobytes()
 
 
-def _contents(connection: sa.Connection, job_id: str, prefix: str) -> list[bytes]:
-    query = sa.select(blob_table.c.content).order_by(blob_table.c.name)
-    own = (blob_table.c.job_id == job_id) & blob_table.c.name.startswith(prefix)
-    return list(connection.scalars(query.where(own)))
-
-
 @dataclass
 class Journal:
     stages: list[Stage]
@@ -51,10 +43,10 @@ class Journal:
     def load(cls, connection: sa.Connection, job_id: str, budget: int) -> Self:
         journal = cls([], [], np.full(budget, np.nan), np.zeros(budget, dtype=bool))
         # Outputs first, so that a run in progress cannot show any without its point.
-        records = np.frombuffer(b"".join(_contents(connection, job_id, OUTPUTS)), _RECORD)
+        records = np.frombuffer(b"".join(blobs.starting_with(connection, job_id, OUTPUTS)), _RECORD)
         calls, first = np.unique(records["call"], return_index=True)
         journal.receive(calls, records["output"][first])
-        for arrays in map(blobs.to_arrays, _contents(connection, job_id, STAGES)):
+        for arrays in map(blobs.to_arrays, blobs.starting_with(connection, job_id, STAGES)):
             notes = StageNotes.model_validate_json(arrays["notes"].tobytes())
             journal.stages.append(Stage(**{name: arrays[name] for name in _ARRAYS}, notes=notes))
             journal.points.append(arrays["points"])

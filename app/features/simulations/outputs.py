@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-import polars as pl
 from pydantic import FailFast, Field, ValidationError
 
 from app.datasets.reader_process import read_apart
 from app.datasets.reading import ReadOptions, Table
 from app.infra.problems import describe_errors
-from app.risk.types import Bools, Floats, InputError, Spec
+from app.risk.core import Bools, Floats, InputError, Spec, as_floats
 
 LARGEST_LOSS = 1e100
 _SHOWN_POINTS, _SHOWN_INPUTS = 3, 10
@@ -57,7 +56,7 @@ def read_outputs(
 
 
 def _numbers(table: Table, name: str) -> Floats:
-    return table.column(name, "number").cast(pl.Float64).to_numpy()
+    return as_floats(table.column(name, "number"))
 
 
 def _require_count(count: int, points: Floats) -> None:

@@ -15,7 +15,7 @@ from app.features.simulations.spec import HttpModel, ServedModel, UmbridgeModel
 from app.infra.outbound import Outbound, OutboundError
 from app.infra.problems import ApiError
 from app.infra.settings import Settings
-from app.risk.types import Floats, InputError
+from app.risk.core import Floats, InputError, Progress
 
 Answer = TypeVar("Answer", bound=BaseModel)
 Evaluate = Callable[[Floats], Awaitable[Floats]]
@@ -134,11 +134,11 @@ async def call_model(
     names: Sequence[str],
     points: Floats,
     receive: Callable[[slice, Floats], bool],
-    tick: Callable[[], None],
+    progress: Progress,
 ) -> None:
     """Evaluate `points`, handing outputs to `receive` as they come, until it returns False.
 
-    After a failure no more requests start, but those under way are still received. `tick` is
+    After a failure no more requests start, but those under way are still received. `progress` is
     called throughout, and ends everything at once by raising.
     """
     size = model.batch_size if isinstance(model, HttpModel) else 1
@@ -166,6 +166,6 @@ async def call_model(
 
     calling = asyncio.create_task(call_all())
     while not calling.done():
-        tick()
+        progress()
         await asyncio.wait([calling], timeout=_POLL_SECONDS)
     calling.result()

@@ -2,21 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from app.reports import style
-from app.reports.document import Plot, Report, Section, Table, show
-from app.risk.sampling.results import (
-    ChainDiagnostics,
-    MeasureResult,
-    Simulation,
-    SurrogateQuality,
-)
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from app.reports.document import Axes, Blocks, Plot, Report, Section, Table
+from app.risk.core import percent, rough, show, show_ends
+from app.risk.sampling import ChainDiagnostics, MeasureResult, Simulation, SurrogateQuality
 
 
 def report(result: Simulation) -> Report:
@@ -29,21 +21,12 @@ def report(result: Simulation) -> Report:
 
 
 def _figures(measure: MeasureResult) -> tuple[str, str]:
-    """The estimate and its interval, with the digits that it takes to tell them apart."""
-    value = measure.value
-    numbers = np.array([value.estimate, value.lower, value.upper], dtype=float)
-    width, size = numbers[2] - numbers[1], abs(numbers[0])
-    digits = 4
-    if size and 0 < width < np.inf:
-        digits = int(np.clip(np.floor(np.log10(size)) - np.floor(np.log10(width)) + 2, 3, 12))
-    estimate, lower, upper = (
-        show(number) if digits <= 4 else f"{number:,.{digits}g}" for number in numbers
-    )
+    estimate, lower, upper = show_ends(measure.value)
     return estimate, f"{lower} to {upper}"
 
 
-def _rough(number: float) -> str:
-    return show(float(f"{number:.2g}"))
+def summary(result: Simulation) -> str:
+    return f"{result.measures[0].label} is {show(result.measures[0].value)}."
 
 
 def _answer(result: Simulation) -> Iterator[str]:
@@ -58,29 +41,29 @@ def _answer(result: Simulation) -> Iterator[str]:
             )
         yield (
             f"{measure.label} is {estimate} "
-            f"({result.confidence * 100:g}% interval {interval}).{meaning}"
+            f"({percent(result.confidence)} interval {interval}).{meaning}"
         )
     calls = f"This took {result.evaluations:,} calls of the model"
     gain = min((measure.gain for measure in result.measures if measure.gain), default=0)
     if gain >= 1.5:
-        crude = _rough(result.evaluations * gain**2)
+        crude = show(rough(result.evaluations * gain**2))
         calls += f"; crude Monte Carlo would need about {crude} or more to be as precise"
     yield f"{calls}. The intervals cover sampling error, and trust the model and its inputs."
 
 
-def _measures(result: Simulation) -> Iterator[str | Table | Plot]:
+def _measures(result: Simulation) -> Blocks:
     header = ["Measure", "Estimate", "Interval", "Gain", "Pays from"]
     rows = [
         [
             measure.label,
             *_figures(measure),
-            measure.gain and f"{_rough(measure.gain)}×",
+            measure.gain and f"{show(rough(measure.gain))}×",
             measure.break_even_seconds and _per_call(measure.break_even_seconds),
-            measure.budget_for_precision and _rough(measure.budget_for_precision),
+            measure.budget_for_precision and show(rough(measure.budget_for_precision)),
         ]
         for measure in result.measures
     ]
-    yield Table([*header, f"Calls for ±{result.precision * 100:g}%"], rows)
+    yield Table([*header, f"Calls for ±{percent(result.precision)}"], rows)
     yield (
         "The gain is the error of crude Monte Carlo with as many calls, divided by this run's. "
         "The method pays for its own computing when a call costs more than the time shown. "
@@ -97,14 +80,14 @@ def _per_call(seconds: float) -> str:
     if seconds < 1e-6:
         return "under 1 µs a call"
     unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
-    return f"{_rough(seconds / size)} {unit} a call"
+    return f"{show(rough(seconds / size))} {unit} a call"
 
 
-def _draw_tail(result: Simulation, axes: "Axes") -> None:
+def _draw_tail(result: Simulation, axes: Axes) -> None:
     losses = [point.loss for point in result.tail]
     chances = [point.probability for point in result.tail]
-    estimate, lower, upper = np.array([(p.estimate, p.lower, p.upper) for p in chances], float).T
-    axes.fill_between(losses, lower, upper, color=style.BLUE, alpha=style.BAND_ALPHA, linewidth=0)
+    estimate, lower, upper = np.array([chance.ends for chance in chances]).T
+    style.band(axes, losses, lower, upper)
     axes.plot(losses, estimate, color=style.BLUE, marker=".")
     for measure, colour in zip(result.measures, style.SERIES[1:7], strict=False):
         loss = measure.value.estimate if measure.level is None else measure.level
@@ -122,7 +105,7 @@ def _learner(name: str) -> str:
     return "support vectors" if name == "svm" else name.replace("_", " ")
 
 
-def _surrogate(result: Simulation, quality: SurrogateQuality) -> Iterator[str | Table | Plot]:
+def _surrogate(result: Simulation, quality: SurrogateQuality) -> Blocks:
     role = "chose where to call the model" if quality.used else "predicted too little to be used"
     yield (
         f"A surrogate ({_learner(quality.model)}), trained on "
@@ -141,7 +124,7 @@ def _surrogate(result: Simulation, quality: SurrogateQuality) -> Iterator[str | 
         yield Table(["Candidate", "Cross-validated error (a constant has 1)"], rows)
 
 
-def _draw_fit(quality: SurrogateQuality, axes: "Axes") -> None:
+def _draw_fit(quality: SurrogateQuality, axes: Axes) -> None:
     ends = [min(quality.observed), max(quality.observed)]
     axes.plot(ends, ends, color=style.MUTED, linewidth=0.8)
     axes.plot(quality.predicted, quality.observed, ".", color=style.BLUE, alpha=0.6)
@@ -150,7 +133,7 @@ def _draw_fit(quality: SurrogateQuality, axes: "Axes") -> None:
     axes.set(xlabel="Predicted loss", ylabel="The model's loss")
 
 
-def _draw_search(quality: SurrogateQuality, axes: "Axes") -> None:
+def _draw_search(quality: SurrogateQuality, axes: Axes) -> None:
     levels = quality.levels
     rates = [100 * level.acceptance for level in levels]
     axes.semilogx([level.probability for level in levels], rates, marker="o")
@@ -171,12 +154,12 @@ def _chains(mcmc: ChainDiagnostics) -> Iterator[str | Plot]:
     yield Plot("tilts", "The mixture of tilts", partial(_draw_tilts, mcmc), caption)
 
 
-def _draw_traces(mcmc: ChainDiagnostics, axes: "Axes") -> None:
+def _draw_traces(mcmc: ChainDiagnostics, axes: Axes) -> None:
     axes.plot(range(1, mcmc.draws_per_chain + 1), np.transpose(mcmc.traces), linewidth=1)
     axes.set(xlabel="Draw", ylabel="Predicted loss")
 
 
-def _draw_tilts(mcmc: ChainDiagnostics, axes: "Axes") -> None:
+def _draw_tilts(mcmc: ChainDiagnostics, axes: Axes) -> None:
     axes.semilogx([t.alpha for t in mcmc.tilts], [100 * t.share for t in mcmc.tilts], "o")
     axes.invert_xaxis()
     axes.set(xlabel="Tail probability that a tilt aims at", ylabel="Share of points (%)")
@@ -188,13 +171,14 @@ def _advice(result: Simulation) -> Iterator[str]:
     needed = max(measure.budget_for_precision or 0 for measure in result.measures)
     if needed > result.evaluations:
         yield (
-            f"Bringing every interval within ±{result.precision * 100:g}% of its estimate "
-            f"would take a budget of about {_rough(needed)}."
+            f"Bringing every interval within ±{percent(result.precision)} of its estimate "
+            f"would take a budget of about {show(rough(needed))}."
         )
     if result.method == "crude":
         yield "If calls are dear, use the method auto, which spends them in the tail."
     yield (
-        f"A separate region of large losses with a probability below {_rough(result.blind_spot)} "
-        "may have been missed, if nothing around it hints at it. The intervals do not allow for "
-        "that. If the model may have one, raise the budget or study that region by itself."
+        f"A separate region of large losses with a probability below "
+        f"{show(rough(result.blind_spot))} may have been missed, if nothing around it hints at it. "
+        "The intervals do not allow for that. If the model may have one, raise the budget or study "
+        "that region by itself."
     )

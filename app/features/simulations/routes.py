@@ -16,14 +16,14 @@ from app.features.simulations import batches
 from app.features.simulations.journal import Journal
 from app.features.simulations.outputs import BatchOutputs
 from app.features.simulations.spec import KIND
-from app.infra.services import Services, ServicesDep
-from app.jobs import ledger, queries, views
+from app.jobs import queries, views
 from app.jobs.routes import DEFAULT_WAIT_SECONDS, Prefer, settled
 from app.jobs.waiting import seconds_to_wait
 from app.keys.router import guarded_router
 from app.reports import render
-from app.risk.sampling.results import Simulation
-from app.risk.types import Floats, Text
+from app.resources.project import ProjectDep
+from app.risk.core import Floats, Text
+from app.risk.sampling import Simulation
 
 router = guarded_router(f"/v1/{KIND}", KIND)
 
@@ -44,11 +44,6 @@ class SimulationProgress(views.Job[Simulation]):
     """The run once it has ended or has its next batch, or as it is after the wait."""
 
 
-def _job(services: Services, job_id: str) -> ledger.Row:
-    with services.database.read() as connection:
-        return queries.get(connection, job_id, KIND)
-
-
 def _csv(columns: dict[str, Floats], filename: str, **headers: str) -> Response:
     table = pl.DataFrame([pl.Series(name, own, nan_to_null=True) for name, own in columns.items()])
     headers["Content-Disposition"] = f'attachment; filename="{filename}.csv"'
@@ -58,18 +53,18 @@ def _csv(columns: dict[str, Floats], filename: str, **headers: str) -> Response:
 @router.get("/{id}/batch", response_model=SimulationBatch, responses={200: {"content": _CSV}})
 async def get_simulation_batch(
     request: Request,
-    services: ServicesDep,
+    project: ProjectDep,
     id: Text,
     format: Literal["json", "csv"] | None = None,
     prefer: Prefer = None,
 ) -> Response:
     """The points that an external model should evaluate next. `X-Batch` has their number too."""
-    job = await run_in_threadpool(_job, services, id)
+    job = await run_in_threadpool(queries.get, project, KIND, id)
     job = await settled(request, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS))
     as_csv = format == "csv" if format else "text/csv" in request.headers.get("accept", "")
 
     def respond() -> Response:
-        batch, names = batches.pending(services, job), batches.input_names(job)
+        batch, names = batches.pending(project, job), batches.input_names(job)
         headers = {"X-Batch": str(batch.number)}
         if as_csv:
             columns = dict(zip(names, batch.points.T, strict=True))
@@ -87,7 +82,7 @@ async def get_simulation_batch(
 )
 async def put_simulation_outputs(
     request: Request,
-    services: ServicesDep,
+    project: ProjectDep,
     id: Text,
     batch: Annotated[int, Path(ge=0, le=10**9)],
     options: Annotated[ReadOptions, Query()],
@@ -95,21 +90,21 @@ async def put_simulation_outputs(
 ) -> Response:
     """Return a batch's outputs as JSON, or as a table with a column called `output`."""
     content = await request.body()
-    job = await run_in_threadpool(batches.answer, services, id, batch, content, options)
+    job = await run_in_threadpool(batches.answer, project, id, batch, content, options)
     job = await settled(request, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS))
     return views.job_response(job)
 
 
 @router.get("/{id}/evaluations", **render.documented("text/csv"))
-def get_simulation_evaluations(services: ServicesDep, id: Text) -> Response:
+def get_simulation_evaluations(project: ProjectDep, id: Text) -> Response:
     """Every call that has been answered, whatever has become of the run.
 
     `output` is empty where the model failed. Once all calls are in, `weight` is the probability
     that a point stands for, which is 0 in the pilot.
     """
-    job = _job(services, id)
+    job = queries.get(project, KIND, id)
     names = batches.input_names(job)
-    with services.database.read() as connection:
+    with project.database.read() as connection:
         journal = Journal.load(connection, id, json.loads(job.spec)["budget"])
     calls = np.flatnonzero(journal.received)
     points = np.vstack([np.empty((0, len(names))), *journal.points])[calls]

@@ -22,46 +22,45 @@ from app.features.simulations.spec import (
     ServedModel,
     SimulationSpec,
 )
-from app.infra.database import Database, new_id
+from app.infra.database import new_id
 from app.infra.outbound import check_url
-from app.infra.problems import ApiError
-from app.infra.services import Services
 from app.jobs import blobs, queries
 from app.jobs.context import JobContext, Stopped
-from app.risk.sampling.formula import Formula
-from app.risk.sampling.marginals import atoms_at
-from app.risk.sampling.results import Simulation
-from app.risk.sampling.sampler import next_stage
-from app.risk.sampling.space import InputSpace, correlation_root
-from app.risk.sampling.stages import Stage, Study
-from app.risk.sampling.summary import summarise
-from app.risk.types import Floats, InputError, Ints, Notice
+from app.resources.project import Project
+from app.risk.core import Floats, InputError, Ints, Notice
+from app.risk.sampling import (
+    Formula,
+    InputSpace,
+    Simulation,
+    Stage,
+    Study,
+    atoms_at,
+    correlation_root,
+    next_stage,
+    summarise,
+)
 
 _FORMULA_BATCH = 50_000
 _DESIGN = ("inputs", "copula", "measures", "budget", "method", "seed")
 
 
-def check(spec: SimulationSpec, services: Services) -> None:
+def check(spec: SimulationSpec, project: Project) -> None:
     correlation_root(spec.copula, len(spec.inputs))
     if isinstance(spec.model, FormulaModel):
         Formula(spec.model.expression, spec.names)
     elif isinstance(spec.model, ServedModel):
-        check_url(services.settings, spec.model.url)
+        check_url(project.services.settings, spec.model.url)
     for given in spec.inputs:
         if isinstance(given, EmpiricalInput):
-            dataset = datasets.describe(services.database, given.dataset)
+            dataset = datasets.get(project, given.dataset)
             if dataset.column(given.column, "number").n_missing == dataset.n_rows:
                 raise InputError("no_values", f"Column {given.column!r} is empty; choose another.")
     if spec.continues is not None:
-        with services.database.read() as connection:
-            _require_continuable(connection, spec, spec.continues)
+        _require_continuable(project, spec, spec.continues)
 
 
-def _require_continuable(connection: sa.Connection, spec: SimulationSpec, job_id: str) -> None:
-    try:
-        job = queries.get(connection, job_id, KIND)
-    except ApiError as error:
-        raise InputError("unusable_reference", f"continues: {error.problem.detail}") from None
+def _require_continuable(project: Project, spec: SimulationSpec, job_id: str) -> None:
+    job = queries.get(project, KIND, job_id)
     if job.finished_at is None:
         raise InputError("unusable_reference", "continues: that run has not ended; cancel it.")
     earlier, later = json.loads(job.spec), spec.model_dump(mode="json")
@@ -77,7 +76,7 @@ def _require_continuable(connection: sa.Connection, spec: SimulationSpec, job_id
 
 
 def run(spec: SimulationSpec, job: JobContext) -> Simulation:
-    study, notices = _study(spec, job.database)
+    study, notices = _study(spec, job.project)
     journal = _journal(spec, job)
     history: list[tuple[Stage, Floats]] = []
     for number in itertools.count():
@@ -97,18 +96,17 @@ def run(spec: SimulationSpec, job: JobContext) -> Simulation:
         history.append((stage, as_losses(outputs, spec.names, points[known], spec.failure_loss)))
         if stage.is_final:
             break
-    result = summarise(study, history, int(journal.failed.sum()))
-    return result.model_copy(update={"warnings": [*result.warnings, *notices]})
+    return summarise(study, history, int(journal.failed.sum())).warned(*notices)
 
 
-def _study(spec: SimulationSpec, database: Database) -> tuple[Study, list[Notice]]:
+def _study(spec: SimulationSpec, project: Project) -> tuple[Study, list[Notice]]:
     marginals: dict[str, Callable[[Floats], Floats]] = {}
     notices = []
     for given in spec.inputs:
         if not isinstance(given, EmpiricalInput):
             marginals[given.name] = given.at
             continue
-        column = datasets.numbers(database, given.dataset, given.column)
+        column = datasets.numbers(project, given.dataset, given.column)
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         marginals[given.name] = functools.partial(
             atoms_at, values=values, masses=counts.astype(float)
@@ -131,7 +129,7 @@ def _journal(spec: SimulationSpec, job: JobContext) -> Journal:
         if journal.stages or spec.continues is None:
             return journal
         journal = Journal.load(connection, spec.continues, spec.budget)
-        _require_continuable(connection, spec, spec.continues)
+    _require_continuable(job.project, spec, spec.continues)
     if spec.failure_loss is None:
         journal.received &= ~journal.failed
     for number, planned in enumerate(zip(journal.stages, journal.points, strict=True)):
@@ -157,11 +155,8 @@ def _evaluate(
         except sa.exc.IntegrityError:
             raise Stopped from None
         journal.receive(calls[rows], outputs)
-        job.progress(job.done + len(outputs), job.total)
+        job.progress(job.done + len(outputs))
         return spec.failure_loss is not None or bool(np.isfinite(outputs).all())
-
-    def tick() -> None:
-        job.progress(job.done, job.total)
 
     model = spec.model
     if isinstance(model, FormulaModel):
@@ -172,4 +167,8 @@ def _evaluate(
     elif isinstance(model, ExternalModel):
         batches.offer(job, calls[: model.batch_size], points[: model.batch_size])
     else:
-        asyncio.run(call_model(job.services.settings, model, spec.names, points, receive, tick))
+        asyncio.run(
+            call_model(
+                job.project.services.settings, model, spec.names, points, receive, job.progress
+            )
+        )

@@ -6,12 +6,20 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from app.jobs.analysis import JobSpec
-from app.risk.sampling.formula import MOST_CHARACTERS
-from app.risk.sampling.marginals import Location, Marginal, ParametricInput
-from app.risk.sampling.measures import Measure, ShortfallMeasure, VarMeasure
-from app.risk.sampling.space import Copula, IndependentCopula
-from app.risk.sampling.stages import Method
-from app.risk.types import Confidence, Number, Seed, Spec, Text
+from app.resources.references import DatasetId, SimulationId
+from app.risk.core import Confidence, Number, Seed, Spec, Text
+from app.risk.sampling import (
+    MOST_CHARACTERS,
+    Copula,
+    IndependentCopula,
+    Location,
+    Marginal,
+    Measure,
+    Method,
+    ParametricInput,
+    ShortfallMeasure,
+    VarMeasure,
+)
 
 KIND = "simulations"
 MOST_NUMBERS = 20_000_000
@@ -23,7 +31,7 @@ class EmpiricalInput(Marginal):
     """Each value of a column, with equal probability."""
 
     distribution: Literal["empirical"]
-    dataset: Text
+    dataset: DatasetId
     column: Text
 
 
@@ -85,7 +93,7 @@ class SimulationSpec(JobSpec):
     failure_loss: Location | None = Field(
         None, description="The loss that a failed call stands for. Without it, one fails the run."
     )
-    continues: Text | None = Field(
+    continues: SimulationId | None = Field(
         None, description="An ended simulation of the same design, whose outputs are reused."
     )
     precision: Annotated[Number, Field(ge=1e-6, le=1)] = Field(

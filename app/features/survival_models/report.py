@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from app.reports import style
-from app.reports.document import Plot, Report, Section, Table, show
-from app.risk.survival.curves import SurvivalCurve
-from app.risk.survival.model import CoxCoefficient, SurvivalModel
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from app.reports.document import Axes, Plot, Report, Section, Table
+from app.risk.core import Cell, percent, rough, show
+from app.risk.survival import CoxCoefficient, SurvivalCurve, SurvivalModel
 
 _MOST_PLOTTED = 25
 _COLOURS = {"Lower risk": style.GREEN, "Middle risk": style.ORANGE, "Higher risk": style.RED}
@@ -37,16 +33,7 @@ def report(model: SurvivalModel) -> Report:
             ),
             Table(
                 ["Term", "Hazard ratio per unit", "Coefficient", "p", "Proportionality p"],
-                [
-                    [
-                        t.name,
-                        t.hazard_ratio,
-                        t.coefficient,
-                        _p(t.p_value),
-                        _p(t.proportionality_p_value),
-                    ]
-                    for t in model.coefficients
-                ],
+                [_row(term) for term in model.coefficients],
             ),
             *([f"Levels are compared with {', '.join(references)}."] if references else []),
         ],
@@ -79,8 +66,13 @@ def _comparable_ratio(term: CoxCoefficient) -> list[float]:
     return list(np.exp(logs.clip(-20, 20)))
 
 
-def _p(value: float | None) -> float | None:
-    return value and float(f"{value:.2g}")
+def _row(term: CoxCoefficient) -> list[Cell]:
+    p_values = (p and rough(p) for p in (term.p_value, term.proportionality_p_value))
+    return [term.name, term.hazard_ratio, term.coefficient, *p_values]
+
+
+def summary(model: SurvivalModel) -> str:
+    return next(_answer(model, max(model.coefficients, key=_strength)))
 
 
 def _answer(model: SurvivalModel, clearest: CoxCoefficient) -> Iterator[str]:
@@ -91,7 +83,7 @@ def _answer(model: SurvivalModel, clearest: CoxCoefficient) -> Iterator[str]:
         lower, ratio, upper = _comparable_ratio(clearest)
         yield (
             f"The clearest effect: {subject} multiplies the hazard by {ratio:.3g} "
-            f"({model.confidence * 100:g}% interval {lower:.3g} to {upper:.3g})."
+            f"({percent(model.confidence)} interval {lower:.3g} to {upper:.3g})."
         )
     else:
         yield f"These features show no clear effect on the hazard (p = {model.p_value:.2g})."
@@ -126,24 +118,22 @@ def _advice(model: SurvivalModel) -> Iterator[str]:
     yield "A hazard ratio is an association: changing the feature need not change the hazard."
 
 
-def _draw_ratios(terms: Sequence[CoxCoefficient], axes: "Axes") -> None:
+def _draw_ratios(terms: Sequence[CoxCoefficient], axes: Axes) -> None:
     for position, term in enumerate(terms):
         lower, ratio, upper = _comparable_ratio(term)
         colour = style.RED if lower > 1 else style.GREEN if upper < 1 else style.MUTED
         axes.plot([lower, ratio, upper], [position] * 3, "o-", color=colour, markevery=[1], ms=6)
     labels = [t.name[:40] + (f" (+{t.sd:.3g})" if t.sd else "") for t in terms]
     axes.axvline(1, color=style.INK, linewidth=0.8)
-    axes.set_yticks(range(len(terms)), labels)
-    axes.set(xscale="log", xlabel="Hazard ratio", ylim=(len(terms) - 0.5, -0.5))
+    style.name_rows(axes, labels, 60)
+    axes.set(xscale="log", xlabel="Hazard ratio")
 
 
-def _draw_curves(curves: Sequence[SurvivalCurve], axes: "Axes") -> None:
+def _draw_curves(curves: Sequence[SurvivalCurve], axes: Axes) -> None:
     for curve in curves:
         colour, times = _COLOURS.get(curve.name, style.BLUE), [0, *curve.times]
         lower, upper = [1, *curve.lower], [1, *curve.upper]
-        axes.fill_between(
-            times, lower, upper, step="post", color=colour, alpha=style.BAND_ALPHA, linewidth=0
-        )
+        style.band(axes, times, lower, upper, step="post", colour=colour)
         axes.step(times, [1, *curve.survival], where="post", color=colour, label=curve.name)
         axes.plot(times, [1, *curve.fitted], "--", color=style.INK, linewidth=0.8)
     axes.set(xlabel="Time", ylabel="Share without the event")

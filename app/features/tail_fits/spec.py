@@ -8,16 +8,27 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from app.datasets import store
-from app.features.tail_fits.source import ValuesSource, count_values, load_values
-from app.infra.database import Database
+from app.datasets import store as datasets
 from app.jobs.analysis import JobSpec
-from app.risk.tails.losses import Loss, losses
-from app.risk.tails.options import TailOptions
-from app.risk.tails.series import Times
-from app.risk.types import Floats, InputError, Ints, Text, Values
+from app.resources.project import Project
+from app.resources.values import ValuesSource, as_times, count_values, load_values
+from app.risk.core import (
+    Confidence,
+    Floats,
+    InputError,
+    Ints,
+    Loss,
+    Number,
+    Spec,
+    Text,
+    Times,
+    Values,
+    as_floats,
+    losses,
+)
+from app.risk.tails import MOST_QUESTIONS, Duration, TailOptions
 
-Labels = (
+Keys = (
     Annotated[
         list[Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]], Field(fail_fast=True)
     ]
@@ -36,7 +47,7 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
     )
     predicted: Text | Values | None = Field(None, exclude_if=_is_bulk)
     loss: Loss = Field("absolute", description="Turns actual and predicted into the values.")
-    row_ids: Text | Labels | None = Field(
+    row_ids: Text | Keys | None = Field(
         None,
         exclude_if=_is_bulk,
         description="A column or a list. Values with the same id are repeated measurements.",
@@ -44,7 +55,7 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
     timestamps: Text | Instants | None = Field(
         None, exclude_if=_is_bulk, description="A column, or a list in ISO 8601 (UTC by default)."
     )
-    group: Text | Labels | None = Field(
+    group: Text | Keys | None = Field(
         None, exclude_if=_is_bulk, description="A column or a list. Each group is also fitted."
     )
 
@@ -70,10 +81,10 @@ class Inputs:
     groups: pl.Series | None
 
 
-def count(spec: TailFitSpec, database: Database) -> int:
+def count(spec: TailFitSpec, project: Project) -> int:
     """How many values there are. Refuses columns that cannot be used."""
     if spec.dataset is not None:
-        dataset = store.describe(database, spec.dataset)
+        dataset = datasets.get(project, spec.dataset)
         for column in (spec.actual, spec.predicted):
             if isinstance(column, str):
                 dataset.column(column, "number", "boolean")
@@ -82,22 +93,22 @@ def count(spec: TailFitSpec, database: Database) -> int:
                 dataset.column(labels)
         if isinstance(spec.timestamps, str):
             dataset.column(spec.timestamps, "timestamp")
-    return len(spec.actual) if isinstance(spec.actual, list) else count_values(spec, database)
+    return len(spec.actual) if isinstance(spec.actual, list) else count_values(spec, project)
 
 
-def load(spec: TailFitSpec, database: Database) -> Inputs:
-    def series(given: str | Values | Labels) -> pl.Series:
+def load(spec: TailFitSpec, project: Project) -> Inputs:
+    def series(given: str | Values | Keys) -> pl.Series:
         if isinstance(given, str):
-            return store.read(database, spec.dataset or "", [given]).to_series()
+            return datasets.read(project, spec.dataset or "", [given])[given]
         return pl.Series(given)
 
     def numbers(given: str | Values) -> Floats:
         if isinstance(given, str):
-            return series(given).cast(pl.Float64).to_numpy()
+            return as_floats(series(given))
         return np.array(given, dtype=np.float64)
 
     if spec.actual is None or spec.predicted is None:
-        values = load_values(spec, database)
+        values = load_values(spec, project)
     else:
         values = losses(numbers(spec.actual), numbers(spec.predicted), spec.loss)
     stamps = spec.timestamps
@@ -106,7 +117,9 @@ def load(spec: TailFitSpec, database: Database) -> Inputs:
         None if spec.row_ids is None else _row_numbers(series(spec.row_ids)),
         None
         if stamps is None
-        else _times(series(stamps) if isinstance(stamps, str) else _parsed(stamps)),
+        else as_times(series(stamps))
+        if isinstance(stamps, str)
+        else _parsed(stamps),
         None if spec.group is None else series(spec.group).cast(pl.String),
     )
 
@@ -118,13 +131,18 @@ def _row_numbers(ids: pl.Series) -> Ints:
     return (ids if ids.dtype == pl.Int64 else ids.rank("dense").cast(pl.Int64)).to_numpy()
 
 
-def _parsed(instants: Instants) -> pl.Series:
-    return pl.Series([each.replace(tzinfo=each.tzinfo or UTC).timestamp() for each in instants])
+def _parsed(instants: Instants) -> Times:
+    seconds = np.array([each.replace(tzinfo=each.tzinfo or UTC).timestamp() for each in instants])
+    return np.asarray(seconds * 1e6).astype("datetime64[us]")
 
 
-def _times(column: pl.Series) -> Times:
-    if column.dtype == pl.Float64 or column.is_empty():
-        return np.asarray(column.to_numpy() * 1e6).astype("datetime64[us]")
-    if not isinstance(column.dtype, pl.Date | pl.Datetime):
-        raise InputError("wrong_column_type", "timestamps: choose a column of dates.")
-    return column.cast(pl.Datetime("us")).to_numpy()
+class TailQuery(Spec):
+    """Periods and the horizon are in the fit's `period_unit`."""
+
+    return_periods: list[Duration] | None = Field(
+        None, max_length=MOST_QUESTIONS, description="By default the fit's own."
+    )
+    tolerances: list[Number] = Field([], max_length=MOST_QUESTIONS)
+    horizon: Duration | None = Field(None, description="By default the fit's own.")
+    confidence: Confidence | None = Field(None, description="By default the fit's own.")
+    group: Text | None = Field(None, description="Ask this group's fit.")

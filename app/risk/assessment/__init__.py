@@ -1,1 +1,13 @@
 """Monte Carlo cross-validation: how wrong a model can be on a new row, and where."""
+
+from app.risk.assessment.cross_validation import CrossValidation, Round
+from app.risk.assessment.options import AssessmentOptions
+from app.risk.assessment.results import Assessment, ModelAssessment
+from app.risk.assessment.rounds import cross_validate
+from app.risk.assessment.summary import summarise
+from app.risk.assessment.table import cross_validation_of
+
+__all__ = [
+    "Assessment", "AssessmentOptions", "CrossValidation", "ModelAssessment", "Round",
+    "cross_validate", "cross_validation_of", "summarise",
+]  # fmt: skip

@@ -1,18 +1,16 @@
 """Hold a tail's answers to the largest loss there can be, which the fit does not know of."""
 
-from app.risk.tails.options import TailOptions
-from app.risk.tails.results import GevFit, GpdFit, ReturnLevelAndShortfall, TailFit
-from app.risk.tails.verdict import ends, judge
-from app.risk.types import Estimate
+from app.risk.core import Estimate
+from app.risk.tails import GevFit, GpdFit, ReturnLevelAndShortfall, TailFit, TailOptions, judge
 
-_NEVER = Estimate(estimate=0, lower=0, upper=0)
+_NEVER = Estimate.of(0, 0, 0)
 
 
 def capped(level: Estimate, most: float, seen: float) -> Estimate:
     """A fit that runs past the cap is no evidence for a level above the largest loss `seen`."""
-    estimate, lower, upper = (min(end, most) for end in ends(level))
+    estimate, lower, upper = (min(end, most) for end in level.ends)
     lower = lower if upper < most else min(lower, seen)
-    return Estimate(estimate=estimate, lower=lower, upper=upper)
+    return Estimate.of(estimate, lower, upper)
 
 
 def capped_fit(fit: TailFit, most: float, options: TailOptions) -> TailFit:

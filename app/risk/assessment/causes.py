@@ -2,34 +2,34 @@
 
 import numpy as np
 
+from app.risk.assessment.cross_validation import CrossValidation
 from app.risk.assessment.results import ErrorSources, RootCauses, WorstRow
+from app.risk.assessment.row_errors import RowErrors
 from app.risk.assessment.segments import weak_segments
-from app.risk.assessment.tally import Tally
-from app.risk.assessment.trial import Trial
-from app.risk.types import Bools, Floats, Ints
+from app.risk.core import Bools, Floats, Ints
 
 _WORST_ROWS = 20
 _FEATURES_SHOWN = 50
 
 
-def worst_rows(trial: Trial, tally: Tally) -> list[WorstRow]:
-    tested = tally.tested
-    errors = tally.mean_error[tested]
+def worst_rows(validation: CrossValidation, record: RowErrors) -> list[WorstRow]:
+    tested = record.tested
+    errors = record.mean_error[tested]
     rows = tested[errors >= np.sort(errors)[-_WORST_ROWS:][0]]
-    rows = rows[np.argsort(-tally.mean_error[rows], kind="stable")[:_WORST_ROWS]]
-    sds = np.sqrt(tally.predicted_variance[rows])
+    rows = rows[np.argsort(-record.mean_error[rows], kind="stable")[:_WORST_ROWS]]
+    sds = np.sqrt(record.predicted_variance[rows])
     return [
         WorstRow(
-            row=trial.positions[row],
-            error=tally.mean_error[row],
-            max_error=tally.max_error[row],
-            times_tested=tally.counts[row],
-            actual=trial.outcome.cell(trial.outcome.values[row]),
-            predicted=tally.mean_predicted[row],
-            predicted_sd=sd if tally.counts[row] > 1 else None,
+            row=validation.positions[row],
+            error=record.mean_error[row],
+            max_error=record.max_error[row],
+            times_tested=record.counts[row],
+            actual=validation.outcome.cell(validation.outcome.values[row]),
+            predicted=record.mean_predicted[row],
+            predicted_sd=sd if record.counts[row] > 1 else None,
             features={
-                variable.name: variable.cell(variable.values[row])
-                for variable in trial.variables[:_FEATURES_SHOWN]
+                feature.name: feature.cell(feature.values[row])
+                for feature in validation.features[:_FEATURES_SHOWN]
             },
         )
         for row, sd in zip(rows, sds, strict=True)
@@ -44,24 +44,24 @@ def extreme_cut(errors: Floats) -> float:
 
 
 def root_causes(
-    trial: Trial, tally: Tally, cut: float, extreme: Bools, inflation: float
+    validation: CrossValidation, record: RowErrors, cut: float, extreme: Bools, inflation: float
 ) -> RootCauses:
-    rows = tally.tested
+    rows = record.tested
     return RootCauses(
         extreme_above=cut,
         n_extreme=extreme.sum(),
-        segments=weak_segments(trial.variables, rows, extreme, inflation),
-        all_rows=_sources(trial, tally, rows),
-        extreme_rows=_sources(trial, tally, rows[extreme]),
+        segments=weak_segments(validation.features, rows, extreme, inflation),
+        all_rows=_sources(validation, record, rows),
+        extreme_rows=_sources(validation, record, rows[extreme]),
     )
 
 
-def _sources(trial: Trial, tally: Tally, rows: Ints) -> ErrorSources | None:
+def _sources(validation: CrossValidation, record: RowErrors, rows: Ints) -> ErrorSources | None:
     """A row's mean squared residual is its mean residual squared plus its predictions' variance."""
-    rows = rows[tally.counts[rows] > 1]
-    ideal = 1 if trial.outcome.levels else trial.outcome.values[rows]
-    variance = tally.predicted_variance[rows]
-    squared = (ideal - tally.mean_predicted[rows]) ** 2 + variance * (1 - 1 / tally.counts[rows])
+    rows = rows[record.counts[rows] > 1]
+    ideal = 1 if validation.outcome.levels else validation.outcome.values[rows]
+    variance = record.predicted_variance[rows]
+    squared = (ideal - record.mean_predicted[rows]) ** 2 + variance * (1 - 1 / record.counts[rows])
     if not squared.sum():
         return None
     instability = min(1.0, variance.sum() / squared.sum())

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from app.risk.types import Bools, Estimate, Floats, Ints
+from app.risk.core import Bools, Estimate, Floats, Ints
 
 
 def _variance_of_mean(values: Floats | Bools, clusters: Ints) -> tuple[float, int]:
@@ -18,8 +18,7 @@ def mean_estimate(values: Floats, clusters: Ints, confidence: float) -> Estimate
     if clusters[0] == clusters[-1]:
         return Estimate(estimate=values.mean())
     variance, freedom = _variance_of_mean(values, clusters)
-    mean, margin = values.mean(), stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variance)
-    return Estimate(estimate=mean, lower=mean - margin, upper=mean + margin)
+    return Estimate.around(values.mean(), stdtrit(freedom, (1 + confidence) / 2) * variance**0.5)
 
 
 def inflation(flags: Bools, clusters: Ints) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.risk.types import Bools, Floats, InputError, Ints
+from app.risk.core import Bools, Column, Floats, InputError, Ints
 
 MOST_COLUMNS = 20_000
 MOST_CELLS = 250_000_000
@@ -14,32 +14,6 @@ _FARTHEST_SDS = 1e30
 # A spread this small against the mean is what rounding leaves of a constant.
 _ROUNDING = 1e-10
 _ROWS_PER_BLOCK = 2048
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A feature: numbers with NaN where missing or, with `levels`, indices into those."""
-
-    name: str
-    values: Floats
-    levels: Sequence[str | None] | None = None
-    is_time: bool = False
-    """The numbers are seconds since 1970."""
-
-    @property
-    def width(self) -> int:
-        """About how many columns it takes to encode."""
-        return len(self.levels) if self.levels else 1
-
-    def cell(self, value: float) -> float | str | None:
-        """One of the values as the table had it."""
-        if np.isnan(value):
-            return None
-        if self.levels is not None:
-            return self.levels[int(value)]
-        if self.is_time:
-            return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00")
-        return float(value)
 
 
 @dataclass(frozen=True)
@@ -78,18 +52,17 @@ class Design:
         return np.asarray(varies / np.sqrt(np.where(self.numeric & varies, variances, 1)))
 
 
-def encode(variables: Sequence[Variable], target: Floats) -> Design:
+def encode(features: Sequence[Column], target: Floats) -> Design:
     """One-hot columns for categories, and a flag beside each number that has missing cells."""
     columns: list[Floats | Bools] = []
     origins: dict[int, float] = {}
     gappy = []
-    _require_room(variables, len(target))
-    for variable in variables:
-        values = variable.values
-        if variable.levels is not None:
+    _require_room(features, len(target))
+    for feature in features:
+        values = feature.values
+        if feature.levels is not None:
             # Of two levels, one says all.
-            first = int(len(variable.levels) == 2)
-            columns += [values == code for code in range(first, len(variable.levels))]
+            columns += feature.encoded(with_reference=len(feature.levels) == 2)
             continue
         missing = np.isnan(values)
         origins[len(columns)] = origin = _typical(values[~missing] if missing.any() else values)
@@ -116,8 +89,8 @@ def _typical(values: Floats) -> float:
     return float(np.median(values[:: len(values) // 500 + 1]))
 
 
-def _require_room(variables: Sequence[Variable], n_rows: int) -> None:
-    width = sum(variable.width for variable in variables)
+def _require_room(features: Sequence[Column], n_rows: int) -> None:
+    width = sum(feature.width for feature in features)
     if width > MOST_COLUMNS or width * n_rows > MOST_CELLS:
         raise InputError(
             "table_too_large",

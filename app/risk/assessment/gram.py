@@ -13,7 +13,7 @@ import numpy as np
 
 from app.risk.assessment.design import Design
 from app.risk.assessment.splits import Split
-from app.risk.types import Floats
+from app.risk.core import Floats
 
 # The square of the share of the largest singular value below which scikit-learn sees collinearity.
 _COLLINEAR = 1e-12

@@ -9,24 +9,24 @@ import math
 import numpy as np
 from scipy.special import nbdtrik
 
+from app.risk.assessment.cross_validation import CrossValidation
 from app.risk.assessment.results import HeldOutCheck, HeldOutLevel
 from app.risk.assessment.splits import Splitter
 from app.risk.assessment.tail import return_levels
-from app.risk.assessment.trial import Trial
-from app.risk.tails.options import TailOptions
-from app.risk.types import Bools, Estimate, Floats, Ints
+from app.risk.core import Bools, Estimate, Floats, Ints
+from app.risk.tails import TailOptions
 
 _PERIODS = (10, 30, 100, 300, 1000, 10_000, 100_000)
 
 
 def check_held_out(
-    errors: Floats, rows: Ints, trial: Trial, options: TailOptions, inflation: float
+    errors: Floats, rows: Ints, validation: CrossValidation, options: TailOptions, inflation: float
 ) -> HeldOutCheck | None:
     """`errors` has one error for each of `rows`. None if half of them are too few to fit."""
-    held = _second_half(rows, trial.splitter)
+    held = _second_half(rows, validation.splitter)
     fitted, tested = errors[~held], errors[held]
     periods = [period for period in _PERIODS if period <= len(tested)]
-    levels = return_levels(fitted, options, periods, trial.largest_loss) if periods else None
+    levels = return_levels(fitted, options, periods, validation.largest_loss) if periods else None
     if levels is None:
         return None
     # Shared out, so that the ranges hold together.
@@ -36,7 +36,7 @@ def check_held_out(
         size, share = len(fitted) / period / inflation, len(fitted) / len(errors)
         low, high = (math.ceil(inflation * nbdtrik(p, size, share)) for p in (miss, 1 - miss))
         observed = int(np.count_nonzero(tested > level.estimate))
-        expected = Estimate(estimate=len(tested) / period, lower=low, upper=high)
+        expected = Estimate.of(len(tested) / period, low, high)
         passed &= observed <= high
         checks.append(
             HeldOutLevel(period=period, level=level.estimate, expected=expected, observed=observed)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from app.risk.types import Number, Seed, Spec, Text
+from app.risk.core import Number, Seed, Spec, Text
 
 Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000)]
 Several = Annotated[int, Field(strict=True, ge=2, le=1_000_000)]

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from app.risk.tails.results import TailFit
-from app.risk.types import Estimate, Findings, Result
+from app.risk.core import Estimate, Findings, Result
+from app.risk.tails import TailFit
 
 CellValue = float | str | None
 

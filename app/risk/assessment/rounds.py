@@ -1,4 +1,4 @@
-"""Play a fixed number of rounds, or as many as it takes for the answer to settle.
+"""Run a fixed number of rounds, or as many as it takes for the answer to settle.
 
 Each pass gives one error per row and so a tail fit of its own. Passes are independent given the
 table, so the level from P of them is within t·s/√P of the level from endless ones, where s is the
@@ -13,12 +13,12 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
+from app.risk.assessment.cross_validation import CrossValidation, Round
 from app.risk.assessment.results import SplitSpread
+from app.risk.assessment.row_errors import RowErrors
 from app.risk.assessment.tail import return_levels
-from app.risk.assessment.tally import Tally
-from app.risk.assessment.trial import Round, Trial
-from app.risk.tails.options import TailOptions
-from app.risk.types import Bools, Estimate
+from app.risk.core import Bools, Estimate
+from app.risk.tails import TailOptions
 
 _FIRST_PASSES = 4
 _MOST_AUTO_ROUNDS = 200
@@ -29,41 +29,46 @@ _OF_WIDTH = 0.15
 _OF_LEVEL = 0.05
 _PERIOD_PER_ROW = 10
 # The chance that a margin is too small. It is looked at after every wave, so as in a
-# group-sequential trial the early looks get only a little of this.
+# group-sequential validation the early looks get only a little of this.
 _RISK = 0.025
 
-Rounds = int | Literal["auto"]
+RoundCount = int | Literal["auto"]
 
 
 @dataclass(frozen=True)
-class Played:
+class CompletedRounds:
     """Each list has an item per model."""
 
     rounds: int
-    tallies: list[Tally]
+    row_errors: list[RowErrors]
     spreads: list[list[SplitSpread]]
     converged: Bools
 
 
 def cross_validate(
-    trial: Trial, rounds: Rounds, options: TailOptions, play: Callable[[range], Iterable[Round]]
-) -> Played:
-    """`play` is `trial.play`, here or elsewhere. It is asked for one wave of rounds at a time."""
-    per_pass = trial.splitter.rounds_per_pass
-    tallies = [Tally(len(trial.positions)) for _ in trial.learners]
-    most_passes = min(max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES), tallies[0].depth)
+    validation: CrossValidation,
+    rounds: RoundCount,
+    options: TailOptions,
+    run_rounds: Callable[[range], Iterable[Round]],
+) -> CompletedRounds:
+    """`run_rounds` runs one wave of the validation's rounds, here or elsewhere."""
+    per_pass = validation.splitter.rounds_per_pass
+    row_errors = [RowErrors(len(validation.positions)) for _ in validation.learners]
+    most_passes = min(max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES), row_errors[0].depth)
     most = most_passes * per_pass if rounds == "auto" else rounds
-    passes = [_PassFits(tally, options, trial.largest_loss) for tally in tallies]
-    converged = np.ones(len(tallies), dtype=bool)
+    passes = [_PassFits(record, options, validation.largest_loss) for record in row_errors]
+    converged = np.ones(len(row_errors), dtype=bool)
     wave = range(_FIRST_PASSES * per_pass if rounds == "auto" else most)
     while True:
-        for each in play(wave):
+        for each in run_rounds(wave):
             converged &= each.converged
-            for tally, predicted, errors in zip(tallies, each.predicted, each.errors, strict=True):
-                tally.add(each.test, predicted, errors)
+            for record, predicted, errors in zip(
+                row_errors, each.predicted, each.errors, strict=True
+            ):
+                record.add(each.test, predicted, errors)
         spreads = [fits.spread() for fits in passes]
         if wave.stop == most or all(level.settled for spread in spreads for level in spread):
-            return Played(wave.stop, tallies, spreads, converged)
+            return CompletedRounds(wave.stop, row_errors, spreads, converged)
         more = max(2, wave.stop // per_pass // 4) * per_pass
         wave = range(wave.stop, min(most, wave.stop + more))
 
@@ -71,8 +76,8 @@ def cross_validate(
 class _PassFits:
     """The levels that each of one model's passes gives by itself."""
 
-    def __init__(self, tally: Tally, options: TailOptions, largest: float) -> None:
-        self._tally, self._largest = tally, largest
+    def __init__(self, record: RowErrors, options: TailOptions, largest: float) -> None:
+        self._tally, self._largest = record, largest
         # The caller's confidence has no bearing on how many rounds it takes.
         self._options = options.model_copy(update={"confidence": 0.95})
         self._fits: list[list[Estimate] | None] = []
@@ -93,7 +98,7 @@ class _PassFits:
         origin = min(0.0, float(np.median(passes[0])))
         spread = []
         for period, levels in zip(periods, zip(*fits, strict=True), strict=True):
-            middle, lower, upper = np.array([(at.estimate, at.lower, at.upper) for at in levels]).T
+            middle, lower, upper = np.array([at.ends for at in levels]).T
             with np.errstate(all="ignore"):
                 sd, allowed = middle.std(ddof=1), _OF_WIDTH * np.median(upper - lower)
             if period <= _PERIOD_PER_ROW * len(rows):

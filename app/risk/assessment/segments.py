@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc
 
-from app.risk.assessment.design import Variable
 from app.risk.assessment.results import CellValue, WeakSegment
-from app.risk.types import Bools, Floats, Ints
+from app.risk.core import Bools, Column, Floats, Ints
 
 LEVEL = 0.05
 _MOST_SEGMENTS = 10
@@ -28,7 +27,7 @@ _CUTS = np.array([0.2, 1, 2.5, 5, *range(10, 100, 10), 95, 97.5, 99, 99.8]) / 10
 class _Candidates:
     """Runs `first[i]..last[i]` of one feature's bins."""
 
-    variable: Variable
+    feature: Column
     lowest: Floats
     """The smallest value in each bin; NaN in the one for missing cells."""
     highest: Floats
@@ -41,11 +40,11 @@ class _Candidates:
 
 
 def weak_segments(
-    variables: Sequence[Variable], rows: Ints, extreme: Bools, inflation: float
+    features: Sequence[Column], rows: Ints, extreme: Bools, inflation: float
 ) -> list[WeakSegment]:
     """Those among `rows`, the clearest first. Counts weigh `inflation` times less."""
     extreme_rows = rows[extreme]
-    everything = [_candidates(variable, rows, extreme_rows) for variable in variables]
+    everything = [_candidates(feature, rows, extreme_rows) for feature in features]
     n_tests = sum(len(candidates.first) for candidates in everything)
     found = [
         segment
@@ -63,11 +62,11 @@ def weak_segments(
     return [each.model_copy(update={"alike": alike[:_MOST_ALIKE]}) for each, _, alike in kept]
 
 
-def _candidates(variable: Variable, rows: Ints, extreme_rows: Ints) -> _Candidates:
-    ordered = variable.values.take(rows)
+def _candidates(feature: Column, rows: Ints, extreme_rows: Ints) -> _Candidates:
+    ordered = feature.values.take(rows)
     ordered.sort()
     n_present = int(np.searchsorted(ordered, np.nan))
-    if variable.levels is None:
+    if feature.levels is None:
         # Both ends of each tie, so that a common value can stand alone.
         cuts = ordered[(_CUTS * n_present).astype(int)]
         ties = np.array([np.searchsorted(ordered, cuts, side) for side in ("left", "right")])
@@ -76,16 +75,16 @@ def _candidates(variable: Variable, rows: Ints, extreme_rows: Ints) -> _Candidat
         ends = np.flatnonzero(np.diff(ordered)) + 1
     bounds = np.unique([0, *ends, n_present, len(rows)])
     lowest, highest = ordered[bounds[:-1]], ordered[bounds[1:] - 1]
-    bins = np.searchsorted(lowest, variable.values[extreme_rows], "right") - 1
+    bins = np.searchsorted(lowest, feature.values[extreme_rows], "right") - 1
     hits_before = np.append(0, np.bincount(bins, minlength=len(lowest)).cumsum())
-    if variable.levels is None:
+    if feature.levels is None:
         first, last = np.triu_indices(len(lowest))
         alone_or_present = (first == last) | ~np.isnan(lowest[last])
         first, last = first[alone_or_present], last[alone_or_present]
     else:
         first = last = np.arange(len(lowest))
     sizes, hits = bounds[last + 1] - bounds[first], hits_before[last + 1] - hits_before[first]
-    return _Candidates(variable, lowest, highest, first, last, sizes, hits, bins)
+    return _Candidates(feature, lowest, highest, first, last, sizes, hits, bins)
 
 
 def _significant(
@@ -106,7 +105,7 @@ def _significant(
         best = np.flatnonzero(left)[np.lexsort((-excess[left], p_values[left]))[0]]
         left &= (last < first[best]) | (first > last[best])
         segment = WeakSegment(
-            feature=candidates.variable.name,
+            feature=candidates.feature.name,
             **_described(candidates, first[best], last[best]),
             n_rows=sizes[best],
             n_extreme=hits[best],
@@ -118,12 +117,12 @@ def _significant(
 
 
 def _described(candidates: _Candidates, first: int, last: int) -> dict[str, CellValue]:
-    variable, name = candidates.variable, candidates.variable.name
+    feature, name = candidates.feature, candidates.feature.name
     low, high = candidates.lowest[first], candidates.highest[last]
-    lower, upper = variable.cell(low), variable.cell(high)
+    lower, upper = feature.cell(low), feature.cell(high)
     if lower is None:
         return {"description": f"{name} is missing"}
-    if variable.levels is not None:
+    if feature.levels is not None:
         return {"description": f"{name} is {lower}", "category": lower}
     low_text, high_text = (f"{x:.6g}" if isinstance(x, float) else x for x in (lower, upper))
     if low == high:

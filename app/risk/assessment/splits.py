@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from app.risk.types import Ints
+from app.risk.core import Ints
 
 SplitType = Literal["random", "stratified", "grouped", "time"]
 

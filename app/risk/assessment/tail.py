@@ -5,18 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.risk.assessment.bounds import capped
-from app.risk.assessment.tally import Tally
-from app.risk.tails.fit import fit_tail
-from app.risk.tails.options import TailOptions
-from app.risk.tails.results import TailFit
-from app.risk.types import Estimate, Floats, InputError
+from app.risk.assessment.row_errors import RowErrors
+from app.risk.core import Estimate, Floats, InputError
+from app.risk.tails import TailFit, TailOptions, fit_tail
 
 
-def fit_errors(tally: Tally, rows_per_unit: float, options: TailOptions) -> TailFit:
+def fit_errors(record: RowErrors, rows_per_unit: float, options: TailOptions) -> TailFit:
     """Each run of `rows_per_unit` neighbouring rows counts as one independent value."""
-    rows = tally.tested
+    rows = record.tested
     units = (np.arange(len(rows)) // rows_per_unit).astype(np.int64)
-    values, row_ids = tally.sample(rows, units)
+    values, row_ids = record.sample(rows, units)
     return fit_tail(values, options, row_ids=row_ids, ordered=False)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from app.risk.core import Floats, Progress
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, Categories, Column, Tick
 from app.risk.credit.logistic import Design
 from app.risk.credit.merging import centred, simplified, steps
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape, regression_on, runs_against
-from app.risk.types import Floats
+from app.risk.credit.training import TrainingSet
 
 # Keeps a rare flag from being scaled up to the size of a common one.
 _LEAST_VARIANCE = 0.05
@@ -19,20 +19,20 @@ _APART_SCALE = 3
 
 
 def fit_additive(
-    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+    features: Sequence[Binned], book: TrainingSet, options: CardOptions, progress: Progress
 ) -> list[Shape]:
     """Each feature's shape is a trend plus a random walk over its bins, each with its own ridge."""
     bases, groups, bounded = [], [0], [False]
     for feature in features:
         sign, size = options.sign(feature.name), feature.binning.size
-        parts = _regular_parts(feature, book.columns[feature.name], options)
+        parts = _regular_parts(feature, book.columns[feature.name].values, options)
         apart = _APART_SCALE * np.eye(size)[:, feature.binning.n_regular :]
         bases.append(np.hstack([*((sign or 1) * part for part in parts), apart]))
         for part in (*parts, apart):
             groups += [groups[-1] + 1] * part.shape[1]
             bounded += [bool(sign) and part is not apart] * part.shape[1]
     design = Design(len(book), codes=[feature.codes for feature in features], bases=bases)
-    regression = regression_on(design, features, book, options, tick)
+    regression = regression_on(design, features, book, options, progress)
     if options.penalty == "auto":
         ridge, tolerance = regression.choose_ridge(np.array(groups)), 0.1
     else:
@@ -50,10 +50,10 @@ def fit_additive(
     return simplified(shapes, regression.variances(), options)
 
 
-def _regular_parts(feature: Binned, column: Column, options: CardOptions) -> list[Floats]:
+def _regular_parts(feature: Binned, column: Floats, options: CardOptions) -> list[Floats]:
     """Groups of columns over the bins, each scaled so that its ridge means the same."""
     count = feature.binning.n_regular
-    if isinstance(column, Categories):
+    if feature.binning.kind == "text":
         return [_unit(feature, centred(feature, np.eye(count)))]
     shares = feature.totals[:count] / feature.totals.sum()
     lengths = (shares[1:] + shares[:-1]) / 2 + 1 / count

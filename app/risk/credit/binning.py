@@ -9,10 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from app.risk.compiled import kernel
-from app.risk.credit.book import Book, Categories, Column, Kind, Tick, carry_on
+from app.risk.core import (
+    Bools,
+    Column,
+    Floats,
+    InputError,
+    Ints,
+    Kind,
+    Progress,
+    Result,
+    kernel,
+    unwatched,
+)
 from app.risk.credit.options import CardOptions
-from app.risk.types import Bools, Floats, InputError, Ints, Result
+from app.risk.credit.training import TrainingSet
 
 Codes = NDArray[np.uint8]
 
@@ -68,17 +78,18 @@ class Binning(Result):
         return np.array(self.cuts, dtype=float), special, self.size - self.has_missing
 
     @cached_property
-    def _category_codes(self) -> dict[str, int]:
+    def _category_codes(self) -> dict[str | None, int]:
         groups = [*self.groups, *([str(value)] for value in self.special)]
         return {name: code for code, group in enumerate(groups) for name in group}
 
     def encode(self, column: Column) -> Codes:
-        if isinstance(column, Categories):
+        if column.levels is not None:
             size, known = self.size, self._category_codes
-            codes = [*(known.get(name, size) for name in column.names), size - self.has_missing]
-            return np.array(codes, dtype=np.uint8).take(column.positions)
+            codes = [*(known.get(name, size) for name in column.levels), size - self.has_missing]
+            return np.array(codes, dtype=np.uint8).take(column.codes)
         # Always read-only, as columns from Polars are, so that one compiled signature serves.
-        values, found = np.ascontiguousarray(column).view(), np.empty(len(column), dtype=np.uint8)
+        values = np.ascontiguousarray(column.values).view()
+        found = np.empty(len(values), dtype=np.uint8)
         values.flags.writeable = False
         _locate(values, *self._edges, found)
         return found
@@ -121,7 +132,7 @@ class Binned:
     bads: Floats
 
     @classmethod
-    def of(cls, name: str, binning: Binning, book: Book) -> "Binned":
+    def of(cls, name: str, binning: Binning, book: TrainingSet) -> "Binned":
         codes = binning.encode(book.columns[name])
         return cls(name, binning, codes, *class_counts(codes, binning.size, book))
 
@@ -175,34 +186,31 @@ class Binned:
         return self.merged(np.unique((middles * count).astype(int), return_inverse=True)[1])
 
 
-def class_counts(codes: Codes, size: int, book: Book) -> tuple[Floats, Floats]:
+def class_counts(codes: Codes, size: int, book: TrainingSet) -> tuple[Floats, Floats]:
     """The weight of the goods and of the bads in each bin."""
     both = np.bincount(codes + size * (book.bad > 0.5), book.weights, 2 * size).astype(float)
     return both[:size], both[size:]
 
 
-def fine_bins(book: Book, options: CardOptions, tick: Tick = carry_on) -> list[Binned]:
+def fine_bins(
+    book: TrainingSet, options: CardOptions, progress: Progress = unwatched
+) -> list[Binned]:
     """The finest bins that a model may use. A wide book gets fewer per feature."""
     most = _USUAL_BINS // len(book.columns)
     ranges = min(max(most // 2, _FEWEST_RANGES), _MOST_RANGES)
     features = []
     for name, column in book.columns.items():
-        tick()
+        progress()
         special = list(dict.fromkeys(options.special_values.get(name, [])))
-        if isinstance(column, Categories):
+        if column.kind == "text":
             binning = _text_bins(column, special, min(most, _MOST_CATEGORIES))
         else:
-            missing = np.isnan(column)
-            cuts = options.cuts.get(name)
+            values, cuts = column.values, options.cuts.get(name)
             if cuts is None:
-                regular = np.isfinite(column) & ~np.isin(column, special)
-                cuts = quantile_cuts(column[regular], ranges, book.bad[regular] > 0.5)
-            binning = Binning(
-                kind=book.kinds[name],
-                cuts=sorted(set(cuts)),
-                special=special,
-                has_missing=bool(missing.any()),
-            )
+                regular = np.isfinite(values) & ~np.isin(values, special)
+                cuts = quantile_cuts(values[regular], ranges, book.bad[regular] > 0.5)
+            cuts, has_missing = sorted(set(cuts)), bool(np.isnan(values).any())
+            binning = Binning(kind=column.kind, cuts=cuts, special=special, has_missing=has_missing)
         features.append(Binned.of(name, binning, book))
     if sum(feature.binning.size for feature in features) > MAX_BINS:
         detail = f"A table may have {MAX_BINS:,} bins; give fewer cuts or special values."
@@ -210,18 +218,18 @@ def fine_bins(book: Book, options: CardOptions, tick: Tick = carry_on) -> list[B
     return features
 
 
-def _text_bins(column: Categories, special: list[float | str], most: int) -> Binning:
+def _text_bins(column: Column, special: list[float | str], most: int) -> Binning:
     """A bin for each frequent category, and one for all rare ones."""
-    counts = np.bincount(column.positions + 1, minlength=len(column.names) + 1)
+    *counts, missing = np.bincount(column.codes, minlength=len(column.levels or ()) + 1).tolist()
     seen = sorted(
         (-count, name)
-        for count, name in zip(counts[1:].tolist(), column.names, strict=True)
-        if count and name not in special
+        for count, name in zip(counts, column.levels or (), strict=True)
+        if count and name is not None and name not in special
     )
     frequent = [[name] for count, name in seen[: most - 1] if -count >= _RARE_BELOW]
     rare = [name for _, name in seen[len(frequent) :]]
     groups = [*frequent, rare] if rare else frequent
-    return Binning(kind="text", groups=groups, special=special, has_missing=bool(counts[0]))
+    return Binning(kind="text", groups=groups, special=special, has_missing=bool(missing))
 
 
 def quantile_cuts(column: Floats, count: int, bad: Bools | None = None) -> list[float]:

@@ -6,20 +6,20 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import expit
 
+from app.risk.core import Floats, Progress
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, Tick
 from app.risk.credit.logistic import spans
 from app.risk.credit.merging import PROFILE_BINS, simplified
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape, class_weighted, runs_against
-from app.risk.types import Floats
+from app.risk.credit.training import TrainingSet
 
 # Of each class, to set some aside for early stopping.
 _ENOUGH_ROWS = 50
 
 
 def fit_boosting(
-    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+    features: Sequence[Binned], book: TrainingSet, options: CardOptions, progress: Progress
 ) -> list[Shape]:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -44,7 +44,7 @@ def fit_boosting(
         n_iter_no_change=40,
         random_state=options.seed,
     ).fit(inputs, book.bad, sample_weight=weights / weights.mean())
-    tick()
+    progress()
     effects = model.decision_function(block_diag(*bases))
     shapes = []
     for feature, own in zip(features, spans([len(basis) for basis in bases]), strict=True):

@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from app.risk.core import Bools, Column, Estimate, Floats, Ints, Real, Result
 from app.risk.credit.binning import Binning, Codes
-from app.risk.credit.book import Categories, Column
 from app.risk.credit.options import Direction, MixtureName, ModelName, PointsScaling
-from app.risk.types import Bools, Estimate, Floats, Ints, Real, Result
 
 UNSEEN = "unlike any training row"
 
@@ -88,8 +87,9 @@ class PointsTable(Result):
     ) -> Iterator[tuple[int, Floats]]:
         """The position of each feature with a slope, and what the slope adds."""
         for at, feature in enumerate(self.features):
-            if feature.slope and not isinstance(column := columns[feature.name], Categories):
-                yield at, feature.slope.of(column, codes[at] < feature.binning.n_regular)
+            if feature.slope:
+                ordinary = codes[at] < feature.binning.n_regular
+                yield at, feature.slope.of(columns[feature.name].values, ordinary)
 
 
 class Mixture(Result):

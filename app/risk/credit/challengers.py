@@ -1,24 +1,23 @@
 """What interpretability costs: other models, cross-validated on the same folds as the card."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
+from app.risk.core import Floats, InputError, Progress
 from app.risk.credit.binning import Binned, fine_bins
-from app.risk.credit.book import Book, Categories, stratified_folds, stratified_ranks
 from app.risk.credit.fitting import fit_card
 from app.risk.credit.metrics import ScoreQuality, compared
 from app.risk.credit.options import CardOptions, ChallengerName
 from app.risk.credit.scoring import Scores
-from app.risk.types import Floats, InputError
+from app.risk.credit.training import TrainingSet, stratified_folds, stratified_ranks
 
 FOLDS = 5
 MOST_ROWS = 50_000
 
 
 def cross_validate(
-    book: Book, options: CardOptions, rng: np.random.Generator, progress: Callable[[int], None]
+    book: TrainingSet, options: CardOptions, rng: np.random.Generator, progress: Progress
 ) -> list[ScoreQuality]:
     """The card's model first. Each figure is over the pooled out-of-fold predictions."""
     book = book.take(stratified_ranks(book.bad, rng) < MOST_ROWS / len(book))
@@ -28,30 +27,30 @@ def cross_validate(
     predicted = {name: np.empty(len(book)) for name in (options.model, *options.challengers)}
     for done, held in enumerate(stratified_folds(book.bad, FOLDS, rng)):
         train, test = book.take(~held), book.take(held)
-        tick = partial(progress, done)
-        card = fit_card(train, options, tick)
+        progress(1 + done)
+        card = fit_card(train, options, progress)
         predicted[options.model][held] = Scores(card, test.columns).probability
-        features = fine_bins(train, options, tick)
+        features = fine_bins(train, options, progress)
         inputs, signs = _matrix(features, book, options)
         for name in dict.fromkeys(options.challengers):
-            tick()
+            progress()
             predicted[name][held] = _predict(name, inputs[~held], train, inputs[held], signs, rng)
     return [compared(name, own, book.bad, book.weights) for name, own in predicted.items()]
 
 
 def _matrix(
-    features: Sequence[Binned], book: Book, options: CardOptions
+    features: Sequence[Binned], book: TrainingSet, options: CardOptions
 ) -> tuple[Floats, list[int]]:
     """Numbers as they are, and a flag for each category, special value and missing value."""
     columns, signs = [], []
     for feature in features:
         binning, column = feature.binning, book.columns[feature.name]
-        codes, first_flag = binning.encode(column), 0
-        if not isinstance(column, Categories):
+        codes, first_flag, values = binning.encode(column), 0, column.values
+        if column.kind != "text":
             first_flag = binning.n_regular
             middle = binning.cuts[len(binning.cuts) // 2] if binning.cuts else 0
             # Forests work in single precision.
-            columns.append(np.clip(np.where(codes < first_flag, column, middle), -1e18, 1e18))
+            columns.append(np.clip(np.where(codes < first_flag, values, middle), -1e18, 1e18))
             signs.append(options.sign(feature.name))
         columns += [codes == code for code in range(first_flag, binning.size)]
         signs += [0] * (binning.size - first_flag)
@@ -61,7 +60,7 @@ def _matrix(
 def _predict(
     name: ChallengerName,
     inputs: Floats,
-    train: Book,
+    train: TrainingSet,
     held_out: Floats,
     signs: list[int],
     rng: np.random.Generator,

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.risk.credit.book import Book, Categories
-from app.risk.types import Ints
+from app.risk.core import Ints
+from app.risk.credit.training import TrainingSet
 
 _FEWEST_COPIED = 20
 _COPIES_PER_COINCIDENCE = 10
 
 
-def without_copies(book: Book) -> Book:
+def without_copies(book: TrainingSet) -> TrainingSet:
     """One row per loan, with the weight of all its copies.
 
     Copies would sit on both sides of a hold-out, and reward a card for learning them by heart.
@@ -32,11 +32,11 @@ def without_copies(book: Book) -> Book:
     return replace(book.take(firsts[order]), weights=weights[order] / weights.mean())
 
 
-def _groups(book: Book) -> Ints:
+def _groups(book: TrainingSet) -> Ints:
     """Numbers the distinct rows of features, by a 64-bit hash."""
     hashes = np.zeros(len(book), dtype=np.uint64)
     for column in book.columns.values():
-        hashes ^= (column.positions if isinstance(column, Categories) else column).view(np.uint64)
+        hashes ^= column.values.view(np.uint64)
         hashes *= 0x9E3779B97F4A7C15
         hashes ^= hashes >> 32
     return np.unique(hashes, return_inverse=True)[1]

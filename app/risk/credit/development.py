@@ -1,11 +1,11 @@
 """Develop a scorecard: fit it, test it on held-out rows, and say what to distrust."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from pydantic import Field
 
-from app.risk.credit.book import Book, Categories, stratified_ranks
+from app.risk.core import Findings, Floats, InputError, Notice, Progress, Result, listed, unwatched
 from app.risk.credit.card import Card, Characteristic
 from app.risk.credit.challengers import FOLDS, cross_validate
 from app.risk.credit.drift import PopulationDrift, ScoreBands, drift
@@ -20,7 +20,7 @@ from app.risk.credit.metrics import (
 from app.risk.credit.mixtures import updated_hedge
 from app.risk.credit.options import CardOptions
 from app.risk.credit.scoring import Scores
-from app.risk.types import Findings, Floats, InputError, Notice, Result
+from app.risk.credit.training import TrainingSet, stratified_ranks
 
 AUC_GAP = 0.05
 LEAKY_AUC = 0.95
@@ -97,10 +97,10 @@ def require_both_outcomes(bad: Floats, holdout: float) -> None:
 
 
 def develop(
-    book: Book,
+    book: TrainingSet,
     outcome: OutcomeCoding,
     options: CardOptions,
-    progress: Callable[[int, int], None] = lambda _done, _total: None,
+    progress: Progress = unwatched,
     earlier: Card | None = None,
 ) -> Scorecard:
     """With `earlier`, its hedge weights are carried on over the rows and nothing else is fitted."""
@@ -108,16 +108,17 @@ def develop(
     rng, total = np.random.default_rng(options.seed), 1 + FOLDS * bool(options.challengers)
     held = stratified_ranks(book.bad, rng) < options.holdout
     train, test = (book.take(~held), book.take(held)) if held.any() else (book, book)
+    progress(0, total)
     if earlier:
         card = updated_hedge(earlier, train, options.hedge.rate)
     else:
-        card = fit_card(train, options, lambda: progress(0, total))
+        card = fit_card(train, options, progress)
     fitted = Scores(card, train.columns)
     tested = Scores(card, test.columns) if held.any() else fitted
     bands = ScoreBands.of(fitted.points, train.weights)
     example = tested.points.argsort(kind="stable")[[len(test) // 10]]
 
-    def measured(scores: Scores, rows: Book) -> CreditPerformance:
+    def measured(scores: Scores, rows: TrainingSet) -> CreditPerformance:
         return performance(scores.probability, rows.bad, rows.weights, options.confidence, rng)
 
     scorecard = Scorecard(
@@ -127,20 +128,16 @@ def develop(
         training=measured(fitted, train),
         holdout=measured(tested, test) if held.any() else None,
         linearised=compared("linearised", tested.linearised, test.bad, test.weights),
-        challengers=cross_validate(book, options, rng, lambda done: progress(1 + done, total))
-        if options.challengers
-        else [],
+        challengers=cross_validate(book, options, rng, progress) if options.challengers else [],
         bands=bands,
         holdout_drift=drift(tested, bands, test.weights) if held.any() else None,
         example=Waterfall.of(Scores(card, test.take(example).columns)),
     )
-    warnings = [*_table_warnings(card, book), *_fit_warnings(scorecard)]
-    return scorecard.model_copy(update={"warnings": warnings})
+    return scorecard.warned(*_table_warnings(card, book), *_fit_warnings(scorecard))
 
 
 def _naming(code: str, names: Sequence[str], message: str) -> list[Notice]:
-    listed = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if names[12:] else "")
-    return [Notice(code=code, message=message.format(listed))] if names else []
+    return [Notice(code=code, message=message.format(listed(names, 12)))] if names else []
 
 
 def _lone_auc(feature: Characteristic) -> float:
@@ -173,7 +170,7 @@ def leakage(card: Card) -> list[Notice]:
     )
 
 
-def _table_warnings(card: Card, book: Book) -> Iterator[Notice]:
+def _table_warnings(card: Card, book: TrainingSet) -> Iterator[Notice]:
     features = card.features
     yield from leakage(card)
     yield from _naming(
@@ -205,11 +202,7 @@ def _table_warnings(card: Card, book: Book) -> Iterator[Notice]:
             f"{value!r} in {feature.name!r}"
             for feature in features
             for value in feature.binning.special
-            if not (
-                value in column.names
-                if isinstance(column := book.columns[feature.name], Categories)
-                else (column == value).any()
-            )
+            if value not in (book.columns[feature.name].levels or book.columns[feature.name].values)
         ],
         "No row holds the special value {}. Check how it is written.",
     )

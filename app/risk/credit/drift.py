@@ -7,11 +7,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import chdtri
 
+from app.risk.core import EMPTY_COUNT, Column, Floats, Notice, Result, population_stability
 from app.risk.credit.binning import Binning, quantile_cuts
 from app.risk.credit.card import UNSEEN
 from app.risk.credit.scoring import Scores
-from app.risk.stability import EMPTY_COUNT, population_stability
-from app.risk.types import Floats, Notice, Result
 
 _SCORE_BANDS = 10
 _FALSE_ALARMS = 0.01
@@ -26,7 +25,8 @@ class ScoreBands(Result):
     @classmethod
     def of(cls, points: Floats, weights: Floats) -> "ScoreBands":
         binning = Binning(kind="number", cuts=sorted(quantile_cuts(points, _SCORE_BANDS)))
-        return cls(binning=binning, counts=np.bincount(binning.encode(points), weights).tolist())
+        counts = np.bincount(binning.encode(Column("points", points)), weights)
+        return cls(binning=binning, counts=counts.tolist())
 
 
 class BinShares(Result):
@@ -103,8 +103,8 @@ def drift(scores: Scores, bands: ScoreBands, weights: Floats) -> PopulationDrift
         )
         for feature, codes in zip(scores.card.features, scores.codes, strict=True)
     ]
-    binning = bands.binning
+    codes = bands.binning.encode(Column("points", scores.points))
     return PopulationDrift(
-        score=shift("points", binning.labels(), bands.counts, binning.encode(scores.points)),
+        score=shift("points", bands.binning.labels(), bands.counts, codes),
         features=sorted(features, key=lambda feature: -feature.psi),
     )

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import expit, logit
 
+from app.risk.core import Floats, Progress, unwatched
 from app.risk.credit.additive import fit_additive
 from app.risk.credit.binning import Binned, fine_bins
-from app.risk.credit.book import Book, Categories, Tick, carry_on
 from app.risk.credit.boosting import fit_boosting
 from app.risk.credit.card import Card, Characteristic, PointsTable, RiskLine, ScoreBin
 from app.risk.credit.mixtures import fit_mixture, subscale_logits
@@ -15,10 +15,12 @@ from app.risk.credit.nnlr import fit_nnlr
 from app.risk.credit.options import BEST_HALF_WIDTH, CardOptions, LineOptions
 from app.risk.credit.scoring import Scores, table_points
 from app.risk.credit.shapes import Shape, outcomes, spread
+from app.risk.credit.training import TrainingSet
 from app.risk.credit.woe import LEAST_IV, fit_woe
-from app.risk.types import Floats
 
-_MODELS: dict[str, Callable[[Sequence[Binned], Book, CardOptions, Tick], list[Shape]]] = {
+_MODELS: dict[
+    str, Callable[[Sequence[Binned], TrainingSet, CardOptions, Progress], list[Shape]]
+] = {
     "additive": fit_additive,
     "woe": fit_woe,
     "nnlr": fit_nnlr,
@@ -29,14 +31,15 @@ _EXACT = RiskLine(kind="exact", intercept=0, slope=1)
 _TOLERABLE_CLIPPING = 1 / 3
 
 
-def fit_card(book: Book, options: CardOptions, tick: Tick = carry_on) -> Card:
+def fit_card(book: TrainingSet, options: CardOptions, progress: Progress = unwatched) -> Card:
     if options.subscales:
         tables = [
-            _table(book.only(own), options, tick, name) for name, own in options.subscales.items()
+            _table(book.only(own), options, progress, name)
+            for name, own in options.subscales.items()
         ]
         mixture = fit_mixture(subscale_logits(tables, options.scaling, book), book, options)
     else:
-        tables, mixture = [_table(book, options, tick)], None
+        tables, mixture = [_table(book, options, progress)], None
     card = Card(
         model=options.model, scaling=options.scaling, tables=tables, mixture=mixture, line=_EXACT
     )
@@ -47,11 +50,11 @@ def fit_card(book: Book, options: CardOptions, tick: Tick = carry_on) -> Card:
 
 
 def _table(
-    book: Book, options: CardOptions, tick: Tick, subscale: str | None = None
+    book: TrainingSet, options: CardOptions, progress: Progress, subscale: str | None = None
 ) -> PointsTable:
     from scipy.optimize import brentq
 
-    shapes = _MODELS[options.model](fine_bins(book, options, tick), book, options, tick)
+    shapes = _MODELS[options.model](fine_bins(book, options, progress), book, options, progress)
     features = [_characteristic(shape, book, options) for shape in shapes]
     table = PointsTable(subscale=subscale, base_points=0, features=features)
     # The intercept comes last, so that neither merging nor a class weight moves the mean.
@@ -67,15 +70,15 @@ def _table(
     return table.model_copy(update={"base_points": base_points})
 
 
-def _characteristic(shape: Shape, book: Book, options: CardOptions) -> Characteristic:
+def _characteristic(shape: Shape, book: TrainingSet, options: CardOptions) -> Characteristic:
     feature, slope, column = shape.feature, shape.slope, book.columns[shape.feature.name]
     effects = shape.effects - np.average(shape.effects, weights=feature.totals)
     used = bool(slope or spread(effects, feature.totals) > 1e-18)
     points = -options.scaling.factor * effects + 0.0 if used else np.zeros(len(effects))
     fewest, variance = points.min(), spread(points, feature.totals)
-    if slope and not isinstance(column, Categories):
+    if slope:
         by_row = points[feature.codes]
-        by_row += slope.of(column, feature.codes < feature.binning.n_regular)
+        by_row += slope.of(column.values, feature.codes < feature.binning.n_regular)
         fewest, variance = by_row.min(), spread(by_row, book.weights)
     woe, iv = feature.evidence()
     labels = feature.binning.labels()

@@ -1,20 +1,30 @@
 """Penalised logistic regression with sign constraints, on binned and plain columns."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
 from scipy.special import expit, logit
 
-from app.risk.compiled import kernel
+from app.risk.core import (
+    Bools,
+    Floats,
+    InputError,
+    Ints,
+    Progress,
+    Step,
+    damped_step,
+    kernel,
+    maximise,
+    unwatched,
+)
 from app.risk.credit.binning import Codes
-from app.risk.credit.book import Tick, carry_on
-from app.risk.types import Bools, Floats, InputError, Ints
 
 # Per unit of weight. It settles collinear and empty columns, and moves nothing else.
 LEAST_RIDGE = 1e-10
-_MOST_STEPS = 200
 _MOST_ROUNDS = 12
 # What a group of columns is expected to add to the variance of the logit, and the most that all
 # are: more features do not bring more signal without end.
@@ -141,20 +151,31 @@ def log_loss(scores: Floats, bad: Floats) -> Floats:
     return np.asarray(np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores))) - bad * scores)
 
 
+@dataclass
+class _Iterate:
+    parameters: Floats
+    scores: Floats
+    objective: float
+
+
 class Regression:
     """Minimises Σ w·log-loss + ½ Σ ridge·β² + lasso·β by damped Newton steps."""
 
-    def __init__(self, design: Design, bad: Floats, weights: Floats, tick: Tick = carry_on) -> None:
-        self.design, self._bad, self._weights, self._tick = design, bad, weights, tick
+    def __init__(
+        self, design: Design, bad: Floats, weights: Floats, progress: Progress = unwatched
+    ) -> None:
+        self.design, self._bad, self._weights, self._progress = design, bad, weights, progress
         self._least_ridge = LEAST_RIDGE * weights.sum()
-        start = np.zeros(design.width)
-        start[0] = logit(np.average(bad, weights=weights))
-        self._move(start)
+        self.coefficients = np.zeros(design.width)
+        self.coefficients[0] = logit(np.average(bad, weights=weights))
+        self.scores = design.times(self.coefficients)
 
-    def _move(self, coefficients: Floats) -> None:
-        self.coefficients = coefficients
-        self.scores = self.design.times(coefficients)
-        self._loss = float(self._weights @ log_loss(self.scores, self._bad))
+    def _evaluate(self, ridge: Floats, lasso: Floats | float, coefficients: Floats) -> _Iterate:
+        is_current = coefficients is self.coefficients
+        scores = self.scores if is_current else self.design.times(coefficients)
+        prices = (ridge + self._least_ridge) * coefficients / 2 + lasso
+        loss = self._weights @ log_loss(scores, self._bad) + prices @ coefficients
+        return _Iterate(coefficients, scores, -float(loss))
 
     def variances(self) -> Floats:
         """Each row's weight in the information matrix."""
@@ -162,43 +183,32 @@ class Regression:
 
     def quadratic(self) -> tuple[Floats, Floats]:
         """A and b such that the loss is about ½ βᵀAβ − bᵀβ near the present coefficients."""
-        self._tick()
+        self._progress()
         information = self.design.gram(self.variances())
         information[np.diag_indices_from(information)] += self._least_ridge
         slope = self.design.transposed_times(self._weights * (self._bad - expit(self.scores)))
         slope -= self._least_ridge * self.coefficients
         return information, slope + information @ self.coefficients
 
-    def _step(self, goal: Floats, ridge: Floats, lasso: Floats | float = 0) -> float:
-        """Go towards `goal` for as far as that helps, and return the fall in the objective."""
-
-        def objective() -> float:
-            prices = (ridge + self._least_ridge) * self.coefficients / 2 + lasso
-            return self._loss + float(prices @ self.coefficients)
-
-        start, before = self.coefficients, objective()
-        for halvings in range(30):
-            self._move(goal + (start - goal) * (1 - 0.5**halvings))
-            if objective() <= before * (1 + 1e-12):
-                break
-        return before - objective()
-
     def fit(
         self, ridge: Floats, bounded: Bools, lasso: Floats | float = 0, tolerance: float = 1e-7
     ) -> Floats:
         """The best coefficients that are non-negative where `bounded`, as `lasso` needs them."""
-        if (self.coefficients[bounded] < 0).any():
-            self._move(np.where(bounded, np.maximum(self.coefficients, 0), self.coefficients))
-        for _ in range(_MOST_STEPS):
+
+        def next_step(current: _Iterate, gained: float) -> Step | None:
+            self.coefficients, self.scores = current.parameters, current.scores
+            if gained < tolerance:
+                return None
             information, pull = self.quadratic()
             goal = minimise_quadratic(information + np.diag(ridge), pull - lasso, bounded)
-            if self._step(goal, ridge, lasso) < tolerance:
-                return self.coefficients
-        raise InputError(
-            "no_convergence",
-            "The fit did not settle. Use a penalty, or leave out features that give the outcome "
-            "away.",
-        )
+            return Step(goal - current.parameters)
+
+        evaluate = functools.partial(self._evaluate, ridge, lasso)
+        start = np.where(bounded, np.maximum(self.coefficients, 0), self.coefficients)
+        if not maximise(evaluate, evaluate(start), next_step)[1]:
+            detail = "Use a penalty, or leave out features that give the outcome away."
+            raise InputError("no_convergence", f"The fit did not settle. {detail}")
+        return self.coefficients
 
     def choose_ridge(self, groups: Ints) -> Floats:
         """A ridge for each group of columns, by marginal likelihood. Group 0 is unpenalised.
@@ -219,7 +229,11 @@ class Regression:
                 freedom = np.bincount(groups, 1 - ridge * covariance.diagonal())
                 squares = np.bincount(groups, goal**2)
                 variances = (squares + usual) / (freedom + 1)
-            gain = self._step(goal, ridge)
+            evaluate = functools.partial(self._evaluate, ridge, 0)
+            current = evaluate(self.coefficients)
+            moved = damped_step(evaluate, current, Step(goal - current.parameters)) or current
+            self.coefficients, self.scores = moved.parameters, moved.scores
+            gain = moved.objective - current.objective
             if gain < 1 and np.abs(np.log(variances / before)).max() < 0.2:
                 break
         return ridge

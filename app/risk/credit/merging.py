@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from app.risk.core import Bools, Floats
 from app.risk.credit.binning import Binned
 from app.risk.credit.logistic import LEAST_RIDGE, Design, inverse, minimise_quadratic
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape
-from app.risk.types import Bools, Floats
 
 # A feature without points keeps a few bins, for its WOE and its stability.
 PROFILE_BINS = 5

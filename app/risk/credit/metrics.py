@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import betaincinv, ndtri
 
-from app.risk.types import Estimate, Floats, Ints, Result
+from app.risk.core import Estimate, Floats, Ints, Result
 
 _DRAWS = 1000
 _CELLS = 200
@@ -153,10 +153,7 @@ def _bootstrapped(ranked: Ranked, confidence: float, rng: np.random.Generator) -
     binomial = proportion(exact[2] * bads, bads, ranked.squares[1].sum(), confidence)
     lowers[2] = min(lowers[2], binomial.lower or 0)
     bounds = np.clip([exact, np.minimum(lowers, exact), np.maximum(uppers, exact)], 0, 1).T
-    return [
-        Estimate(estimate=value, lower=lower, upper=upper)
-        for value, lower, upper in (*bounds, 2 * bounds[0] - 1)
-    ]
+    return [Estimate.of(*ends) for ends in (*bounds, 2 * bounds[0] - 1)]
 
 
 def _gaps(bins: Ranked) -> tuple[Floats, Floats]:

@@ -6,22 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import log_softmax
 
-from app.risk.credit.book import Book, as_information
+from app.risk.core import Floats, InputError
 from app.risk.credit.card import Card, Mixture, PointsTable
 from app.risk.credit.logistic import LEAST_RIDGE, Design, Regression, log_loss, minimise_quadratic
 from app.risk.credit.options import CardOptions, PointsScaling
 from app.risk.credit.scoring import logit_of, risk_of, table_points
-from app.risk.types import Floats, InputError
+from app.risk.credit.training import TrainingSet, as_information
 
 # On standardised risks; it matters only where they separate the classes.
 _RIDGE = 0.1
 
 
-def subscale_logits(tables: Sequence[PointsTable], scaling: PointsScaling, book: Book) -> Floats:
+def subscale_logits(
+    tables: Sequence[PointsTable], scaling: PointsScaling, book: TrainingSet
+) -> Floats:
     return logit_of(np.array([table_points(table, book.columns)[0] for table in tables]), scaling)
 
 
-def fit_mixture(logits: Floats, book: Book, options: CardOptions) -> Mixture:
+def fit_mixture(logits: Floats, book: TrainingSet, options: CardOptions) -> Mixture:
     """Weights are never negative, so a declared direction holds for the whole card."""
     if options.mixture == "hedge":
         given = options.hedge.weights or {}
@@ -46,7 +48,7 @@ def fit_mixture(logits: Floats, book: Book, options: CardOptions) -> Mixture:
     return Mixture(kind=options.mixture, intercept=intercept, weights=weights.tolist())
 
 
-def _hedge(log_weights: Floats, logits: Floats, book: Book, rate: float | None) -> Mixture:
+def _hedge(log_weights: Floats, logits: Floats, book: TrainingSet, rate: float | None) -> Mixture:
     """Each row multiplies a subscale's weight by exp(−η · its log-loss), in any order.
 
     η = √(8 ln S / M) minimises the regret bound for S experts and M rounds (Cesa-Bianchi and
@@ -69,7 +71,7 @@ def require_hedge(card: Card) -> Floats:
     return np.array(card.mixture.log_weights)
 
 
-def updated_hedge(card: Card, book: Book, rate: float | None) -> Card:
+def updated_hedge(card: Card, book: TrainingSet, rate: float | None) -> Card:
     """The same subscales, with their weights carried on over new rows."""
     logits = subscale_logits(card.tables, card.scaling, book)
     return card.model_copy(update={"mixture": _hedge(require_hedge(card), logits, book, rate)})

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from app.risk.core import Column, Floats, InputError, Progress
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, Categories, Column, Tick
 from app.risk.credit.card import Slope
 from app.risk.credit.logistic import Design
 from app.risk.credit.merging import PROFILE_BINS, centred, steps
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape, regression_on
-from app.risk.types import Floats, InputError
+from app.risk.credit.training import TrainingSet
 
 
 def fit_nnlr(
-    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+    features: Sequence[Binned], book: TrainingSet, options: CardOptions, progress: Progress
 ) -> list[Shape]:
     """A number gets one slope, unless it has manual cuts; everything else gets indicators."""
     lines = {
@@ -36,7 +36,7 @@ def fit_nnlr(
         bounded += [bool(sign)] * regular.shape[1] + [False] * apart.shape[1]
     plain = [column for _, column in lines.values()]
     design = Design(len(book), plain, [feature.codes for feature in features], bases)
-    regression = regression_on(design, features, book, options, tick)
+    regression = regression_on(design, features, book, options, progress)
     groups = np.minimum(np.arange(design.width), 1)
     for group, block in enumerate(design.blocks, 2):
         groups[block] = group
@@ -65,10 +65,10 @@ def fit_nnlr(
 
 def _standardised(feature: Binned, column: Column, sign: int) -> tuple[Slope, Floats] | None:
     """The slope that gives a number variance 1 in its declared direction, and what it gives."""
-    if isinstance(column, Categories) or feature.binning.kind != "number":
+    if feature.binning.kind != "number":
         return None
     regular = feature.codes < feature.binning.n_regular
-    values = column[regular & np.isfinite(column)]
+    values = column.values[regular & np.isfinite(column.values)]
     if not len(values) or values.min() == values.max():
         return None
     if np.abs(values).max() > 1e100 or np.ptp(values) < 1e-100:
@@ -80,4 +80,4 @@ def _standardised(feature: Binned, column: Column, sign: int) -> tuple[Slope, Fl
         lowest=values.min(),
         highest=values.max(),
     )
-    return slope, slope.of(column, regular)
+    return slope, slope.of(column.values, regular)

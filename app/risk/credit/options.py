@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.risk.types import Confidence, Number, Seed, Spec, Text
+from app.risk.core import Confidence, Number, Seed, Spec, Text
 
 MAX_FEATURES = 300
 MAX_SUBSCALES = 50

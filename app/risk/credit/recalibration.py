@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 from scipy.special import logit, ndtri
 
-from app.risk.credit.book import as_information, stratified_folds
+from app.risk.core import Estimate, Floats, Result
 from app.risk.credit.logistic import Design, Regression, inverse
 from app.risk.credit.metrics import Ranked, ScoreQuality, compared
 from app.risk.credit.scoring import risk_of
 from app.risk.credit.shapes import isotonic
-from app.risk.types import Estimate, Floats, Result
+from app.risk.credit.training import as_information, stratified_folds
 
 RecalibrationMethod = Literal["platt", "isotonic"]
 
@@ -73,10 +73,7 @@ def _platt(probability: Floats, bad: Floats, weights: Floats, confidence: float)
     regression = Regression(Design(len(bad), [logit(probability)]), targets, weights)
     sizes = regression.fit(np.zeros(2), np.array([False, True]))
     reaches = ndtri((1 + confidence) / 2) * np.sqrt(inverse(regression.quadratic()[0]).diagonal())
-    intercept, slope = (
-        Estimate(estimate=size, lower=size - reach, upper=size + reach)
-        for size, reach in zip(sizes, reaches, strict=True)
-    )
+    intercept, slope = map(Estimate.around, sizes, reaches)
     return PlattMap(intercept=intercept, slope=slope)
 
 

@@ -8,13 +8,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit
 
-from app.risk.compiled import kernel
+from app.risk.core import Bools, Column, Floats, Ints, Notice, kernel
 from app.risk.credit.binning import Binning, Codes
-from app.risk.credit.book import Column
 from app.risk.credit.card import Card, Mixture, PointsTable
-from app.risk.credit.logistic import add_effects
+from app.risk.credit.logistic import Design, add_effects
 from app.risk.credit.options import PointsScaling
-from app.risk.types import Bools, Floats, Ints, Notice
 
 # Keeps every probability strictly between 0 and 1.
 LARGEST_LOGIT = 35.0
@@ -53,10 +51,12 @@ def _look_up(codes: Codes, starts: Ints, table: Floats, found: Floats) -> None:
 
 
 def compile_kernels() -> None:
-    codes, values = Binning(kind="number").encode(np.zeros(1))[None], np.zeros((1, 1))
+    values = np.zeros((1, 1))
+    codes = Binning(kind="number").encode(Column("", values[0]))[None]
     ids = codes.astype(np.int64)
     _look_up(codes, ids[0], values[0], values)
     _keep_largest(values, codes, ids[0], values, ids)
+    Design(1).gram(Design(1).times(np.ones(1)))
 
 
 def logit_of(points: Floats | float, scaling: PointsScaling) -> Floats:

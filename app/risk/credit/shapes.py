@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.risk.core import Floats, Progress
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, Tick, as_information
 from app.risk.credit.card import Slope, WoeCoefficient
 from app.risk.credit.logistic import Design, Regression
 from app.risk.credit.options import CardOptions
-from app.risk.types import Floats
+from app.risk.credit.training import TrainingSet, as_information
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Shape:
     coefficient: WoeCoefficient | None = None
 
 
-def softened(features: Sequence[Binned], book: Book) -> tuple[Floats, Floats]:
+def softened(features: Sequence[Binned], book: TrainingSet) -> tuple[Floats, Floats]:
     """Outcomes and weights with half a row of each class spread over every one-class bin.
 
     Without it, or a penalty, such a bin's effect is infinite.
@@ -36,7 +36,9 @@ def softened(features: Sequence[Binned], book: Book) -> tuple[Floats, Floats]:
     return (book.bad + added) / (1 + 2 * added), book.weights * (1 + 2 * added)
 
 
-def outcomes(features: Sequence[Binned], book: Book, options: CardOptions) -> tuple[Floats, Floats]:
+def outcomes(
+    features: Sequence[Binned], book: TrainingSet, options: CardOptions
+) -> tuple[Floats, Floats]:
     """The outcomes and weights that the probabilities must match on average."""
     unpenalised = options.penalty == 0 or (options.model == "woe" and options.penalty == "auto")
     return softened(features, book) if unpenalised else (book.bad, book.weights)
@@ -50,10 +52,14 @@ def class_weighted(bad: Floats, weights: Floats, options: CardOptions) -> tuple[
 
 
 def regression_on(
-    design: Design, features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+    design: Design,
+    features: Sequence[Binned],
+    book: TrainingSet,
+    options: CardOptions,
+    progress: Progress,
 ) -> Regression:
     bad, weights = class_weighted(*outcomes(features, book, options), options)
-    return Regression(design, bad, as_information(weights, bad), tick)
+    return Regression(design, bad, as_information(weights, bad), progress)
 
 
 def isotonic(values: Floats, weights: Floats, sign: int) -> Floats:

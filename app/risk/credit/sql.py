@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from app.risk.core import InputError
 from app.risk.credit.card import Card, Characteristic, Mixture, PointsTable
 from app.risk.credit.scoring import CENTRED_CEILING, LARGEST_LOGIT
-from app.risk.types import InputError
 
 
 def as_sql(card: Card, source: str) -> str:

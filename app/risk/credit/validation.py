@@ -7,14 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import logit
 
-from app.risk.credit.book import Book
-from app.risk.credit.development import AUC_GAP, Scorecard, leakage
-from app.risk.credit.drift import PopulationDrift, drift
-from app.risk.credit.metrics import CreditPerformance, Ranked, performance, proportion
-from app.risk.credit.options import PointsScaling
-from app.risk.credit.recalibration import LEAST_ROWS, Recalibration, recalibrate
-from app.risk.credit.scoring import Scores, unseen_warnings
-from app.risk.types import (
+from app.risk.core import (
     Confidence,
     Estimate,
     Findings,
@@ -26,6 +19,13 @@ from app.risk.types import (
     Seed,
     Spec,
 )
+from app.risk.credit.development import AUC_GAP, Scorecard, leakage
+from app.risk.credit.drift import PopulationDrift, drift
+from app.risk.credit.metrics import CreditPerformance, Ranked, performance, proportion
+from app.risk.credit.options import PointsScaling
+from app.risk.credit.recalibration import LEAST_ROWS, Recalibration, recalibrate
+from app.risk.credit.scoring import Scores, unseen_warnings
+from app.risk.credit.training import TrainingSet
 
 _FEW_ROWS = 500
 _NOTABLE_BIAS = 0.1
@@ -81,15 +81,12 @@ class Validation(Findings):
     recalibration: Recalibration | None = None
 
 
-def validate(scorecard: Scorecard, book: Book, options: ValidationOptions) -> Validation:
+def validate(scorecard: Scorecard, book: TrainingSet, options: ValidationOptions) -> Validation:
     """Rows whose outcome is NaN count towards stability only."""
     scores, rng = Scores(scorecard.card, book.columns), np.random.default_rng(options.seed)
     known = ~np.isnan(book.bad)
-    rows = probability, bad, weights = (
-        scores.probability[known],
-        book.bad[known],
-        book.weights[known],
-    )
+    rows = scores.probability[known], book.bad[known], book.weights[known]
+    bad = rows[1]
     fewest = min(bad.sum(), (1 - bad).sum())
     measured = performance(*rows, options.confidence, rng) if fewest else None
     validation = Validation(
@@ -99,17 +96,15 @@ def validate(scorecard: Scorecard, book: Book, options: ValidationOptions) -> Va
         drift=drift(scores, scorecard.bands, book.weights),
         performance=measured,
         auc_change=measured and _auc_change(scorecard, measured.auc),
-        cutoff=measured
-        and _cutoff(Ranked.of(probability, bad, weights), scorecard.card.scaling, options),
+        cutoff=measured and _cutoff(Ranked.of(*rows), scorecard.card.scaling, options),
         recalibration=recalibrate(*rows, options.confidence, rng) if fewest >= LEAST_ROWS else None,
     )
-    warnings = [
+    return validation.warned(
         *_warnings(validation, bad),
         *validation.drift.warnings(),
         *unseen_warnings(scores.unseen_counts()),
         *leakage(scorecard.card),
-    ]
-    return validation.model_copy(update={"warnings": warnings})
+    )
 
 
 def _auc_change(scorecard: Scorecard, now: Estimate) -> AucChange:
@@ -122,10 +117,8 @@ def _auc_change(scorecard: Scorecard, now: Estimate) -> AucChange:
     return AucChange(
         baseline=before,
         baseline_from="holdout" if scorecard.holdout else "training",
-        change=Estimate(
-            estimate=change,
-            lower=change - np.hypot(down, was_up),
-            upper=change + np.hypot(up, was_down),
+        change=Estimate.of(
+            change, change - np.hypot(down, was_up), change + np.hypot(up, was_down)
         ),
     )
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from app.risk.core import Estimate, Floats, Ints, Progress
 from app.risk.credit.binning import Binned
-from app.risk.credit.book import Book, Tick, stratified_folds
 from app.risk.credit.card import WoeCoefficient
 from app.risk.credit.logistic import Design, Regression, inverse, log_loss
 from app.risk.credit.merging import PROFILE_BINS
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape, isotonic, regression_on, runs_against, spread
-from app.risk.types import Estimate, Floats, Ints
+from app.risk.credit.training import TrainingSet, stratified_folds
 
 LEAST_IV = 0.02
 _MOST_BINS = 8
@@ -23,16 +23,16 @@ _DISTINCT, _DISTINCT_IF_SMALL = 2, 10.83
 
 
 def fit_woe(
-    features: Sequence[Binned], book: Book, options: CardOptions, tick: Tick
+    features: Sequence[Binned], book: TrainingSet, options: CardOptions, progress: Progress
 ) -> list[Shape]:
     """Coefficients are non-negative, so no feature's points run against its own WOE."""
     shapes = [_classed(feature, options) for feature in features]
     chosen = [index for index, shape in enumerate(shapes) if _qualifies(shape, options)]
     if options.selection == "lasso" and chosen:
-        chosen = [chosen[at] for at in _lasso([shapes[i] for i in chosen], book, options, tick)]
+        chosen = [chosen[at] for at in _lasso([shapes[i] for i in chosen], book, options, progress)]
     columns = [shapes[index].effects[shapes[index].feature.codes] for index in chosen]
     binned = [shapes[index].feature for index in chosen]
-    regression = regression_on(Design(len(book), columns), binned, book, options, tick)
+    regression = regression_on(Design(len(book), columns), binned, book, options, progress)
     bounded = np.arange(len(chosen) + 1) > 0
     ridge = np.where(bounded, 0.0 if options.penalty == "auto" else options.penalty, 0.0)
     sizes = regression.fit(ridge, bounded)[1:]
@@ -93,7 +93,9 @@ def _monotone_groups(feature: Binned, sign: int, options: CardOptions) -> Ints:
     return np.searchsorted(starts, np.arange(count), side="right") - 1
 
 
-def _lasso(shapes: Sequence[Shape], book: Book, options: CardOptions, tick: Tick) -> Ints:
+def _lasso(
+    shapes: Sequence[Shape], book: TrainingSet, options: CardOptions, progress: Progress
+) -> Ints:
     """The features that the largest penalty within one standard error of the best keeps."""
     columns = np.array(
         [s.effects[s.feature.codes] / np.sqrt(spread(s.effects, s.feature.totals)) for s in shapes]
@@ -104,7 +106,9 @@ def _lasso(shapes: Sequence[Shape], book: Book, options: CardOptions, tick: Tick
 
     def along_path(rows: slice | Ints) -> list[Floats]:
         bad = book.bad[rows]
-        regression = Regression(Design(len(bad), list(columns[:, rows])), bad, weights[rows], tick)
+        regression = Regression(
+            Design(len(bad), list(columns[:, rows])), bad, weights[rows], progress
+        )
         prices = bounded * weights[rows].sum()
         return [regression.fit(0 * prices, bounded, size * prices, 0.1) for size in path]
 
@@ -134,7 +138,7 @@ def _statistics(
     found: list[WoeCoefficient | None] = [None] * len(sizes)
     for index, size, error, vif in zip(active, sizes[active], errors, vifs, strict=True):
         found[index] = WoeCoefficient(
-            value=Estimate(estimate=size, lower=size - reach * error, upper=size + reach * error),
+            value=Estimate.around(size, reach * error),
             standard_error=error,
             p_value=2 * ndtr(-abs(size) / error),
             vif=vif,

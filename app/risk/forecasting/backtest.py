@@ -1,14 +1,12 @@
 """Forecast each of the last losses from those before it, refitting everything at every step."""
 
-from collections.abc import Callable
-
 import numpy as np
 from pydantic import Field
 
+from app.risk.core import Floats, Progress
 from app.risk.forecasting.calibration import BreachTests, judge
 from app.risk.forecasting.garch import VolatilityModel
-from app.risk.forecasting.step import Peaks, Volatility
-from app.risk.types import Floats
+from app.risk.forecasting.step import PeaksOverThreshold, Volatility
 
 # Starting from the last fit is quick, but could follow a lesser peak of the likelihood for ever.
 _COLD_START_EVERY = 50
@@ -25,7 +23,7 @@ def replay(
     window: int,
     alphas: Floats,
     model: VolatilityModel,
-    progress: Callable[[int, int], object],
+    progress: Progress,
 ) -> Floats:
     """Forecasts by method (filtered, static), α, measure (VaR, shortfall) and step."""
     forecasts = np.empty((2, len(alphas), 2, steps))
@@ -35,8 +33,10 @@ def replay(
         past = losses[max(now - window, 0) : now]
         fit = Volatility.fit(past, model, fit if step % _COLD_START_EVERY else None)
         mean, sd = fit.ahead()
-        forecasts[0, ..., step] = mean + sd * Peaks.fit(fit.filtered.residuals).measures(alphas)
-        forecasts[1, ..., step] = Peaks.fit(past).measures(alphas)
+        forecasts[0, ..., step] = mean + sd * PeaksOverThreshold.fit(
+            fit.filtered.residuals
+        ).measures(alphas)
+        forecasts[1, ..., step] = PeaksOverThreshold.fit(past).measures(alphas)
     return forecasts
 
 

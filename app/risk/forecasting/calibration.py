@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
-from app.risk.types import Bools, Floats, Result
+from app.risk.core import Bools, Floats, Result
 
 SIGNIFICANCE = 0.05
 

@@ -7,13 +7,13 @@ plain GARCH has a₊ = a₋. The fit is consistent whatever the law of z (Boller
 1992). Parameters are arrays in the order c, φ, ω, a₊, a₋, β.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from app.risk.compiled import kernel
-from app.risk.types import Floats
+from app.risk.core import Floats, Step, kernel, maximise
 
 VolatilityModel = Literal["gjr", "garch"]
 
@@ -23,7 +23,6 @@ _HIGHEST = np.array([np.inf, 1.0, np.inf, 3.0, 3.0, 0.9995])
 _STARTS = ((0.04, 0.95), (0.1, 0.8), (0.25, 0.25))
 # Each model's free parameters, as the columns of a map to all six.
 _FREE = {"gjr": np.eye(6), "garch": np.eye(5)[[0, 1, 2, 3, 3, 4]]}
-_MAX_STEPS = 200
 _TOLERANCE = 1e-4
 
 
@@ -63,10 +62,11 @@ class Filtered:
     """A series seen through given parameters. Entry t of `volatility` forecasts value t + 1."""
 
     def __init__(self, series: Floats, parameters: Floats, initial: float) -> None:
+        parameters = parameters.clip(_LOWEST, _HIGHEST)
         self.series, self.parameters, self.initial = series, parameters, initial
         variances, self.slopes, self.residuals = _recurse(series, parameters, initial)
         self.volatility = np.sqrt(variances)
-        self.log_likelihood = -float(
+        self.objective = -float(
             np.log(self.volatility[:-1]).sum() + self.residuals @ self.residuals / 2
         )
 
@@ -114,29 +114,16 @@ def fit_garch(
     series: Floats, model: VolatilityModel, starts: Sequence[Floats]
 ) -> tuple[Filtered, bool]:
     """The best fit from any of the starts, and whether it converged."""
-    initial = initial_variance(series)
-    fits = [_climb(Filtered(series, start, initial), _FREE[model]) for start in starts]
-    return max(fits, key=lambda fit: fit[0].log_likelihood)
+    evaluate = functools.partial(Filtered, series, initial=initial_variance(series))
 
-
-def _climb(current: Filtered, free: Floats) -> tuple[Filtered, bool]:
-    """Fisher scoring within the bounds."""
-    for _ in range(_MAX_STEPS):
+    def fisher_scoring(current: Filtered, _gained: float) -> Step | None:
         score, information = current.derivatives()
-        step = _bounded_step(current.parameters, score, information, free)
-        gain = score @ step
-        if gain < _TOLERANCE:
-            return current, True
-        for _ in range(30):
-            parameters = (current.parameters + step).clip(_LOWEST, _HIGHEST)
-            trial = Filtered(current.series, parameters, current.initial)
-            if trial.log_likelihood > current.log_likelihood + gain / 10:
-                break
-            step, gain = step / 2, gain / 2
-        else:
-            break
-        current = trial
-    return current, False
+        step = _bounded_step(current.parameters, score, information, _FREE[model])
+        gain = float(score @ step)
+        return None if gain < _TOLERANCE else Step(step, gain / 10)
+
+    fits = [maximise(evaluate, evaluate(start), fisher_scoring) for start in starts]
+    return max(fits, key=lambda fit: fit[0].objective)
 
 
 def _bounded_step(parameters: Floats, score: Floats, information: Floats, free: Floats) -> Floats:

@@ -11,9 +11,9 @@ import math
 import numpy as np
 from scipy import special
 
+from app.risk.core import Estimate, Floats
 from app.risk.forecasting.garch import VolatilityModel
 from app.risk.forecasting.step import Volatility
-from app.risk.types import Estimate, Floats
 
 
 def around(point: float, interval: Estimate) -> Estimate:
@@ -49,7 +49,7 @@ class NextLoss:
 
     def volatility(self) -> Estimate:
         factor = math.exp(min(self._reach(self._of_log_sd), 50))
-        return Estimate(estimate=self._sd, lower=self._sd / factor, upper=self._sd * factor)
+        return Estimate.of(self._sd, self._sd / factor, self._sd * factor)
 
     def measure(self, point: float, interval: Estimate) -> Estimate:
         """The next loss's VaR or shortfall, from that of the residuals."""
@@ -64,4 +64,4 @@ class NextLoss:
             lower = point - math.hypot(point - lower, down)
             upper = point + math.hypot(upper - point, up)
         point, lower, upper = (self._mean + self._sd * value for value in (point, lower, upper))
-        return Estimate(estimate=point, lower=lower, upper=upper)
+        return Estimate.of(point, lower, upper)

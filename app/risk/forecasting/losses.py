@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from app.risk.tails.series import Times
-from app.risk.types import Floats, InputError
+from app.risk.core import Floats, InputError, Times
 
 SeriesKind = Literal["losses", "returns", "prices"]
 

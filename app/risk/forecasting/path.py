@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 from pydantic import Field
 
-from app.risk.tails.series import Times
-from app.risk.types import Floats, Real, Result
+from app.risk.core import Floats, Real, Result, Times
 
 _MOST_POINTS = 1000
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.risk.core import Floats, InputError
 from app.risk.forecasting.garch import Filtered, VolatilityModel, cold_starts, fit_garch
 from app.risk.tails import gpd
-from app.risk.types import Floats, InputError
 
 # Times the distance from the median that 1% of the losses exceed; about 15 SDs of daily returns.
 _OUTLYING = 5
@@ -58,7 +58,7 @@ def _tamed(losses: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Peaks:
+class PeaksOverThreshold:
     """The most likely GPD for the largest values, joined to the empirical body below them."""
 
     values: Floats
@@ -68,7 +68,7 @@ class Peaks:
     shape: float
 
     @classmethod
-    def fit(cls, values: Floats) -> "Peaks":
+    def fit(cls, values: Floats) -> "PeaksOverThreshold":
         """To n^(2/3) of n values: McNeil and Frey's 100 of 1,000, and further out as n grows."""
         place = len(values) - 1 - round(len(values) ** (2 / 3))
         ordered = np.partition(values, place)

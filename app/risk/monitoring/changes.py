@@ -6,7 +6,7 @@ changed. A value whose p lies in (a, b] has the likelihood ratio (G(b) − G(a))
 
 import numpy as np
 
-from app.risk.types import Floats
+from app.risk.core import Floats
 
 # G is linear between the probabilities exp(−i / STEPS_PER_NAT), and from the last one to 0.
 STEPS_PER_NAT = 4

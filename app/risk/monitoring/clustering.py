@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from app.risk.compiled import kernel
+from app.risk.core import kernel
 
 STRETCH = 1000
 STRETCHES_KEPT = 15

@@ -3,6 +3,7 @@
 The events depend on the values and their order alone, not on how they are cut into batches.
 """
 
+import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +11,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from app.risk.core import Floats, Ints
 from app.risk.monitoring import drift, reference
 from app.risk.monitoring.level import LARGEST_FIT, extreme_level
-from app.risk.types import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,21 @@ class Ended:
 Event = Drift | Extremes | Ended
 
 
+# The first line of a stored detector. It names every field with its type and length, so that a
+# migration can read the rest with NumPy alone. Any change of the state needs a new version.
+FORMAT = (
+    json.dumps(
+        {"format": "detector", "version": 1, "fields": drift.STATE.descr}, separators=(",", ":")
+    ).encode()
+    + b"\n"
+)
+
+
 class Detector:
     def __init__(self, stored: bytes) -> None:
-        self._states = np.frombuffer(bytearray(stored), drift.STATE)
+        if not stored.startswith(FORMAT):
+            raise ValueError("a stored detector has another format, and was not migrated")
+        self._states = np.frombuffer(bytearray(stored[len(FORMAT) :]), drift.STATE)
         self._state: Any = self._states[0]
 
     @classmethod
@@ -52,7 +65,7 @@ class Detector:
         grid: tuple[float, float] = (0, 0),
     ) -> Self:
         """With the origin and step of a `grid`, a smoothed baseline ties with rounded errors."""
-        detector = cls(bytes(drift.STATE.itemsize))
+        detector = cls(FORMAT + bytes(drift.STATE.itemsize))
         state = detector._state
         state["drift_at"] = state["extreme_at"] = -1
         state["pending"] = state["clustering"]["discount"] = 1
@@ -66,7 +79,7 @@ class Detector:
         return detector
 
     def __bytes__(self) -> bytes:
-        return self._states.tobytes()
+        return FORMAT + self._states.tobytes()
 
     @property
     def reference(self) -> Any:

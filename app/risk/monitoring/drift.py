@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from app.risk.compiled import kernel, simd_kernel
+from app.risk.core import Floats, kernel, simd_kernel
 from app.risk.monitoring.changes import (
     INTERCEPTS,
     KNOTS,
@@ -22,7 +22,6 @@ from app.risk.monitoring.changes import (
 )
 from app.risk.monitoring.clustering import CLUSTERING, STRETCH, STRETCHES_KEPT, observe
 from app.risk.monitoring.reference import REFERENCE, absorb, locate
-from app.risk.types import Floats
 
 # No alert ends sooner than this many values after its cause, which bounds their number.
 HOLD = 1000

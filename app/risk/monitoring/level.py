@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from app.risk.core import InputError
 from app.risk.monitoring.reference import level_at
-from app.risk.tails.fit import fit_tail
-from app.risk.tails.options import TailOptions
-from app.risk.tails.query import predictive_level
-from app.risk.types import InputError
+from app.risk.tails import TailOptions, fit_tail, predictive_level
 
 LARGEST_FIT = 100_000
 _FEWEST = 100

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from app.risk.compiled import kernel
-from app.risk.types import Floats
+from app.risk.core import Floats, kernel
 
 MARKS = 128
 

@@ -6,9 +6,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import bdtrc, kl_div
 
+from app.risk.core import Floats, Real, Result, Stability, population_stability
 from app.risk.monitoring.reference import marks_near
-from app.risk.stability import Stability, population_stability
-from app.risk.types import Floats, Real, Result
 
 _TAIL_PROBABILITIES = np.array([0.5, 0.25, 0.1, 0.03, 0.01, 0.003, 0.001, 0.0001])
 _DECILES = np.arange(1, 10) / 10

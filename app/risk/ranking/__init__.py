@@ -1,1 +1,20 @@
 """Rank alternatives by extreme risk, and say how sure the order is."""
+
+from app.risk.ranking.alternatives import (
+    Alternative,
+    RankedTail,
+    from_fit,
+    from_parameters,
+    from_values,
+)
+from app.risk.ranking.aras import DecisionMatrix, Weighting, ranks
+from app.risk.ranking.cautions import outweighing_the_top
+from app.risk.ranking.options import MOST_ALTERNATIVES, Basis, RankingOptions
+from app.risk.ranking.results import RankedAlternative, Ranking, UnrankedGroup
+from app.risk.ranking.scoring import rank
+
+__all__ = [
+    "MOST_ALTERNATIVES", "Alternative", "Basis", "DecisionMatrix", "RankedAlternative",
+    "RankedTail", "Ranking", "RankingOptions", "UnrankedGroup", "Weighting", "from_fit",
+    "from_parameters", "from_values", "outweighing_the_top", "rank", "ranks",
+]  # fmt: skip

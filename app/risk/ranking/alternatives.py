@@ -6,16 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import Field
 
+from app.risk.core import Floats, InputError, Result
 from app.risk.ranking import components
 from app.risk.ranking.components import LOG_SCALE, RATE, SHAPE
 from app.risk.ranking.options import Basis, RankingOptions
-from app.risk.tails import dependence
-from app.risk.tails.fit import TailFit, TailOptions, fit_tail
-from app.risk.tails.query import quantiles
-from app.risk.tails.sample import Sample
-from app.risk.tails.series import Series, prepare
-from app.risk.tails.thresholds import choose_threshold
-from app.risk.types import Floats, InputError, Result
+from app.risk.tails import (
+    Sample,
+    Series,
+    TailFit,
+    TailOptions,
+    choose_threshold,
+    dependence,
+    fit_tail,
+    prepare,
+    quantiles,
+)
 
 _AUTOMATIC = TailOptions(model="gpd", return_periods=[])
 _FEWEST_FOR_AUTO = 30

@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from app.risk.types import Floats, Ints
+from app.risk.core import Floats, Ints
 
 Weighting = Literal["equal", "sd", "cv", "critic"]
 
 
-class Normalised:
+class DecisionMatrix:
     """Each column divided by its sum, with an optimal row of the columns' minima included.
 
     An alternative with an infinite criterion is set aside, so the rest score as they would

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from app.risk.core import Notice, named
 from app.risk.ranking.results import Ranking
-from app.risk.types import Notice
 
 _FEW_EXCEEDANCES = 30
 
@@ -81,5 +81,4 @@ def about(ranking: Ranking) -> Iterator[Notice]:
     }
     for code, (names, message) in concerns.items():
         if names:
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            yield Notice(code=code, message=message.format(", ".join(map(repr, names[:5])) + more))
+            yield Notice(code=code, message=message.format(named(names, 5)))

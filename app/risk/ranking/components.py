@@ -10,9 +10,8 @@ import math
 import numpy as np
 from scipy import special
 
-from app.risk.compiled import kernel
+from app.risk.core import Floats, kernel
 from app.risk.tails import gpd
-from app.risk.types import Floats
 
 RATE, SHAPE, LOG_SCALE, BODY_SUM, BODY_SQUARES, BODY_VAR = range(6)
 _LEAST_REFITTED = 3

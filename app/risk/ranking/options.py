@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from app.risk.tails.options import Threshold
-from app.risk.types import Confidence, Number, Seed, Spec
+from app.risk.core import Confidence, Number, Seed, Spec
+from app.risk.tails import Threshold
 
 Measure = Literal["mean_sd", "mean_var"]
 Basis = Literal["level", "excess"]

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from app.risk.core import Findings, Real, Result
 from app.risk.ranking.alternatives import RankedTail
 from app.risk.ranking.options import Basis, Form, Measure
 from app.risk.ranking.stability import RankAgreement, RankSpread
 from app.risk.ranking.tradeoff import RankInterval, RankSwitch
-from app.risk.types import Findings, Real, Result
 
 
 class RankedAlternative(Result):

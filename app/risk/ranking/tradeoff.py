@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from app.risk.types import Floats, Result
+from app.risk.core import Floats, Result
 
 _MOST_NAMES_LISTED = 100_000
 

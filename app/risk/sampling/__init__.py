@@ -1,1 +1,23 @@
 """Tail risk of a model that is expensive to call."""
+
+from app.risk.sampling.formula import MOST_CHARACTERS, Formula
+from app.risk.sampling.marginals import Location, Marginal, ParametricInput, atoms_at
+from app.risk.sampling.measures import Measure, ShortfallMeasure, VarMeasure
+from app.risk.sampling.results import (
+    ChainDiagnostics,
+    MeasureResult,
+    Simulation,
+    StageNotes,
+    SurrogateQuality,
+)
+from app.risk.sampling.sampler import next_stage
+from app.risk.sampling.space import Copula, IndependentCopula, InputSpace, correlation_root
+from app.risk.sampling.stages import Method, Stage, Study
+from app.risk.sampling.summary import summarise
+
+__all__ = [
+    "MOST_CHARACTERS", "ChainDiagnostics", "Copula", "Formula", "IndependentCopula", "InputSpace",
+    "Location", "Marginal", "Measure", "MeasureResult", "Method", "ParametricInput",
+    "ShortfallMeasure", "Simulation", "Stage", "StageNotes", "Study", "SurrogateQuality",
+    "VarMeasure", "atoms_at", "correlation_root", "next_stage", "summarise",
+]  # fmt: skip

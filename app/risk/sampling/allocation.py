@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from app.risk.core import Floats, Ints
 from app.risk.sampling.measures import Measure, Tail
 from app.risk.sampling.proposal import Pool
 from app.risk.sampling.surrogate import Surrogate
-from app.risk.types import Floats, Ints
 
 _BANDS, _NEIGHBOURS = 150, 64
 _RESIDUAL_INFLATION = 1.5

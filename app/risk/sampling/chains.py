@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.risk.core import Floats
 from app.risk.sampling.proposal import Mixture, adapted, pcn_step
 from app.risk.sampling.space import Singles
 from app.risk.sampling.surrogate import Surrogate, ranks
-from app.risk.types import Floats
 
 _WARM_UP, _THINNING = 12, 6
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from app.risk.types import Floats, InputError
+from app.risk.core import Floats, InputError
 
 MOST_CHARACTERS = 20_000
 MOST_STEPS = 5000

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import expit, logit, ndtr, stdtrit
 
+from app.risk.core import Estimate, Floats, Ints
 from app.risk.sampling.measures import (
     Distortion,
     ExceedanceMeasure,
@@ -14,7 +15,6 @@ from app.risk.sampling.measures import (
     tail_probability,
 )
 from app.risk.sampling.space import FARTHEST_SCORE
-from app.risk.types import Estimate, Floats, Ints
 
 
 class WeightedSample:
@@ -36,7 +36,7 @@ class WeightedSample:
         value = measure.value(self.tail)
         error = self._jackknife(measure)
         upper = value + self._t * error + self.unseen(measure)
-        return Estimate(estimate=value, lower=value - self._t * error, upper=upper), error
+        return Estimate.of(value, value - self._t * error, upper), error
 
     def probability(self, level: float) -> tuple[Estimate, float]:
         """Student's interval on the logit scale, unless all losses lie on one side."""
@@ -44,11 +44,11 @@ class WeightedSample:
         value = self.tail.beyond(level)
         if not 0 < value < 1:
             lower, upper = (1 - self.blind_spot, 1.0) if value else (0.0, self.blind_spot)
-            return Estimate(estimate=value, lower=lower, upper=upper), 0.0
+            return Estimate.of(value, lower, upper), 0.0
         error = self._mass_error(above)
         half = self._t * error / (value * (1 - value))
         lower, upper = expit(logit(value) + np.array([-half, half]))
-        return Estimate(estimate=value, lower=lower, upper=upper), error
+        return Estimate.of(value, lower, upper), error
 
     def _mass_error(self, count: int) -> float:
         """The standard error of the probability of the `count` largest losses."""
@@ -69,7 +69,7 @@ class WeightedSample:
             upper = math.inf
         if alpha + half >= 1:
             lower = -math.inf
-        return Estimate(estimate=value, lower=lower, upper=upper), error
+        return Estimate.of(value, lower, upper), error
 
     def _jackknife(self, measure: Distortion) -> float:
         count = self._count

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from app.risk.core import Floats
 from app.risk.sampling.results import SurrogateCandidate
 from app.risk.sampling.space import InputSpace, Singles
 from app.risk.sampling.surrogate import LossScale, Surrogate, ranks
-from app.risk.types import Floats
 
 Predictor = Callable[[Singles], Singles]
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import ndtr
 
-from app.risk.types import Floats, Number, Probability, Spec, Text
+from app.risk.core import Floats, Number, Probability, Spec, Text
 
 Location = Annotated[Number, Field(ge=-1e100, le=1e100)]
 Scale = Annotated[Number, Field(ge=1e-100, le=1e100)]

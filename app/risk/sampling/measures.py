@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import ndtr, ndtri
 
-from app.risk.types import Floats, Number, Spec
+from app.risk.core import Floats, Number, Spec
 
 Alpha = Annotated[Number, Field(ge=1e-10, lt=1, description="The tail probability.")]
 Fraction = Annotated[Number, Field(ge=0, le=1)]

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from app.risk.core import Floats, Ints
 from app.risk.sampling.measures import Measure, Tail
 from app.risk.sampling.results import ChainLevel
 from app.risk.sampling.space import Singles, sobol_normals
 from app.risk.sampling.surrogate import Surrogate
-from app.risk.types import Floats, Ints
 
 _MOVES, _MOST_LEVELS, _CENTRES, _EM_STEPS = 5, 14, 8, 8
 _ACCEPTANCE = 0.4

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from app.risk.types import Estimate, Findings, Real, Result
+from app.risk.core import Estimate, Findings, Real, Result
 
 
 class ChainLevel(Result):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from app.risk.core import Floats
 from app.risk.sampling import stratified, tilted
 from app.risk.sampling.results import Simulation
 from app.risk.sampling.stages import History, Stage, Study
 from app.risk.sampling.summary import summarise
-from app.risk.types import Floats
 
 _CRUDE_GROUPS = 25
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtr
 
-from app.risk.compiled import kernel
-from app.risk.types import Floats, InputError, Number, Spec
+from app.risk.core import Floats, InputError, Number, Spec, kernel
 
 Singles = NDArray[np.float32]
 Correlation = Annotated[Number, Field(ge=-1, le=1)]

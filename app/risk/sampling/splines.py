@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from app.risk.compiled import simd_kernel
+from app.risk.core import Floats, Ints, simd_kernel
 from app.risk.sampling.space import Singles
-from app.risk.types import Floats, Ints
 
 _KNOT_LEVELS = ndtr(np.linspace(-2.2, 2.2, 17))
 _PENALTIES = np.geomspace(1e-9, 10, 31)

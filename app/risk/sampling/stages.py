@@ -10,10 +10,10 @@ from typing import Literal, Self
 
 import numpy as np
 
+from app.risk.core import Floats, Ints
 from app.risk.sampling.measures import Measure
 from app.risk.sampling.results import StageNotes
 from app.risk.sampling.space import InputSpace, Singles
-from app.risk.types import Floats, Ints
 
 Method = Literal["auto", "tilted_mcmc", "crude"]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from app.risk.core import Floats, Notice, rough
 from app.risk.sampling.intervals import WeightedSample
 from app.risk.sampling.measures import ExceedanceMeasure, Measure, tail_probability
 from app.risk.sampling.results import MeasureResult, Simulation, SurrogateQuality, TailPoint
 from app.risk.sampling.stages import History, Stage, Study
 from app.risk.sampling.surrogate import correlation, ranks
-from app.risk.types import Floats, Notice
 
 _CURVE_POINTS, _SCATTER_POINTS = 60, 400
 _FEW_IN_TAIL = 20
@@ -21,7 +21,7 @@ def summarise(study: Study, history: History, failed: int = 0) -> Simulation:
     calls = sum(own.size for own, _ in history)
     sample = WeightedSample(losses, stage.weights, stage.groups, study.confidence)
     alpha = min(tail_probability(measure, sample.tail, 0.99).item() for measure in study.measures)
-    alpha = min(float(f"{alpha:.1g}"), 0.5)
+    alpha = min(rough(alpha, 1), 0.5)
     in_tail = max(1, int(np.searchsorted(sample.tail.cumulative, alpha * (1 + 1e-9), "right")))
     result = Simulation(
         method=study.method,
@@ -40,7 +40,7 @@ def summarise(study: Study, history: History, failed: int = 0) -> Simulation:
         mcmc=stage.notes.mcmc,
         tail=_curve(sample, alpha),
     )
-    return result.model_copy(update={"warnings": list(_warnings(study, result, sample))})
+    return result.warned(*_warnings(study, result, sample))
 
 
 def _kish(weights: Floats) -> float:
@@ -56,15 +56,15 @@ def _measured(
     study: Study, stage: Stage, sample: WeightedSample, measure: Measure, calls: int
 ) -> MeasureResult:
     value, error = sample.estimate(measure)
-    assert value.lower is not None and value.upper is not None
+    estimate, lower, upper = value.ends
     gain = None
     if study.method == "crude":
         gain = 1.0
     elif error > 0:
         gain = min(sample.crude_error(measure, calls) / error, 1e6) or None
     saved = calls * (gain**2 - 1) if gain else 0
-    half_width = max(value.upper - value.estimate, value.estimate - value.lower)
-    shortfall = half_width / abs(value.estimate) / study.precision if value.estimate else math.inf
+    half_width = max(upper - estimate, estimate - lower)
+    shortfall = half_width / abs(estimate) / study.precision if estimate else math.inf
     return MeasureResult(
         **measure.model_dump(exclude={"points"}),
         label=measure.label,

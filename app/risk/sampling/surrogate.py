@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from app.risk.core import Floats
 from app.risk.sampling.space import InputSpace, Singles
 from app.risk.sampling.splines import fit_splines
-from app.risk.types import Floats
 
 _LEAST_CORRELATION = 0.3
 _LOPSIDED = 15

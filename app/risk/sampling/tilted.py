@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from app.risk.core import Floats
 from app.risk.sampling.chains import mixing, run_chains
 from app.risk.sampling.learners import cross_validated_surrogate
 from app.risk.sampling.measures import Measure, Tail, tail_probability
@@ -18,7 +19,6 @@ from app.risk.sampling.results import ChainDiagnostics, StageNotes, Tilt
 from app.risk.sampling.space import Singles
 from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, split
 from app.risk.sampling.surrogate import Surrogate
-from app.risk.types import Floats
 
 _LEVELS, _REPLICATES, _DRAWS, _POOL = 20, 8, 16, 2**14
 _NOMINAL_SHARE = 0.35

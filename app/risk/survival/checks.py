@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import linalg, special
 
-from app.risk.compiled import kernel
+from app.risk.core import Bools, Floats, Ints, kernel
 from app.risk.survival.cox import Cohort, CoxFit
 from app.risk.survival.curves import kaplan_meier
-from app.risk.types import Bools, Floats, Ints
 
 
 @kernel

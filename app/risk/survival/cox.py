@@ -6,19 +6,18 @@ weights, the score is Σ(x − x̄) and the information is Σ e·xx' − Σ x̄x
 expected number of events.
 """
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 from scipy import linalg
 
-from app.risk.compiled import kernel
+from app.risk.core import Bools, Floats, InputError, Ints, Progress, Step, kernel, maximise, named
 from app.risk.survival.design import constant_feature
-from app.risk.types import Bools, Floats, InputError, Ints
 
-_MAX_STEPS = 60
 _TOLERANCE = 1e-9
 
 
@@ -106,15 +105,16 @@ def _expected_events(
 class PartialLikelihood:
     """The likelihood at given coefficients. `terms` has a row per term and a column per subject."""
 
-    def __init__(self, cohort: Cohort, terms: Floats, coefficients: Floats) -> None:
-        self.cohort, self.terms, self.coefficients = cohort, terms, coefficients
-        self.risk = coefficients @ terms
+    def __init__(self, cohort: Cohort, terms: Floats, penalty: float, parameters: Floats) -> None:
+        self.cohort, self.terms, self.parameters = cohort, terms, parameters
+        self.risk = parameters @ terms
         self._rows = (cohort.starts, cohort.events, cohort.deaths)
         self._weights, self._log_units, self._denominators, self.means = _risk_sets(
             terms, self.risk, *self._rows
         )
         self.log_denominators = np.log(self._denominators) + self._log_units.repeat(cohort.deaths)
         self.value = float((self.risk[cohort.events] - self.log_denominators).sum())
+        self.objective = self.value - penalty * float(parameters @ parameters) / 2
 
     def derivatives(self, event_weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
         """The score and the information, with each event's share of them weighted."""
@@ -143,48 +143,41 @@ class CoxFit:
     null_log_likelihood: float
 
 
-def maximise(
-    cohort: Cohort,
-    terms: Floats,
-    names: Sequence[str],
-    penalty: float,
-    progress: Callable[[], object],
+def fit_cox(
+    cohort: Cohort, terms: Floats, names: Sequence[str], penalty: float, progress: Progress
 ) -> CoxFit:
-    """Newton's method with step halving on the log likelihood less penalty·|β|²/2."""
+    """The peak of the log partial likelihood less penalty·|β|²/2."""
+    identity = np.eye(len(terms))
+    covariance, step = identity, np.zeros(len(terms))
 
-    def objective(candidate: PartialLikelihood) -> float:
-        return (
-            candidate.value - penalty * float(candidate.coefficients @ candidate.coefficients) / 2
-        )
-
-    current = PartialLikelihood(cohort, terms, np.zeros(len(terms)))
-    null_value, step = current.value, np.zeros(len(terms))
-    for iteration in range(_MAX_STEPS):
+    def next_step(current: PartialLikelihood, _gained: float) -> Step | None:
+        nonlocal covariance, step
         progress()
         score, information = current.derivatives()
-        score -= penalty * current.coefficients
-        information += penalty * np.eye(len(terms))
-        if iteration == 0:
+        score -= penalty * current.parameters
+        information += penalty * identity
+        if current is null:
             _require_identified(information / cohort.deaths.sum(), names)
         try:
-            covariance = linalg.cho_solve(linalg.cho_factor(information), np.eye(len(terms)))
+            covariance = linalg.cho_solve(linalg.cho_factor(information), identity)
         except linalg.LinAlgError:
-            break
+            raise _separated(names, step, current.parameters) from None
         step = covariance @ score
-        if score @ step < _TOLERANCE:
-            if _running_away(step, current.coefficients).any():
-                break
-            return CoxFit(current, covariance, null_value)
-        floor = objective(current) - 1e-12 * abs(null_value)
-        for halvings in range(40):
-            trial = PartialLikelihood(cohort, terms, current.coefficients + step / 2**halvings)
-            if objective(trial) >= floor:
-                current = trial
-                break
-    culprits = _running_away(step, current.coefficients) | (abs(step) == abs(step).max())
-    raise InputError(
+        return None if score @ step < _TOLERANCE else Step(step)
+
+    evaluate = functools.partial(PartialLikelihood, cohort, terms, penalty)
+    null = evaluate(step)
+    peak, converged = maximise(evaluate, null, next_step)
+    if not converged or _running_away(step, peak.parameters).any():
+        raise _separated(names, step, peak.parameters)
+    return CoxFit(peak, covariance, null.value)
+
+
+def _separated(names: Sequence[str], step: Floats, coefficients: Floats) -> InputError:
+    culprits = compress(names, _running_away(step, coefficients) | (abs(step) == abs(step).max()))
+    return InputError(
         "separation",
-        f"features: the events are perfectly separated by {_listed(names, culprits)} (as when a "
+        f"features: the events are perfectly separated by {named(culprits)} (as when a "
         "level has no events), so a hazard ratio would be 0 or infinite. Merge rare levels, leave "
         'the feature out, or set "penalty" to about 1.',
     )
@@ -204,10 +197,6 @@ def _require_identified(information_per_event: Floats, names: Sequence[str]) -> 
     involved = abs(directions[:, 0]) > 1e-4
     raise InputError(
         "collinear_features",
-        f"features: {_listed(names, involved)} determine each other, so their effects cannot be "
-        "told apart. Leave one of them out.",
+        f"features: {named(compress(names, involved))} determine each other, so their effects "
+        "cannot be told apart. Leave one of them out.",
     )
-
-
-def _listed(names: Sequence[str], chosen: Bools) -> str:
-    return ", ".join(map(repr, list(compress(names, chosen))[:10]))

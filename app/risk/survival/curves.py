@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
+from app.risk.core import Estimate, Floats, Result
 from app.risk.survival.cox import Cohort
-from app.risk.types import Estimate, Floats, Result
 
 _POINTS = 120
 
@@ -54,7 +54,7 @@ def survival_curve(
         reached = curve <= 0.5 + 1e-12
         return float(cohort.times[reached.argmax()]) if reached.any() else np.inf
 
-    median = Estimate(estimate=halfway(survival), lower=halfway(lower), upper=halfway(upper))
+    median = Estimate.of(halfway(survival), halfway(lower), halfway(upper))
     shown = np.searchsorted(cohort.times, times, side="right")
     return SurvivalCurve(
         name=name,

@@ -1,23 +1,14 @@
 """Turn named columns into the standardised matrix that the regression works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
 
-from app.risk.types import Floats, InputError, Result
+from app.risk.core import Column, Floats, InputError, Result
 
 MAX_TERMS = 200
 MAX_CELLS = 100_000_000
-
-
-@dataclass(frozen=True)
-class Covariate:
-    name: str
-    values: Floats
-    """Numbers or, with `levels`, positions in that list."""
-    levels: Sequence[str] | None = None
 
 
 class SurvivalFeature(Result):
@@ -33,28 +24,19 @@ class SurvivalFeature(Result):
         return [f"{self.name}={level}" for level in self.levels[1:]]
 
 
-def term_names(features: Sequence[SurvivalFeature]) -> list[str]:
-    return [term for feature in features for term in feature.terms()]
-
-
-def expand(features: Sequence[SurvivalFeature], columns: Sequence[Floats]) -> Floats:
+def expand(columns: Sequence[Column]) -> Floats:
     """One row per term and one column per subject; a category becomes indicators."""
-    n_terms, n = len(term_names(features)), len(columns[0])
-    if n_terms > MAX_TERMS or n_terms * n > MAX_CELLS:
-        widest = max(features, key=lambda feature: len(feature.terms()))
+    counts, n = [column.width - bool(column.levels) for column in columns], len(columns[0].values)
+    if sum(counts) > MAX_TERMS or sum(counts) * n > MAX_CELLS:
+        widest = max(columns, key=lambda column: column.width)
         raise InputError(
             "too_many_terms",
-            f"features: these need {n_terms:,} coefficients ({len(widest.terms()):,} for "
-            f"{widest.name!r}) on {n:,} rows. The limits are {MAX_TERMS} coefficients and "
-            f"{MAX_CELLS:,} coefficients times rows; leave out identifiers or merge levels.",
+            f"features: these need {sum(counts):,} coefficients ({max(counts):,} for "
+            f"{widest.name!r}) on {n:,} rows. The limits are {MAX_TERMS} "
+            f"coefficients and {MAX_CELLS:,} coefficients times rows; leave out identifiers or "
+            "merge levels.",
         )
-    rows: list[np.ndarray] = []
-    for feature, column in zip(features, columns, strict=True):
-        if feature.levels is None:
-            rows.append(column)
-        else:
-            rows.extend(column == level for level in range(1, len(feature.levels)))
-    return np.array(rows, dtype=np.float64)
+    return np.array([term for c in columns for term in c.encoded(with_reference=True)], float)
 
 
 def standardise(terms: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:

@@ -1,19 +1,31 @@
 """Fit a Cox model and say how far it can be trusted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 import numpy as np
 from pydantic import Field
 from scipy import special
 
+from app.risk.core import (
+    Bools,
+    Column,
+    Estimate,
+    Findings,
+    Floats,
+    InputError,
+    Ints,
+    Notice,
+    Progress,
+    Result,
+    unwatched,
+)
 from app.risk.survival import checks, design
-from app.risk.survival.cox import Cohort, maximise
+from app.risk.survival.cox import Cohort, fit_cox
 from app.risk.survival.curves import SurvivalCurve, plot_times, survival_curve
-from app.risk.survival.design import Covariate, SurvivalFeature
+from app.risk.survival.design import SurvivalFeature
 from app.risk.survival.prediction import Predictor
 from app.risk.survival.rows import complete_rows
-from app.risk.types import Bools, Estimate, Findings, Floats, InputError, Ints, Notice, Result
 
 _EVENTS_PER_TERM = 10
 
@@ -45,11 +57,11 @@ class SurvivalModel(Findings):
 def fit_survival(
     durations: Floats,
     events: Floats,
-    covariates: Sequence[Covariate],
+    covariates: Sequence[Column],
     *,
     penalty: float = 0.0,
     confidence: float = 0.95,
-    progress: Callable[[], object] = lambda: None,
+    progress: Progress = unwatched,
 ) -> tuple[SurvivalModel, Predictor]:
     """Fit h(t | x) = h₀(t)·exp(xβ) (Cox 1972). `events` is 1 or 0, and NaN is missing anywhere."""
     rows, omitted = complete_rows(durations, events, covariates)
@@ -59,17 +71,17 @@ def fit_survival(
         # What was left out is often the real cause.
         detail = " ".join([error.detail, *(notice.message for notice in omitted)])
         raise InputError(error.code, detail) from None
-    return model.model_copy(update={"warnings": [*omitted, *_warnings(model)]}), predictor
+    return model.warned(*omitted, *_warnings(model)), predictor
 
 
 def _fit(
     rows: Ints,
     durations: Floats,
     events: Floats,
-    covariates: Sequence[Covariate],
+    covariates: Sequence[Column],
     penalty: float,
     confidence: float,
-    progress: Callable[[], object],
+    progress: Progress,
 ) -> tuple[SurvivalModel, Predictor]:
     if not events[rows].any():
         raise InputError(
@@ -80,20 +92,21 @@ def _fit(
     rows = rows[np.argsort(durations[rows])]
     n_missing, durations = len(durations) - len(rows), durations[rows]
     cohort = Cohort.of(durations, events[rows] == 1)
-    features, columns = zip(*(_observed(covariate, rows) for covariate in covariates), strict=True)
-    names, terms = design.term_names(features), design.expand(features, columns)
+    features, columns = zip(*(_observed(covariate[rows]) for covariate in covariates), strict=True)
+    names = [term for feature in features for term in feature.terms()]
+    terms = design.expand(columns)
     del columns
     is_flag = [((term == 0) | (term == 1)).all() for term in terms]
     means, sds = design.standardise(terms, names)
 
-    fit = maximise(cohort, terms, names, penalty, progress)
+    fit = fit_cox(cohort, terms, names, penalty, progress)
     predictor, likelihood = Predictor.of(fit, means, sds), fit.likelihood
     drifts, overall_drift = checks.proportionality(fit) or ([None] * len(names), None)
     errors = np.sqrt(np.diag(fit.covariance)) / sds
     coefficients = [
         _coefficient(name, beta / sd, error, drift, None if flag else sd, confidence)
         for name, beta, error, drift, sd, flag in zip(
-            names, likelihood.coefficients, errors, drifts, sds, is_flag, strict=True
+            names, likelihood.parameters, errors, drifts, sds, is_flag, strict=True
         )
     ]
 
@@ -121,17 +134,17 @@ def _fit(
     return model, predictor
 
 
-def _observed(covariate: Covariate, rows: Ints) -> tuple[SurvivalFeature, Floats]:
-    """The feature in the given rows, without the levels that none of them has."""
-    values = covariate.values[rows]
-    if covariate.levels is None:
-        return SurvivalFeature(name=covariate.name, span=(values.min(), values.max())), values
-    codes = values.astype(np.int64)
-    seen = np.bincount(codes) > 0
-    levels = list(compress(covariate.levels, seen))
+def _observed(column: Column) -> tuple[SurvivalFeature, Column]:
+    """The feature, and its column without the levels that no row has."""
+    name, values = column.name, column.values
+    if column.levels is None:
+        return SurvivalFeature(name=name, span=(values.min(), values.max())), column
+    seen = np.bincount(column.codes) > 0
+    levels = list(compress(column.levels, seen))
     if len(levels) == 1:
-        raise design.constant_feature(covariate.name)
-    return SurvivalFeature(name=covariate.name, levels=levels), (seen.cumsum() - 1.0)[codes]
+        raise design.constant_feature(name)
+    renumbered = Column(name, (seen.cumsum() - 1.0)[column.codes], levels)
+    return SurvivalFeature(name=name, levels=levels), renumbered
 
 
 def _coefficient(
@@ -139,11 +152,11 @@ def _coefficient(
 ) -> CoxCoefficient:
     reach = special.ndtri((1 + confidence) / 2) * error
     with np.errstate(over="ignore"):
-        ratio, lower, upper = np.exp([value, value - reach, value + reach])
+        ratios = np.exp([value, value - reach, value + reach])
     return CoxCoefficient(
         name=name,
-        coefficient=Estimate(estimate=value, lower=value - reach, upper=value + reach),
-        hazard_ratio=Estimate(estimate=ratio, lower=lower, upper=upper),
+        coefficient=Estimate.around(value, reach),
+        hazard_ratio=Estimate.of(*ratios),
         standard_error=error,
         p_value=2 * special.ndtr(-abs(value / error)),
         proportionality_p_value=drift,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from app.risk.core import Floats, InputError
 from app.risk.survival.cox import CoxFit
-from app.risk.types import Floats, InputError
 
 _KNOTS = 1000
 # Keeps exp(x), and its square, within the range of a float.
@@ -44,7 +44,7 @@ class Predictor:
         return cls(
             term_means,
             term_sds,
-            likelihood.coefficients,
+            likelihood.parameters,
             fit.covariance,
             times=np.r_[-1.0, times[knots], cohort.times[-1]],
             sums=np.vstack([np.zeros(len(parts)), sums, sums[-1]]),

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.risk.survival.design import Covariate
-from app.risk.types import Bools, Floats, InputError, Ints, Notice
+from app.risk.core import Bools, Column, Floats, InputError, Ints, Notice
 
 
 def complete_rows(
-    durations: Floats, events: Floats, covariates: Sequence[Covariate]
+    durations: Floats, events: Floats, covariates: Sequence[Column]
 ) -> tuple[Ints, list[Notice]]:
     complete, gaps = ~np.isnan(events), [(np.isnan(events).sum(), "event")]
     for name, values in [("duration", durations), *((c.name, c.values) for c in covariates)]:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.risk.compiled import kernel
+from app.risk.core import Bools, Floats, InputError, Ints, kernel
 from app.risk.tails import gpd, likelihood
 from app.risk.tails.model import Model, Parameters
 from app.risk.tails.query import main_choice
 from app.risk.tails.sample import Points, Sample, excesses_into
-from app.risk.types import Bools, Floats, InputError, Ints
 
 FEWEST_EXCEEDANCES = 10
 # The reported shape is found to one part in this many.

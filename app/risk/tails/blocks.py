@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from app.risk.core import Floats, InputError, Ints, Notice, Times
 from app.risk.tails.options import TailOptions
-from app.risk.tails.series import Series, Times
-from app.risk.types import Floats, InputError, Ints, Notice
+from app.risk.tails.series import Series
 
 FEWEST_BLOCKS = 10
 

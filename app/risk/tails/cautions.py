@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from app.risk.core import Notice
 from app.risk.tails.fitting import Fitted, Fitting
 from app.risk.tails.mle import LEAST_REGULAR_SHAPE
 from app.risk.tails.query import extrapolation_notices
 from app.risk.tails.results import GevFit, GpdFit, TailDiagnostics
-from app.risk.types import Notice
 
 
 def about(

@@ -8,9 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.risk.compiled import kernel
+from app.risk.core import Floats, kernel
 from app.risk.tails import gpd
-from app.risk.types import Floats
 
 _ARRAYS = ("origin", "scale", "shape", "rate", "join", "noise")
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from app.risk.core import Floats
 from app.risk.tails.results import Clustering
-from app.risk.types import Floats
 
 _FEWEST_EXCEEDANCES = 10
 

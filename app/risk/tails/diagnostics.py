@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from app.risk.compiled import kernel
+from app.risk.core import Floats, kernel
 from app.risk.tails import likelihood
 from app.risk.tails.averaging import FEWEST_EXCEEDANCES
 from app.risk.tails.cloud import excess_levels, excess_survivals
@@ -21,8 +21,6 @@ from app.risk.tails.results import (
     ThresholdScan,
 )
 from app.risk.tails.sample import excesses_into
-from app.risk.tails.verdict import ends
-from app.risk.types import Floats
 
 _SPACED, _SCANNED = np.linspace(0, 1, 16), 14
 # Points of A² by shape, when the parameters are estimated; see benchmarks/tail_critical_values.py.
@@ -137,8 +135,8 @@ def _anderson_darling(gpd: Fitted[GpdFit], worth: float) -> GoodnessOfFit:
 
 def _agree(gpd: GpdFit, gev: GevFit) -> bool:
     pairs = [
-        (ends(one.level), ends(other.level))
+        (one.level.ends, other.level.ends)
         for one, other in zip(gpd.return_levels, gev.return_levels, strict=True)
     ]
-    pairs.append((ends(gpd.shape), ends(gev.shape)))
+    pairs.append((gpd.shape.ends, gev.shape.ends))
     return all(one[1] <= other[2] and other[1] <= one[2] for one, other in pairs)

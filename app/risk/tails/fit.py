@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from app.risk.core import Floats, InputError, Ints, Notice, Times
 from app.risk.tails import cautions
 from app.risk.tails.diagnostics import diagnose
 from app.risk.tails.fitting import Fitting
 from app.risk.tails.options import TailOptions
 from app.risk.tails.results import DataSummary, TailFit, TailSketch
-from app.risk.tails.series import Times, prepare
+from app.risk.tails.series import prepare
 from app.risk.tails.verdict import judge
-from app.risk.types import Floats, InputError, Ints, Notice
 
 __all__ = ["TailFit", "TailOptions", "fit_tail"]
 

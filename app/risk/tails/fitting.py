@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from app.risk.core import Estimate, Floats, InputError, Notice
 from app.risk.tails import averaging, dependence, mle
 from app.risk.tails.blocks import block_maxima
 from app.risk.tails.cloud import Body
@@ -17,7 +18,6 @@ from app.risk.tails.results import GevFit, GpdFit, ModelSketch, TailSettings, Th
 from app.risk.tails.sample import Points, Sample
 from app.risk.tails.series import Series, too_few
 from app.risk.tails.thresholds import choose_threshold
-from app.risk.types import Estimate, Floats, InputError, Notice
 
 R = TypeVar("R", GpdFit, GevFit)
 

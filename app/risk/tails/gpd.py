@@ -6,8 +6,7 @@ here are those of the excess y: their `probability` is relative to ζ, and u is 
 
 import math
 
-from app.risk.compiled import kernel, simd_kernel
-from app.risk.types import Floats
+from app.risk.core import Floats, kernel, simd_kernel
 
 # Below this many excesses the likelihood can have several peaks.
 _FEW = 40

@@ -1,12 +1,11 @@
 """A fit of its own for each group of the values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
+from app.risk.core import Floats, InputError, Ints, Notice, Progress, Times
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions
 from app.risk.tails.results import GroupFit
-from app.risk.tails.series import Times
-from app.risk.types import Floats, InputError, Ints, Notice
 
 
 def fit_groups(
@@ -15,7 +14,7 @@ def fit_groups(
     options: TailOptions,
     row_ids: Ints | None,
     timestamps: Times | None,
-    progress: Callable[[int, int], None],
+    progress: Progress,
 ) -> list[GroupFit]:
     """`members` holds each group's positions. A group that cannot be fitted says why."""
     groups: list[GroupFit] = []

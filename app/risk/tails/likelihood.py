@@ -10,8 +10,7 @@ import math
 
 import numpy as np
 
-from app.risk.compiled import kernel, simd_kernel
-from app.risk.types import Floats
+from app.risk.core import Floats, kernel, simd_kernel
 
 # Kernels pass NumPy's kind, since Numba would compile a copy for each Python constant.
 Flag = bool | np.bool_

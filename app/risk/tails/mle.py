@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
+from app.risk.core import Floats, InputError
 from app.risk.tails import gpd, likelihood
 from app.risk.tails.model import Parameters
 from app.risk.tails.sample import Points
-from app.risk.types import Floats, InputError
 
 # Below this shape the estimates are not asymptotically normal (Smith, 1985).
 LEAST_REGULAR_SHAPE = -0.5

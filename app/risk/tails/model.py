@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from app.risk.core import Estimate, Floats
 from app.risk.tails import likelihood, uncertainty
 from app.risk.tails.cloud import Body, Cloud
 from app.risk.tails.results import ModelSketch, TailSettings
 from app.risk.tails.sample import Points
-from app.risk.types import Estimate, Floats
 
 _DRAWS, _MOST_DRAWS = 2048, 16_384
 # A block's maximum lies below the value of this many times its own rank once in a thousand.
@@ -158,7 +158,7 @@ class Model:
         lower, upper = values[outside] - slack, values[-1 - outside] + slack
         # A tail so heavy that it overflows gives NaN, which sorts last.
         upper = math.inf if math.isnan(upper) else upper
-        return Estimate(estimate=point, lower=min(point, lower), upper=max(point, upper))
+        return Estimate.of(point, min(point, lower), max(point, upper))
 
     def _join(self, rate: float) -> float:
         textbook = self.maxima and (self.settings.method == "mle" or rate >= 1)

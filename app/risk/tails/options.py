@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.risk.types import Confidence, Number, Seed, Spec
+from app.risk.core import Confidence, Number, Seed, Spec
 
 Period = Annotated[Number, Field(gt=1, le=1e15)]
 # In days or years, a fraction of one can still be many values.

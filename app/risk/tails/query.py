@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from app.risk.core import Estimate, Floats, InputError, Notice
 from app.risk.tails.cloud import Body, Cloud, excess_levels
 from app.risk.tails.model import Model, Parameters
 from app.risk.tails.options import TailQuestion
@@ -18,7 +19,6 @@ from app.risk.tails.results import (
     TailFit,
     WorstCase,
 )
-from app.risk.types import Estimate, Floats, InputError, Notice
 
 # A period this many times the length of the data gets a warning.
 _FAR = 20

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from app.risk.core import Estimate, Findings, Notice, Real, Result
 from app.risk.tails.options import PeriodUnit
-from app.risk.types import Estimate, Findings, Notice, Real, Result
 
 
 class ReturnLevel(Result):
@@ -190,6 +190,13 @@ class TailFit(Findings):
     diagnostics: TailDiagnostics | None
     settings: TailSettings
     sketch: TailSketch
+
+    @property
+    def main(self) -> GpdFit | GevFit:
+        """The GPD, or the GEV where only that was fitted."""
+        model = self.gpd or self.gev
+        assert model is not None
+        return model
 
 
 class GroupFit(Result):

@@ -7,8 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from app.risk.compiled import kernel
-from app.risk.types import Floats, Ints
+from app.risk.core import Floats, Ints, kernel
 
 # Each bin of a condensed sample reaches this many times as many values as the one above it.
 BIN_RATIO = 2**0.25

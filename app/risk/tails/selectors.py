@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from app.risk.compiled import kernel
+from app.risk.core import Floats, InputError, kernel
 from app.risk.tails import gpd
 from app.risk.tails.results import ThresholdCandidate
-from app.risk.types import Floats, InputError
 
 # Both simulate, so they look at no more than this many of the largest values.
 MOST_VALUES = 20_000

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from app.risk.core import Floats, InputError, Ints, Notice, Times
 from app.risk.tails.dependence import is_sorted
 from app.risk.tails.options import TailOptions
-from app.risk.types import Floats, InputError, Ints, Notice
-
-Times = NDArray[np.datetime64]
 
 FEWEST_VALUES = 10
 # Squares of values, and of the gaps between them, have to stay finite and above 0.

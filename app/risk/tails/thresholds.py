@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from app.risk.core import Floats, InputError
 from app.risk.tails import selectors
 from app.risk.tails.averaging import FEWEST_EXCEEDANCES, average_thresholds, ladder
 from app.risk.tails.options import QuantileThreshold, Threshold
 from app.risk.tails.results import ThresholdCandidate
 from app.risk.tails.sample import Sample
-from app.risk.types import Floats, InputError
 
 
 def resolve_threshold(values: Floats, option: Threshold, *, seed: int = 0) -> float:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from app.risk.compiled import kernel
+from app.risk.core import Floats, kernel
 from app.risk.tails.likelihood import (
     best_scale,
     evaluate,
@@ -14,7 +14,6 @@ from app.risk.tails.likelihood import (
     span,
     transform,
 )
-from app.risk.types import Floats
 
 _ROWS, _COLUMNS = 24, 11
 # Multiples of these fill the unit square evenly (the plastic number's inverse powers).

@@ -1,11 +1,10 @@
 """A fit in plain words. A label is given only where the interval bears it out."""
 
-import math
 from typing import Literal
 
+from app.risk.core import Estimate, digits_for, percent, show
 from app.risk.tails.options import TailOptions
 from app.risk.tails.results import GevFit, GpdFit, TailVerdict
-from app.risk.types import Estimate
 
 Kind = Literal["heavy", "exponential", "bounded", "inconclusive"]
 Risk = Literal["high", "medium", "low", "inconclusive"]
@@ -25,10 +24,10 @@ def judge(gpd: GpdFit | None, gev: GevFit | None, options: TailOptions) -> TailV
     # The cautious reading: an end is claimed only if the other model sees no heavy tail.
     if kind == "bounded" and models[-1].shape.estimate > 0:
         kind = "inconclusive"
-    _, lower, upper = ends(main.shape)
+    _, lower, upper = main.shape.ends
     bound = _plain(worst.bound, main.scale.estimate)
     sentences = [
-        f"With {100 * worst.confidence:.4g}% confidence the worst of the next "
+        f"With {percent(worst.confidence)} confidence the worst of the next "
         f"{_span(worst.horizon, options).removeprefix('1 ')} stays "
         f"{'below' if options.tail == 'upper' else 'above'} {bound}.",
         f"{_KINDS[kind]} (shape {main.shape.estimate:.2f}, from {lower:.2f} to {upper:.2f}).",
@@ -39,14 +38,8 @@ def judge(gpd: GpdFit | None, gev: GevFit | None, options: TailOptions) -> TailV
     return TailVerdict(tail=kind, risk=_risk(shape), summary=" ".join(sentences))
 
 
-def ends(value: Estimate) -> tuple[float, float, float]:
-    """The estimate and both ends of an interval that was computed."""
-    assert value.lower is not None and value.upper is not None
-    return value.estimate, value.lower, value.upper
-
-
 def _kind(shape: Estimate) -> Kind:
-    estimate, lower, upper = ends(shape)
+    estimate, lower, upper = shape.ends
     if estimate > 0.05 and lower > 0:
         return "heavy"
     if estimate < -0.05 and upper < 0:
@@ -55,7 +48,7 @@ def _kind(shape: Estimate) -> Kind:
 
 
 def _risk(shape: Estimate) -> Risk:
-    estimate, lower, upper = ends(shape)
+    estimate, lower, upper = shape.ends
     if estimate > 0.1:
         return "high" if lower > 0 else "inconclusive"
     if upper <= 0:
@@ -69,7 +62,7 @@ def _against_tolerance(
     """Is the first tolerance exceeded more often than once in the longest period?"""
     longest = max(main.return_levels, key=lambda entry: entry.period)
     sign = 1 if options.tail == "upper" else -1
-    least, most = sorted(sign * end for end in ends(longest.level)[1:])
+    least, most = sorted(sign * end for end in longest.level.ends[1:])
     tolerance = options.tolerances[0]
     risk: Risk = (
         "low"
@@ -89,13 +82,8 @@ def _against_tolerance(
 
 
 def _span(length: float, options: TailOptions) -> str:
-    return f"{_plain(length)} {options.period_unit.removesuffix('s' if length == 1 else '')}"
+    return f"{show(length)} {options.period_unit.removesuffix('s' if length == 1 else '')}"
 
 
-def _plain(value: float, scale: float = math.inf) -> str:
-    """Four digits, or as many more as it takes to tell tenths of `scale` apart."""
-    if math.isinf(value):
-        return "infinity" if value > 0 else "minus infinity"
-    if abs(value) > 100 * scale > 0 and scale < 10:
-        return f"{value:,.{min(math.ceil(math.log10(abs(value)) - math.log10(scale)) + 2, 16)}g}"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+def _plain(value: float, scale: float) -> str:
+    return show(value, digits_for(value, scale) if abs(value) > 100 * scale else 4)

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from app.risk.assessment import tally as tallies
+from app.risk.assessment import row_errors
 from app.risk.assessment.clusters import inflation
-from app.risk.assessment.design import Variable
 from app.risk.assessment.segments import weak_segments
 from app.risk.assessment.tail import fit_errors
+from app.risk.core import Column
 from app.risk.tails.options import TailOptions
-from tests.risk.assessment.tables import assess, trial_of
+from tests.support.assessments import assess, validation_of
 
 
 def linear_table(n, seed=0, noise=1.0):
@@ -17,8 +17,8 @@ def linear_table(n, seed=0, noise=1.0):
 
 
 def test_rows_are_the_sample_so_rounds_do_not_narrow_the_interval():
-    trial = trial_of(*linear_table(500), "linear")
-    few, many = (assess(trial, rounds).tail for rounds in (10, 200))
+    validation = validation_of(*linear_table(500), "linear")
+    few, many = (assess(validation, rounds).tail for rounds in (10, 200))
     assert many.n_effective <= 500
     narrow, wide = (fit.gpd.return_levels[1].level for fit in (many, few))
     assert narrow.upper - narrow.lower == pytest.approx(wide.upper - wide.lower, rel=0.25)
@@ -27,7 +27,7 @@ def test_rows_are_the_sample_so_rounds_do_not_narrow_the_interval():
 def test_intervals_cover_the_known_noise():
     # P(|Z| > 3.29) = 1/1000; fitting five coefficients to 400 rows adds 0.6%.
     truth = 3.2905 * np.sqrt(1 + 5 / 400)
-    results = [assess(trial_of(*linear_table(500, seed), "linear")) for seed in range(30)]
+    results = [assess(validation_of(*linear_table(500, seed), "linear")) for seed in range(30)]
     levels = [result.tail.gpd.return_levels[1].level for result in results]
     assert sum(level.lower <= truth <= level.upper for level in levels) >= 26
     assert sum(result.held_out.passed for result in results) >= 27
@@ -35,14 +35,14 @@ def test_intervals_cover_the_known_noise():
 
 
 def test_one_rare_error_does_not_lift_the_lower_end_of_bounded_errors():
-    rng, rows, tally = np.random.default_rng(5), np.arange(500), tallies.Tally(500)
+    rng, rows, record = np.random.default_rng(5), np.arange(500), row_errors.RowErrors(500)
     own = rng.uniform(size=500)
     for errors in own + 0.03 * rng.normal(size=(40, 500)):
-        tally.add(rows, errors, errors)
+        record.add(rows, errors, errors)
     truth = np.quantile(rng.uniform(size=10**6) + 0.03 * rng.normal(size=10**6), 0.999)
-    gpd = fit_errors(tally, 1, TailOptions()).gpd
+    gpd = fit_errors(record, 1, TailOptions()).gpd
     assert gpd.return_levels[1].level.lower < truth < gpd.return_levels[1].level.upper
-    assert gpd.end_point >= tally.max_error.max()
+    assert gpd.end_point >= record.max_error.max()
 
 
 @pytest.mark.parametrize(
@@ -50,8 +50,8 @@ def test_one_rare_error_does_not_lift_the_lower_end_of_bounded_errors():
 )
 def test_no_answer_exceeds_the_largest_possible_loss(loss, n_classes, most):
     x, y = linear_table(400, noise=0.15)
-    trial = trial_of(x, y.argsort().argsort() * n_classes // 400, "knn", loss=loss)
-    result = assess(trial, 10, tolerances=[most], return_periods=[100, 1e9])
+    validation = validation_of(x, y.argsort().argsort() * n_classes // 400, "knn", loss=loss)
+    result = assess(validation, 10, tolerances=[most], return_periods=[100, 1e9])
     assert result.largest_loss == pytest.approx(most, rel=1e-5)
     tail = result.tail
     for model in filter(None, (tail.gpd, tail.gev)):
@@ -68,7 +68,7 @@ def test_no_answer_exceeds_the_largest_possible_loss(loss, n_classes, most):
 
 def test_auto_plays_more_rounds_for_an_unstable_model_and_reports_why():
     x, y = linear_table(300)
-    steady, jumpy = (assess(trial_of(x, y, model)) for model in ("ridge", "decision_tree"))
+    steady, jumpy = (assess(validation_of(x, y, model)) for model in ("ridge", "decision_tree"))
     assert 2 * steady.rounds < jumpy.rounds
     assert steady.spread[0].sd < jumpy.spread[0].sd
     assert steady.root_causes.all_rows.instability < 0.02
@@ -81,14 +81,14 @@ def test_the_weak_range_category_and_gap_are_found():
     gap = rng.random(4000) < 0.08
     y = rng.normal(size=4000) * np.where((load > 0.9) | (site == 3) | gap, 4, 1)
     y[123] = 99
-    variables = [
-        Variable("load", load),
-        Variable("idle", idle),
-        Variable("twice the load", 2 * load),
-        Variable("site", site.astype(float), list("abcdefgh")),
-        Variable("sensor", np.where(gap, np.nan, rng.normal(size=4000))),
+    features = [
+        Column("load", load),
+        Column("idle", idle),
+        Column("twice the load", 2 * load),
+        Column("site", site.astype(float), list("abcdefgh")),
+        Column("sensor", np.where(gap, np.nan, rng.normal(size=4000))),
     ]
-    result = assess(trial_of(variables, y, "linear"))
+    result = assess(validation_of(features, y, "linear"))
     found = {segment.feature: segment for segment in result.root_causes.segments}
     assert found.keys() == {"load", "site", "sensor"}
     assert (found["load"].lower, found["load"].upper) == (pytest.approx(0.9, abs=0.02), None)
@@ -107,8 +107,8 @@ def test_chance_findings_are_rare_even_when_rows_come_in_groups(group_size):
         effects = rng.normal(size=(11, 1000))[:, groups]
         errors = np.abs(effects[0] + 0.5 * rng.normal(size=1000))
         extreme = errors > np.quantile(errors, 0.95)
-        variables = [Variable("x", values) for values in effects[1:]]
-        found = weak_segments(variables, np.arange(1000), extreme, inflation(extreme, groups))
+        features = [Column("x", values) for values in effects[1:]]
+        found = weak_segments(features, np.arange(1000), extreme, inflation(extreme, groups))
         false_findings += bool(found)
     assert false_findings <= 3
 
@@ -117,26 +117,26 @@ def test_groups_that_share_their_errors_are_worth_fewer_rows():
     x, y = linear_table(1000, noise=0.2)
     groups = np.arange(1000) // 10
     y += np.random.default_rng(4).normal(size=100)[groups]
-    tail = assess(trial_of(x, y, "linear", split="grouped", codes=groups)).tail
+    tail = assess(validation_of(x, y, "linear", split="grouped", codes=groups)).tail
     assert 100 <= tail.n_effective < 300
 
 
 def test_the_held_out_check_fails_when_later_errors_are_larger():
     x, y = linear_table(2000, noise=np.where(np.arange(2000) < 1500, 1, 2))
-    result = assess(trial_of(x, y, "linear", split="time"))
+    result = assess(validation_of(x, y, "linear", split="time"))
     assert not result.held_out.passed
     assert "held_out_exceeded" in {notice.code for notice in result.warnings}
 
 
 @pytest.mark.parametrize(("noise", "warned"), [(0, True), (1e-6, False)])
 def test_a_feature_that_gives_the_target_away_is_pointed_out(noise, warned):
-    result = assess(trial_of(*linear_table(100, noise=noise), "linear"), 5)
+    result = assess(validation_of(*linear_table(100, noise=noise), "linear"), 5)
     assert ("exact_fit" in {notice.code for notice in result.warnings}) == warned
 
 
 def test_models_are_compared_row_by_row():
     x, y = linear_table(400, noise=0.1)
-    (knn, again) = assess(trial_of(x, y, "linear", "knn", "linear"), 10).comparisons
+    (knn, again) = assess(validation_of(x, y, "linear", "knn", "linear"), 10).comparisons
     assert knn.mean_error.lower > 0
     assert knn.exceedance_rate.lower > 0
     assert again.name == "linear 3"
@@ -145,13 +145,13 @@ def test_models_are_compared_row_by_row():
 
 def test_a_thinned_sample_has_the_same_tail(monkeypatch):
     errors = np.random.default_rng(3).exponential(size=(8, 1000)) * np.linspace(0, 1, 1000) ** 4
-    rows, tally = np.arange(1000), tallies.Tally(1000)
+    rows, record = np.arange(1000), row_errors.RowErrors(1000)
     for line in errors:
-        tally.add(rows, line, line)
-    monkeypatch.setattr(tallies, "_MOST_REPEATS_FITTED", 1400)
-    values, row_ids = tally.sample(rows, rows)
+        record.add(rows, line, line)
+    monkeypatch.setattr(row_errors, "_MOST_REPEATS_FITTED", 1400)
+    values, row_ids = record.sample(rows, rows)
     assert len(values) == 2400
     weights = 1 / np.bincount(row_ids)[row_ids]
     for level in np.quantile(errors, [0.97, 0.999]):
         assert weights[values > level].sum() == pytest.approx(np.sum(errors > level) / 8)
-    np.testing.assert_allclose(tally.predicted_variance, errors.var(axis=0, ddof=1))
+    np.testing.assert_allclose(record.predicted_variance, errors.var(axis=0, ddof=1))

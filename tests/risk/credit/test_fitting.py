@@ -8,14 +8,14 @@ from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
+from app.risk.core import InputError
 from app.risk.credit.copies import without_copies
 from app.risk.credit.fitting import fit_card
 from app.risk.credit.logistic import Design, minimise_quadratic
 from app.risk.credit.mixtures import updated_hedge
 from app.risk.credit.options import CardOptions
 from app.risk.credit.scoring import Scores
-from app.risk.types import InputError
-from tests.risk.credit.books import (
+from tests.support.loans import (
     DIRECTIONS,
     MIXTURES,
     MODELS,
@@ -83,7 +83,7 @@ def test_the_woe_regression_matches_statsmodels():
 
 def test_nnlr_matches_statsmodels_with_weights():
     weights = np.random.default_rng(0).integers(1, 4, len(BOOK))
-    inputs = {name: BOOK.columns[name] for name in ("debt", "late")}
+    inputs = {name: BOOK.columns[name].values for name in ("debt", "late")}
     book = book_of(BOOK.bad, weights, **inputs)
     design = sm.add_constant(np.transpose(list(inputs.values())))
     reference = sm.GLM(BOOK.bad, design, sm.families.Binomial(), freq_weights=weights).fit()
@@ -95,7 +95,7 @@ def test_nnlr_matches_statsmodels_with_weights():
 def test_selection_drops_noise(selection):
     noise = np.random.default_rng(1).standard_normal((10, len(BOOK)))
     book = book_of(
-        BOOK.bad, debt=BOOK.columns["debt"], **dict(zip("abcdefghij", noise, strict=True))
+        BOOK.bad, debt=BOOK.columns["debt"].values, **dict(zip("abcdefghij", noise, strict=True))
     )
     debt, *others = fitted(book, model="woe", selection=selection).features
     assert debt.used and sum(feature.used for feature in others) <= 2

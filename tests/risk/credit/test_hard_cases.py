@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from app.risk.credit.card import Card
-from tests.risk.credit.books import MODELS, codes, developed, grouped, scored
+from tests.support.loans import MODELS, codes, developed, grouped, scored
 
 EXACT = {"holdout": 0, "penalty": 0}
 REGRESSIONS = ("additive", "woe", "nnlr")

@@ -7,11 +7,12 @@ from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
+from app.risk.core import Column
 from app.risk.credit.metrics import performance, proportion
 from app.risk.credit.recalibration import recalibrate
 from app.risk.credit.scoring import Scores
 from app.risk.credit.validation import ValidationOptions, validate
-from tests.risk.credit.books import codes, developed, simulated
+from tests.support.loans import codes, developed, simulated
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -109,7 +110,7 @@ def test_decay_and_a_higher_rate_are_named(scorecard):
 
 
 def test_a_shift_is_found_without_outcomes_and_stays_finite(scorecard):
-    columns = {**FRESH.columns, "debt": np.abs(FRESH.columns["debt"]) + 0.5}
+    columns = {**FRESH.columns, "debt": Column("debt", np.abs(FRESH.columns["debt"].values) + 0.5)}
     book = replace(FRESH, columns=columns, bad=np.full(len(FRESH), np.nan))
     validation = validate(scorecard, book, ValidationOptions())
     moved, *rest = validation.drift.features

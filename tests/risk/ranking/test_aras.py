@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.risk.ranking.aras import Normalised, ranks
+from app.risk.ranking.aras import DecisionMatrix, ranks
 
 MATRIX = np.random.default_rng(0).lognormal(size=(7, 4))
 
 
 def test_scores_and_utilities_by_hand():
-    table, weights = Normalised(np.array([[1.0, 6], [3, 2]])), np.array([0.25, 0.75])
+    table, weights = DecisionMatrix(np.array([[1.0, 6], [3, 2]])), np.array([0.25, 0.75])
     assert table.scores(weights) == pytest.approx([0.25 / 5 + 0.75 * 0.6, 0.25 * 0.6 + 0.75 / 5])
     assert table.utilities(weights) == pytest.approx([0.2 / 0.5, 0.2 / 0.3])
 
@@ -23,18 +23,20 @@ def test_weighting_schemes_follow_their_definitions():
         "critic": scaled.std(axis=0) * (1 - np.corrcoef(scaled.T)).sum(axis=0),
     }
     for scheme, merit in merits.items():
-        assert Normalised(MATRIX).weights(scheme) == pytest.approx(merit / merit.sum())
+        assert DecisionMatrix(MATRIX).weights(scheme) == pytest.approx(merit / merit.sum())
 
 
 @pytest.mark.parametrize("scheme", ["sd", "cv", "critic"])
 def test_constant_criteria_and_infinite_alternatives_change_nothing(scheme):
-    weights = Normalised(MATRIX).weights(scheme)
-    wider = Normalised(np.c_[MATRIX, np.full(7, 0.1)])
+    weights = DecisionMatrix(MATRIX).weights(scheme)
+    wider = DecisionMatrix(np.c_[MATRIX, np.full(7, 0.1)])
     assert wider.weights(scheme) == pytest.approx([*weights, 0])
-    longer = Normalised(np.vstack([MATRIX, [1e-3, np.inf, 1, 1]]))
+    longer = DecisionMatrix(np.vstack([MATRIX, [1e-3, np.inf, 1, 1]]))
     assert longer.weights(scheme) == pytest.approx(weights)
-    assert longer.scores(weights) == pytest.approx([*Normalised(MATRIX).scores(weights), np.inf])
-    assert Normalised(np.ones((3, 2))).weights(scheme) == pytest.approx([0.5, 0.5])
+    assert longer.scores(weights) == pytest.approx(
+        [*DecisionMatrix(MATRIX).scores(weights), np.inf]
+    )
+    assert DecisionMatrix(np.ones((3, 2))).weights(scheme) == pytest.approx([0.5, 0.5])
 
 
 def test_equal_scores_share_a_rank():

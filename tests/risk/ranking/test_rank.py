@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from app.risk.core import InputError
 from app.risk.ranking.alternatives import RankedTail, from_fit, from_parameters, from_values
 from app.risk.ranking.options import RankingOptions
-from app.risk.ranking.rank import rank
-from app.risk.tails.fit import TailOptions, fit_tail
-from app.risk.types import InputError
+from app.risk.ranking.scoring import rank
+from app.risk.tails.fit import fit_tail
+from app.risk.tails.options import TailOptions
 
 ANTWERP = json.loads(Path(__file__).with_name("antwerp.json").read_text())
 UNKNOWN = dict.fromkeys(RankedTail.model_fields)

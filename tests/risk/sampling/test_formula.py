@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.risk.core import InputError
 from app.risk.sampling.formula import Formula
-from app.risk.types import InputError
 
 NAMES = ["x", "y"]
 POINTS = np.array([[2.0, -3.0], [0.0, 0.5], [1e300, -1e-320]])

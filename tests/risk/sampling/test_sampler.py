@@ -9,7 +9,7 @@ from app.risk.sampling.chains import mixing
 from app.risk.sampling.measures import Measure, Tail
 from app.risk.sampling.proposal import Mixture, Pool
 from app.risk.sampling.tilted import _weights
-from tests.risk.sampling.cases import (
+from tests.support.simulations import (
     CASES,
     CRUDE_RMSE,
     MEASURES,

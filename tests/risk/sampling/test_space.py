@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.risk.types import InputError
-from tests.risk.sampling.cases import case, inputs, space_of
+from app.risk.core import InputError
+from tests.support.simulations import case, inputs, space_of
 
 SCORES = np.linspace(-8, 8, 16_001)
 MASSES = stats.norm.pdf(SCORES) / stats.norm.pdf(SCORES).sum()

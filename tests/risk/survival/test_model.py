@@ -5,13 +5,12 @@ from scipy import stats
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight
 
-from app.risk.survival.design import Covariate
+from app.risk.core import Column, InputError
 from app.risk.survival.model import fit_survival
-from app.risk.types import InputError
 
 
 def fit(durations, events, columns, **options):
-    covariates = [Covariate(f"x{i}", np.asarray(x, float)) for i, x in enumerate(columns)]
+    covariates = [Column(f"x{i}", np.asarray(x, float)) for i, x in enumerate(columns)]
     return fit_survival(np.asarray(durations, float), events * 1.0, covariates, **options)
 
 

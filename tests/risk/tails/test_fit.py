@@ -5,13 +5,12 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from app.risk.tails.fit import TailFit, TailOptions, fit_tail
-from app.risk.tails.losses import losses
-from app.risk.tails.options import TailQuestion
+from app.risk.core import InputError, losses
+from app.risk.tails.fit import fit_tail
+from app.risk.tails.options import TailOptions, TailQuestion
 from app.risk.tails.query import answer, predictive_level, quantiles
+from app.risk.tails.results import TailFit
 from app.risk.tails.sample import Sample
-from app.risk.tails.verdict import ends
-from app.risk.types import InputError
 
 methods = pytest.mark.parametrize("method", ["auto", "mle"])
 
@@ -25,7 +24,7 @@ def fit(values, row_ids=None, timestamps=None, **options):
 
 
 def levels(model):
-    return np.array([ends(entry.level) for entry in model.return_levels])
+    return np.array([entry.level.ends for entry in model.return_levels])
 
 
 def width(result):
@@ -83,7 +82,7 @@ def test_short_periods_come_from_the_data_themselves(method):
     values = rng().lognormal(size=200_000)
     result = fit(values, method=method, return_periods=[2.0, 10.0], tolerances=[2.0, -1.0])
     for entry in result.gpd.return_levels:
-        level, lower, upper = ends(entry.level)
+        level, lower, upper = entry.level.ends
         assert level == approx(np.quantile(values, 1 - 1 / entry.period), rel=1e-3)
         assert lower < stats.lognorm.isf(1 / entry.period, 1) < upper < 1.02 * lower
         assert entry.expected_shortfall.estimate == approx(values[values > level].mean(), rel=5e-3)
@@ -114,7 +113,7 @@ def test_bootstrap_intervals_resemble_the_profiles():
     values, options = rng().exponential(size=20_000), {"method": "mle", "threshold": 2.0}
     profile, bootstrap = fit(values, **options), fit(values, bootstrap=300, **options)
     assert width(bootstrap) == approx(width(profile), rel=0.2)
-    assert ends(bootstrap.gev.shape) == approx(ends(profile.gev.shape), abs=0.05)
+    assert bootstrap.gev.shape.ends == approx(profile.gev.shape.ends, abs=0.05)
 
 
 @methods

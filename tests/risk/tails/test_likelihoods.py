@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
+from app.risk.core import InputError
 from app.risk.tails import gpd, likelihood, mle, uncertainty
 from app.risk.tails.sample import Points, Sample
-from app.risk.types import InputError
 
 seeds = st.integers(0, 2**32 - 1)
 shapes = st.floats(-0.9, 2)

@@ -1,0 +1,56 @@
+"""Put a forecast's losses in order of time, and make it."""
+
+import numpy as np
+
+from app.datasets import store as datasets
+from app.features.forecasts.spec import ForecastSpec
+from app.jobs.context import JobContext
+from app.resources.project import Project
+from app.resources.tail_parameters import record_with
+from app.resources.values import as_times, count_values, load_values
+from app.risk.core import InputError, Times, named
+from app.risk.forecasting import Forecast, ForecastOptions, forecast, require_history
+
+NAME = "forecasts"
+_QUICK_VALUES = 1_000_000
+_QUICK_WINDOW = 20_000
+
+
+def _time_column(spec: ForecastSpec, project: Project) -> str | None:
+    if spec.dataset is None:
+        if spec.timestamps is not None:
+            raise InputError("invalid_request", "timestamps: add the dataset that has this column.")
+        return None
+    dataset = datasets.get(project, spec.dataset)
+    dated = [column.name for column in dataset.columns if column.type == "timestamp"]
+    if spec.timestamps is None and len(dated) > 1:
+        detail = f"timestamps: say which of {named(dated)} orders the rows."
+        raise InputError("unclear_order", detail)
+    name = spec.timestamps or next(iter(dated), None)
+    return name and dataset.column(name, "timestamp").name
+
+
+def _times(spec: ForecastSpec, project: Project) -> Times | None:
+    name = _time_column(spec, project)
+    return as_times(datasets.read(project, spec.dataset or "", [name])[name]) if name else None
+
+
+def check(spec: ForecastSpec, project: Project) -> None:
+    require_history(count_values(spec, project), spec.backtest)
+    _time_column(spec, project)
+
+
+def is_quick(spec: ForecastSpec, project: Project) -> bool:
+    n = count_values(spec, project)
+    return not spec.backtest and n <= _QUICK_VALUES and min(n, spec.window) <= _QUICK_WINDOW
+
+
+def run(spec: ForecastSpec, job: JobContext) -> Forecast:
+    values, times = load_values(spec, job.project), _times(spec, job.project)
+    result = forecast(values, spec, times, job.progress)
+    record_with(job, NAME, [("residuals", result.residuals)])
+    return result
+
+
+def warm() -> None:
+    forecast(np.random.default_rng(0).normal(size=300), ForecastOptions())

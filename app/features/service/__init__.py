@@ -1,0 +1,1 @@
+"""The service's own pages: health, readiness, metrics and the home page."""

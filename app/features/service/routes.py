@@ -1,0 +1,62 @@
+"""Health, readiness, metrics and the home page."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import REGISTRY, generate_latest
+
+from app.features.service.report import report
+from app.infra.problems import ApiError
+from app.jobs import ledger, upkeep
+from app.jobs.analysis import Feature
+from app.keys.router import guarded_router, needs
+from app.keys.store import Scope
+from app.reports import render
+from app.resources.project import ProjectDep
+
+health = APIRouter(tags=["service"])
+
+
+@health.get("/healthz")
+async def get_health() -> dict[str, str]:
+    """The process is alive."""
+    return {"status": "ok"}
+
+
+@health.get("/readyz")
+def get_readiness(request: Request) -> dict[str, str]:
+    """The kernels are loaded and the database answers."""
+    if not request.app.state.warm.is_set():
+        raise ApiError(503, "warming_up", "The kernels are still loading.", {"Retry-After": "1"})
+    with request.app.state.services.database.read() as connection:
+        ledger.any_ready(connection)
+    return {"status": "ready"}
+
+
+def service_router(features: Sequence[Feature]) -> APIRouter:
+    router = guarded_router("", "service")
+    collectors = [collect for feature in features for collect in feature.metrics]
+
+    @router.get(
+        "/metrics",
+        openapi_extra=needs(Scope.READ, Scope.OPERATOR),
+        **render.documented("text/plain"),
+    )
+    def get_metrics(request: Request, project: ProjectDep) -> Response:
+        """Prometheus metrics. An operator's key sees the monitors of every project."""
+        whose = None if Scope.OPERATOR in request.state.access.scopes else project
+        with project.database.read() as connection:
+            stored = [*upkeep.metrics(connection)]
+            stored += [metric for collect in collectors for metric in collect(connection, whose)]
+        snapshot: Any = SimpleNamespace(collect=lambda: [*REGISTRY.collect(), *stored])
+        return Response(generate_latest(snapshot), media_type="text/plain; version=0.0.4")
+
+    @router.get("/", **render.documented("text/html"))
+    def get_home(project: ProjectDep) -> Response:
+        """A page that leads to the documentation, recent analyses and monitors."""
+        sections = [section(project) for feature in features for section in feature.home]
+        return render.html_page(report(project, sections))
+
+    return router

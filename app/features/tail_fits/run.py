@@ -1,0 +1,85 @@
+"""Tail fits as jobs."""
+
+import numpy as np
+import polars as pl
+
+from app.features.tail_fits.spec import TailFitSpec, count, load
+from app.jobs.context import JobContext
+from app.resources.project import Project
+from app.resources.tail_parameters import record_with
+from app.risk.core import InputError, Ints, Notice
+from app.risk.tails import TailFit, TailOptions, fit_groups, fit_tail
+
+NAME = "tail-fits"
+MOST_GROUPS = 1000
+_QUICK_VALUES, _QUICK_SIMULATED_VALUES = 1_000_000, 1500
+
+
+def run(spec: TailFitSpec, job: JobContext) -> TailFit:
+    inputs = load(spec, job.project)
+    members = None if inputs.groups is None else _members(inputs.groups, len(inputs.values))
+    fit = fit_tail(inputs.values, spec, row_ids=inputs.row_ids, timestamps=inputs.timestamps)
+    if members is not None:
+        groups = fit_groups(
+            inputs.values, members, spec, inputs.row_ids, inputs.timestamps, job.progress
+        )
+        message = "Some groups could not be fitted; each has its reason under `error`."
+        unfitted = [Notice(code="unfitted_groups", message=message)] * any(
+            one.error for one in groups
+        )
+        fit = fit.model_copy(update={"groups": groups, "warnings": fit.warnings + unfitted})
+
+    record_with(job, NAME, [(None, fit), *((group.name, group.fit) for group in fit.groups or ())])
+    return fit
+
+
+def _members(names: pl.Series, n_values: int) -> dict[str, Ints]:
+    if len(names) != n_values:
+        detail = f"group: there are {len(names):,} for {n_values:,} values; give one each."
+        raise InputError("unequal_lengths", detail)
+    if (distinct := names.n_unique()) > MOST_GROUPS:
+        detail = f"group: there are {distinct:,} groups, and {MOST_GROUPS:,} at most are fitted."
+        raise InputError("too_many_groups", detail)
+    cleaned = names.fill_null("(missing)").str.replace_all("\x00", "\ufffd", literal=True)
+    grouped = (
+        pl.DataFrame({"name": cleaned}).with_row_index().group_by("name").agg("index").sort("name")
+    )
+    return {
+        name: own.to_numpy().astype(np.int64)
+        for name, own in zip(grouped["name"], grouped["index"], strict=True)
+    }
+
+
+def _is_slow(spec: TailFitSpec, n_values: int) -> bool:
+    simulates = spec.threshold in ("cv_test", "eqd") and n_values > _QUICK_SIMULATED_VALUES
+    return simulates or spec.bootstrap > 0 or spec.group is not None
+
+
+def check(spec: TailFitSpec, project: Project) -> None:
+    """Try a slow fit without what makes it slow, so that bad input is refused before it queues."""
+    n_values = count(spec, project)
+    if _is_slow(spec, n_values) and n_values <= _QUICK_VALUES:
+        inputs = load(spec, project)
+        if inputs.groups is not None:
+            _members(inputs.groups, len(inputs.values))
+        threshold = "auto" if isinstance(spec.threshold, str) else spec.threshold
+        plain = spec.model_copy(update={"bootstrap": 0, "threshold": threshold, "tolerances": []})
+        fit_tail(
+            inputs.values,
+            plain,
+            row_ids=inputs.row_ids,
+            timestamps=inputs.timestamps,
+            diagnostics=False,
+        )
+
+
+def is_quick(spec: TailFitSpec, project: Project) -> bool:
+    n_values = count(spec, project)
+    return n_values <= _QUICK_VALUES and not _is_slow(spec, n_values)
+
+
+def warm() -> None:
+    values = np.random.default_rng(0).exponential(size=100).round(1)
+    fit_tail(values, TailOptions())
+    for selector in ("eqd", "cv_test"):
+        fit_tail(values, TailOptions(model="gpd", method="mle", threshold=selector))

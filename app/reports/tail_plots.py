@@ -1,0 +1,175 @@
+"""The figures of a tail fit, drawn from its stored sketch."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from app.reports import style
+from app.reports.document import Axes, Plot
+from app.risk.core import Floats, percent
+from app.risk.tails import ProbabilityPlot, Tail, TailFit, ThresholdScan, main_tail, tails_of
+
+_MODELS = (("GPD", style.BLUE), ("GEV", style.ORANGE))
+_MOST_GROUPS_DRAWN = 25
+
+
+def unit_of(fit: TailFit, noun: str) -> str:
+    return f"{noun}s" if fit.settings.period_unit == "values" else fit.settings.period_unit
+
+
+def _periods(fit: TailFit) -> Floats:
+    """From well inside the data to the longest period asked for, or ten times their length."""
+    model, pace = fit.gpd or fit.gev, fit.settings.values_per_unit
+    assert model is not None
+    longest = max([10 * fit.n_effective / pace, *(entry.period for entry in model.return_levels)])
+    shortest = 2.0 if fit.n < 1000 else 10.0
+    if fit.gev and not fit.gpd and fit.gev.block_size > 1:
+        shortest = fit.gev.block_size
+    return np.asarray(np.geomspace(shortest / pace, longest, 28))
+
+
+@np.errstate(all="ignore")
+def _band(axes: Axes, tail: Tail, periods: Floats, name: str, colour: str) -> Floats:
+    curve = np.array([tail.level(period).ends for period in periods])
+    curve = np.clip(curve, -1e200, 1e200).T
+    style.band(axes, periods, curve[1], curve[2], colour=colour)
+    axes.plot(periods, curve[0], color=colour, label=name)
+    return np.asarray(curve)
+
+
+def _level_axes(axes: Axes, fit: TailFit, noun: str, drawn: Floats) -> None:
+    # On a linear axis a heavy tail's band would flatten everything else.
+    scale = "log" if 0 < 30 * drawn.min() < drawn.max() else "linear"
+    axes.set(
+        xscale="log", yscale=scale, xlabel=f"Return period ({unit_of(fit, noun)})", ylabel="Level"
+    )
+    axes.margins(x=0)
+    axes.legend(loc="upper left" if fit.settings.tail == "upper" else "lower left")
+
+
+def _observed(fit: TailFit) -> tuple[Floats, Floats]:
+    """Tail probabilities and their values."""
+    return np.array(fit.sketch.tail_probabilities), fit.settings.sign * np.array(
+        fit.sketch.quantiles
+    )
+
+
+def return_levels(fit: TailFit, noun: str, prefix: str) -> Plot:
+    def draw(axes: Axes) -> None:
+        periods, (chances, values) = _periods(fit), _observed(fit)
+        curve = _band(axes, main_tail(fit), periods, *_MODELS[fit.gpd is None])
+        seen = 1 / chances / fit.settings.values_per_unit
+        shown = (seen >= periods[0]) & (seen <= periods[-1])
+        axes.plot(seen[shown], values[shown], "o", color=style.INK, label="Observed")
+        model = fit.gpd or fit.gev
+        for asked in model.exceedance_probabilities[:1] if model else ():
+            if curve.min() < asked.value < curve.max():
+                axes.axhline(asked.value, color=style.RED, ls="--", lw=1, label="Tolerance")
+        _level_axes(axes, fit, noun, curve)
+
+    caption = (
+        f"The band is the {percent(fit.settings.confidence)} interval. To the right of the "
+        "last dot the curve is an extrapolation."
+    )
+    return Plot(f"{prefix}return-levels", "Return levels", draw, caption, wide=True, height=3.4)
+
+
+def comparison(fit: TailFit, noun: str, prefix: str) -> Plot:
+    def draw(axes: Axes) -> None:
+        assert fit.gev is not None
+        periods = _periods(fit)
+        start = min(max(periods[0], fit.gev.block_size / fit.settings.values_per_unit), periods[-2])
+        curves = [
+            _band(axes, tail, np.geomspace(start, periods[-1], 14), *model)
+            for tail, model in zip(tails_of(fit), _MODELS, strict=True)
+            if tail
+        ]
+        _level_axes(axes, fit, noun, np.array(curves))
+
+    caption = "Two views of one tail: exceedances and block maxima. The bands should overlap."
+    return Plot(f"{prefix}gpd-gev", "GPD against GEV", draw, caption)
+
+
+def survival(fit: TailFit, noun: str, prefix: str) -> Plot:
+    @np.errstate(all="ignore")
+    def draw(axes: Axes) -> None:
+        chances, values = _observed(fit)
+        tail, sign = main_tail(fit), fit.settings.sign
+        fitted = np.geomspace(chances[0] / 3, min(tail.parameters.rate, 0.5), 40)
+        name, colour = _MODELS[fit.gpd is None]
+        axes.plot(
+            values[chances <= 0.5], chances[chances <= 0.5], "o", color=style.INK, label="Observed"
+        )
+        axes.plot(sign * tail.quantiles(fitted).clip(max=1e200), fitted, color=colour, label=name)
+        axes.set(yscale="log", xlabel=noun.capitalize(), ylabel="Chance of a more extreme one")
+        axes.legend()
+
+    caption = "A straight line is an exponential tail; one that flattens out is heavy."
+    return Plot(f"{prefix}survival", "Log survival", draw, caption)
+
+
+def quantile_plot(points: ProbabilityPlot, model: str, prefix: str) -> Plot:
+    def draw(axes: Axes) -> None:
+        fitted = np.clip(points.fitted, -1e200, 1e200)
+        axes.plot(fitted, fitted, color=style.MUTED, lw=1)
+        axes.plot(fitted, points.observed, "o", color=dict(_MODELS)[model])
+        axes.set(xlabel="Fitted quantile", ylabel="Observed quantile")
+
+    caption = "The dots should follow the line; the last few always scatter."
+    return Plot(f"{prefix}qq", f"QQ plot of the {model}", draw, caption)
+
+
+def probability_plot(points: ProbabilityPlot, model: str, prefix: str) -> Plot:
+    def draw(axes: Axes) -> None:
+        axes.plot([0, 1], [0, 1], color=style.MUTED, lw=1)
+        axes.plot(
+            points.fitted_probability, points.observed_probability, "o", color=dict(_MODELS)[model]
+        )
+        axes.set(xlabel="Fitted probability", ylabel="Observed probability")
+
+    caption = "The same check for the bulk of the tail, where the QQ plot is crowded."
+    return Plot(f"{prefix}pp", f"PP plot of the {model}", draw, caption)
+
+
+def threshold_plots(scan: ThresholdScan, threshold: float, prefix: str) -> Iterator[Plot]:
+    root = np.sqrt(scan.n_exceedances)
+
+    def drawing(values: list[float], errors: Floats, label: str) -> "Callable[[Axes], None]":
+        def draw(axes: Axes) -> None:
+            low, high = values - 1.96 * errors, values + 1.96 * errors
+            style.band(axes, scan.threshold, low, high)
+            axes.plot(scan.threshold, values, "o-", color=style.BLUE)
+            axes.axvline(threshold, color=style.MUTED, ls="--", lw=1, label="Reported threshold")
+            axes.set(xlabel="Threshold", ylabel=label)
+            axes.legend()
+
+        return draw
+
+    errors = np.multiply(scan.mean_excess, scan.residual_cv) / root
+    caption = "Beyond a good threshold this is a straight line, which climbs if the tail is heavy."
+    yield Plot(
+        f"{prefix}mean-excess",
+        "Mean excess",
+        drawing(scan.mean_excess, errors, "Mean excess"),
+        caption,
+    )
+    errors = (1 + np.maximum(scan.shape, -0.5)) / root
+    caption = "Beyond a good threshold the shape stays level, within its rough 95% band."
+    yield Plot(
+        f"{prefix}stability", "Parameter stability", drawing(scan.shape, errors, "Shape"), caption
+    )
+
+
+def group_levels(levels: dict[str, tuple[float, float, float]], title: str, sign: float) -> Plot:
+    names = sorted(levels, key=lambda name: sign * levels[name][0])[-_MOST_GROUPS_DRAWN:]
+
+    def draw(axes: Axes) -> None:
+        estimate, lower, upper = np.clip([levels[name] for name in names], -1e200, 1e200).T
+        axes.hlines(range(len(names)), lower, upper, color=style.BLUE, alpha=0.5, lw=3)
+        axes.plot(estimate, range(len(names)), "o", color=style.BLUE, ms=6)
+        axes.set_yticks(range(len(names)), [name[:30] for name in names])
+        axes.set(xscale="log" if 0 < 30 * lower.min() < upper.max() else "linear", xlabel="Level")
+        axes.set_ylim(-0.6, len(names) - 0.4)
+
+    caption = f"The {len(names)} worst groups." if len(names) < len(levels) else ""
+    return Plot("groups", title, draw, caption, wide=True, height=0.9 + 0.24 * len(names))

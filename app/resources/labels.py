@@ -1,0 +1,128 @@
+"""Names and tags, and the lists that are searched by them."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from fastapi import Depends, Query
+from pydantic import ConfigDict, Field
+
+from app.infra.database import metadata
+from app.infra.paging import Paging, PagingDep
+from app.resources.project import Project, ProjectDep, project_column
+from app.risk.core import Spec, Text
+
+MOST_TAGS = 20
+# Postgres refuses an index entry of over 2,700 bytes.
+_SEARCHED_CHARACTERS = 600
+
+Name = Annotated[Text, Field(min_length=1, max_length=200)]
+TagKey = Annotated[str, Field(max_length=100, pattern=r"^[^\x00:]+$")]
+Tags = Annotated[dict[TagKey, Annotated[Text, Field(max_length=200)]], Field(max_length=MOST_TAGS)]
+
+
+class Labels(Spec):
+    """What is left out stays as it is. `tags` replaces all the tags, and null clears."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"name": "Fraud v2", "tags": {"team": "payments"}}]}
+    )
+
+    name: Name | None = None
+    tags: Tags | None = None
+
+
+def folded(name: str) -> str:
+    """A name without the spacing, letter case and Unicode form that nobody means by it."""
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
+def label_columns() -> list[sa.Column[Any]]:
+    return [
+        sa.Column("name", sa.String),
+        # Null in a row that no list shows.
+        sa.Column("folded_name", sa.String),
+        sa.Column("tags", sa.JSON(none_as_null=True), nullable=False, default={}),
+    ]
+
+
+def name_values(name: str | None) -> dict[str, Any]:
+    return {"name": name, "folded_name": folded(name or "")[:_SEARCHED_CHARACTERS]}
+
+
+@dataclass(frozen=True)
+class Search:
+    project: Project
+    paging: Paging
+    words: list[str]
+    tags: list[str]
+
+
+async def _search(
+    project: ProjectDep,
+    paging: PagingDep,
+    q: Annotated[Text, Query(max_length=200, description="Words that the name holds.")] = "",
+    tag: Annotated[
+        list[Text] | None,
+        Query(max_length=MOST_TAGS, description="`key:value` or `key`; repeat for several."),
+    ] = None,
+) -> Search:
+    return Search(project, paging, folded(q).split(), tag or [])
+
+
+SearchDep = Annotated[Search, Depends(_search)]
+
+
+class Labelled:
+    """A table with `label_columns`, and the index of its tags."""
+
+    def __init__(self, table: sa.Table, index_name: str) -> None:
+        owner = sa.ForeignKey(table.c.id, ondelete="CASCADE")
+        self._table = table
+        self._index = sa.Table(
+            index_name,
+            metadata,
+            project_column(primary_key=True),
+            sa.Column("tag", sa.String, primary_key=True),
+            sa.Column("id", owner, primary_key=True, index=True),
+        )
+
+    def index(self, connection: sa.Connection, project: Project, id: str, tags: Tags) -> None:
+        terms = [*tags, *map(":".join, tags.items())]
+        if rows := [{"project": project.name, "tag": term, "id": id} for term in terms]:
+            connection.execute(self._index.insert(), rows)
+
+    def relabel(self, project: Project, id: str, labels: Labels) -> None:
+        given, table = labels.model_fields_set, self._table
+        values = name_values(labels.name) if "name" in given else {}
+        values |= {"tags": labels.tags or {}} if "tags" in given else {}
+        locked = project.owned(table, sa.select(table.c.id).where(table.c.id == id))
+        with project.database.write() as connection:
+            if values and connection.scalar(locked.with_for_update(key_share=True)):
+                connection.execute(table.update().where(table.c.id == id).values(values))
+                if "tags" in given:
+                    connection.execute(self._index.delete().where(self._index.c.id == id))
+                    self.index(connection, project, id, values["tags"])
+
+    def page(
+        self, search: Search, columns: list[str], **equal: str | None
+    ) -> tuple[list[Any], str | None]:
+        """Newest first. The ids come from indexes alone, and only their rows are then read."""
+        table, project = self._table, search.project
+        tagged = [self._index.alias() for _ in search.tags]
+        # In the order of a tag's index, a search ends as soon as it has a page.
+        key = (tagged[0] if tagged else table).c.id
+        ids = project.owned(table, sa.select(key)).where(
+            table.c.folded_name.is_not(None),
+            *(table.c.folded_name.contains(word, autoescape=True) for word in search.words),
+            *(table.c[name] == value for name, value in equal.items() if value),
+        )
+        for index, tag in zip(tagged, search.tags, strict=True):
+            ids = ids.where(index.c.project == project.name, index.c.tag == tag)
+            ids = ids.where(index.c.id == table.c.id)
+        with project.database.read() as connection:
+            found, cursor = search.paging.fetch(connection, ids, key)
+            chosen = table.c.id.in_([row.id for row in found])
+            rows = sa.select(*table.c[*columns]).where(chosen).order_by(table.c.id.desc())
+            return list(connection.execute(rows)), cursor

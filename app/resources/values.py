@@ -1,0 +1,54 @@
+"""Numbers that a request gives inline or names in a dataset."""
+
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field, model_validator
+
+from app.datasets import store as datasets
+from app.resources.project import Project
+from app.resources.references import DatasetId
+from app.risk.core import Floats, InputError, Spec, Text, Times, Values
+
+
+class ValuesSource(Spec):
+    """`values`, or `dataset` and `column`. Other specs inherit or hold it."""
+
+    values: Values | None = Field(None, exclude=True, description="null is a missing value.")
+    dataset: DatasetId | None = Field(None, description="Instead of `values`.")
+    column: Text | None = Field(None, description="The dataset's column of values.")
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        self.require_one_source()
+        return self
+
+    def require_one_source(self) -> None:
+        """A spec with further sources overrides this."""
+        from_dataset = self.dataset is not None
+        if (self.values is not None) == from_dataset or (self.column is not None) != from_dataset:
+            raise ValueError("Give either values, or dataset and column")
+
+
+def count_values(source: ValuesSource, project: Project) -> int:
+    """How many there are, missing ones included. Refuses a dataset or column that is unusable."""
+    if source.dataset is None:
+        return len(source.values or ())
+    dataset = datasets.get(project, source.dataset)
+    if source.column is not None:
+        dataset.column(source.column, "number")
+    return dataset.n_rows
+
+
+def load_values(source: ValuesSource, project: Project) -> Floats:
+    """With NaN where one is missing."""
+    if source.dataset is None or source.column is None:
+        return np.array(source.values, dtype=np.float64)
+    return datasets.numbers(project, source.dataset, source.column)
+
+
+def as_times(column: pl.Series) -> Times:
+    if not isinstance(column.dtype, pl.Date | pl.Datetime):
+        raise InputError("wrong_column_type", "timestamps: choose a column of dates.")
+    return column.cast(pl.Datetime("us")).to_numpy()

@@ -1,0 +1,54 @@
+"""What all the maths shares: types, columns, progress, Newton's method and numbers in words."""
+
+from app.risk.core.columns import Column, Kind, as_floats
+from app.risk.core.compiled import kernel, simd_kernel
+from app.risk.core.loss import LEAST_PROBABILITY, Loss, losses
+from app.risk.core.newton import Step, damped_step, maximise
+from app.risk.core.progress import Progress, unwatched
+from app.risk.core.stability import (
+    EMPTY_COUNT,
+    STABLE_BELOW,
+    UNSTABLE_ABOVE,
+    Stability,
+    population_stability,
+)
+from app.risk.core.types import (
+    Bools,
+    Confidence,
+    Estimate,
+    Findings,
+    Floats,
+    InputError,
+    Ints,
+    Notice,
+    Number,
+    Probability,
+    Real,
+    Result,
+    Seed,
+    Spec,
+    Text,
+    Times,
+    Values,
+)
+from app.risk.core.words import (
+    Cell,
+    counted,
+    digits_for,
+    listed,
+    named,
+    percent,
+    rough,
+    shortened,
+    show,
+    show_ends,
+)
+
+__all__ = [
+    "EMPTY_COUNT", "LEAST_PROBABILITY", "STABLE_BELOW", "UNSTABLE_ABOVE", "Bools", "Cell", "Column",
+    "Confidence", "Estimate", "Findings", "Floats", "InputError", "Ints", "Kind", "Loss", "Notice",
+    "Number", "Probability", "Progress", "Real", "Result", "Seed", "Spec", "Stability", "Step",
+    "Text", "Times", "Values", "as_floats", "counted", "damped_step", "digits_for", "kernel",
+    "listed", "losses", "maximise", "named", "percent", "population_stability", "rough",
+    "shortened", "show", "show_ends", "simd_kernel", "unwatched",
+]  # fmt: skip

@@ -1,0 +1,69 @@
+"""Numbers and lists as a person reads them."""
+
+import math
+from collections.abc import Iterable
+
+from app.risk.core.types import Estimate
+
+Cell = str | float | Estimate | None
+
+
+def show(value: Cell, digits: int = 4) -> str:
+    """A value with so many significant digits, and its interval in brackets."""
+    match value:
+        case None:
+            return "–"
+        case str():
+            return value
+        case Estimate(lower=None, upper=None):
+            return show(value.estimate)
+        case Estimate():
+            return "{} ({} to {})".format(*show_ends(value))
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    # A probability just short of certain must not read as 1.
+    if 0.999 < value < 1:
+        digits = max(digits, 1 + math.ceil(-math.log10(1 - value)))
+    return f"{value:,.{digits}g}"
+
+
+def show_ends(value: Estimate) -> list[str]:
+    """An estimate and both ends, with the digits that it takes to tell those apart."""
+    estimate, lower, upper = value.ends
+    return [show(end, digits_for(estimate, upper - lower)) for end in value.ends]
+
+
+def digits_for(value: float, width: float) -> int:
+    """Four significant digits, or as many as it takes to tell tenths of `width` apart."""
+    if not 0 < width < abs(value) < math.inf:
+        return 4
+    return min(15, max(4, 2 + math.ceil(math.log10(abs(value)) - math.log10(width))))
+
+
+def rough(value: float, digits: int = 2) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def percent(fraction: float, digits: int = 4) -> str:
+    return f"{show(rough(100 * fraction, digits), digits)}%"
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def listed(items: Iterable[object], most: int = 10) -> str:
+    words = [str(item) for item in items]
+    more = len(words) - most
+    return ", ".join(words[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def named(names: Iterable[object], most: int = 10) -> str:
+    """As `listed`, with each in quotes."""
+    return listed((shortened(repr(name), 100) for name in names), most)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{show(count)} {noun}{'s' * (count != 1)}"

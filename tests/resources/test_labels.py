@@ -1,0 +1,85 @@
+"""Names, tags, and finding things by them."""
+
+import uuid
+
+import pytest
+
+from tests.support.tour import one_of_each, tour
+
+FIT = {"dataset": "sample:errors", "column": "error"}
+
+
+def names(client, path, **params):
+    return [item["name"] for item in client.get(path, params=params).json()["data"]]
+
+
+def test_jobs_are_found_by_name_and_tag_and_renamed(client):
+    run = uuid.uuid4().hex
+    labels = {"Fraud v2": "payments", "ÉTÉ 100%_北京": "pay:ments", "antifraud": "risk"}
+    jobs = [
+        client.run("tail-fits", {**FIT, "name": name, "tags": {"team": team, run: ""}})
+        for name, team in labels.items()
+    ]
+
+    def found(*tags, path="/v1/jobs", **params):
+        return names(client, path, tag=[run, *tags], **params)
+
+    assert found() == list(labels)[::-1]
+    assert found(q="FRAUD") == ["antifraud", "Fraud v2"]
+    assert found(q="v2 fraud") == found("team:payments", path="/v1/tail-fits") == ["Fraud v2"]
+    assert (
+        found(q="été") == found(q="%") == found(q="_") == found("team:pay:ments") == [*labels][1:2]
+    )
+    assert found(status="failed") == found(path="/v1/forecasts") == found("team:pay") == []
+    first = client.get("/v1/jobs", params={"tag": run, "limit": 2}).json()
+    assert found(cursor=first["next_cursor"]) == ["Fraud v2"]
+
+    path = jobs[0]["links"]["self"]
+    renamed = client.patch(path, json={"name": "Chargebacks"}).json()
+    assert (renamed["tags"], renamed["result"]) == (jobs[0]["tags"], jobs[0]["result"])
+    assert (found(q="charge"), found(q="v2")) == (["Chargebacks"], [])
+    assert "Chargebacks" in client.get(f"{path}/report").text
+    assert client.patch(path, json={"tags": {run: "x"}}).json()["name"] == "Chargebacks"
+    assert (found("team:payments"), found(f"{run}:x")) == ([], ["Chargebacks"])
+    cleared = client.patch(path, json={"name": None, "tags": None}).json()
+    assert (cleared["name"], cleared["tags"], len(found())) == (None, {}, 2)
+
+
+def test_datasets_are_found_by_name_and_tag_and_renamed(client):
+    run = f"run:{uuid.uuid4().hex}"
+    params = {"name": "Claims 2024", "tag": [run, "line:motor"]}
+    dataset = client.post("/v1/datasets", content=b"x\n1\n2\n", params=params).json()
+    (item,) = client.get("/v1/datasets", params={"tag": run, "q": "claims"}).json()["data"]
+    assert item == {name: value for name, value in dataset.items() if name != "columns"}
+    assert (item["summary"], item["tags"]["line"]) == ("A table of 2 rows and 1 column.", "motor")
+    client.patch(f"/v1/datasets/{item['id']}", json={"name": "Losses"}).raise_for_status()
+    assert names(client, "/v1/datasets", tag=run, q="loss") == ["Losses"]
+    assert client.patch("/v1/datasets/sample:errors", json={"name": "x"}).status_code == 409
+
+
+def test_a_list_shows_each_job_without_its_spec_and_result(embedded):
+    for kind, job in one_of_each(embedded).items():
+        item = embedded.get(f"/v1/{kind}", params={"limit": 1}).json()["data"][0]
+        assert item == {name: job[name] for name in job.keys() - {"spec", "result"}}
+        assert item["summary"].endswith(".") and ". " not in item["summary"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"name": ""},
+        {"name": "x" * 201},
+        {"tags": {"a:b": ""}},
+        {"tags": {"a": "\0"}},
+        {"tags": ["a"]},
+    ],
+)
+def test_unusable_labels_are_refused(embedded, labels):
+    assert embedded.post("/v1/tail-fits", json=FIT | labels).status_code == 422
+
+
+def test_every_route_refuses_a_query_parameter_that_it_does_not_know(embedded):
+    for call in tour(embedded):
+        if call.url not in ("/healthz", "/readyz"):
+            answer = embedded.request(call.method, call.url, params={"stauts": "x"}, **call.body)
+            assert (answer.status_code, "'stauts'" in answer.text) == (422, True), call

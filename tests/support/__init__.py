@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: the stack, laws, cases and real data."""

@@ -1,0 +1,3 @@
+"""Celery settings under which a worker knows the toy analysis."""
+
+imports = ("tests.support.toy",)

@@ -1,3 +1,0 @@
-"""Celery settings under which a worker knows the toy analysis."""
-
-imports = ("tests.toy",)
