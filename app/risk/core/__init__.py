@@ -1,7 +1,7 @@
 """What all the maths shares: types, columns, progress, Newton's method and numbers in words."""
 
 from app.risk.core.columns import Column, Kind, as_floats
-from app.risk.core.compiled import kernel, simd_kernel
+from app.risk.core.compiled import kernel
 from app.risk.core.loss import LEAST_PROBABILITY, Loss, losses
 from app.risk.core.newton import Step, damped_step, maximise
 from app.risk.core.progress import Progress, unwatched
@@ -50,5 +50,5 @@ __all__ = [
     "Number", "Probability", "Progress", "Real", "Result", "Seed", "Spec", "Stability", "Step",
     "Text", "Times", "Values", "as_floats", "counted", "damped_step", "digits_for", "kernel",
     "listed", "losses", "maximise", "named", "percent", "population_stability", "rough",
-    "shortened", "show", "show_ends", "simd_kernel", "unwatched",
+    "shortened", "show", "show_ends", "unwatched",
 ]  # fmt: skip

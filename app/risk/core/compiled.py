@@ -6,15 +6,17 @@ from typing import Any, TypeVar, cast
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(function: F, fastmath: bool | set[str] = False) -> F:
-    """Compile on first call, and cache the machine code on disk."""
+def kernel(function: F) -> F:
+    """Compile on first call, and cache the machine code on disk.
+
+    Never with `fastmath`. Each caller holds its own copy of a kernel, optimised once more, and
+    the copy that was loaded first serves them all; so copies must agree to the last digit.
+    """
     import numba
 
+    from app.risk.core.kernel_cache import KernelCache
+
     # Without the GIL a long call cannot starve the job's heartbeat.
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    return cast(F, compiled(function))
-
-
-def simd_kernel(function: F) -> F:
-    """As `kernel`, but free to reorder sums and products so that their loops vectorise."""
-    return kernel(function, {"reassoc", "contract", "nsz"})
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = KernelCache(function)  # type: ignore[no-untyped-call]
+    return cast(F, compiled)

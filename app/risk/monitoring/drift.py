@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from app.risk.core import Floats, kernel, simd_kernel
+from app.risk.core import Floats, kernel
 from app.risk.monitoring.changes import (
     INTERCEPTS,
     KNOTS,
@@ -54,7 +54,7 @@ STATE = np.dtype(
 )
 
 
-@simd_kernel
+@kernel
 def advance(states: Any, values: Floats) -> int:
     """Take values until drift begins or ends or the level is due, and return how many."""
     state = states[0]
@@ -111,7 +111,7 @@ def _piece(surprise: float) -> int:
     return int(min(STEPS_PER_NAT * surprise, N_PIECES - 1))
 
 
-@simd_kernel
+@kernel
 def _weigh(state: Any, n_values: int) -> None:
     """Move the pending ratios into the evidence, and begin or end a drift.
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from app.risk.core import Floats, Ints, simd_kernel
+from app.risk.core import Floats, Ints, kernel
 from app.risk.sampling.space import Singles
 
 _KNOT_LEVELS = ndtr(np.linspace(-2.2, 2.2, 17))
@@ -48,7 +48,7 @@ def _derived(features: Singles, directions: Singles) -> Singles:
     return np.vstack([directions @ features, radius, scores.max(axis=0), scores.min(axis=0)])
 
 
-@simd_kernel
+@kernel
 def _add_terms(
     total: Singles, features: Singles, derived: Singles, terms: Singles, coefficients: Singles
 ) -> None:

@@ -6,7 +6,7 @@ here are those of the excess y: their `probability` is relative to ζ, and u is 
 
 import math
 
-from app.risk.core import Floats, kernel, simd_kernel
+from app.risk.core import Floats, kernel
 
 # Below this many excesses the likelihood can have several peaks.
 _FEW = 40
@@ -35,7 +35,7 @@ def survival(excess: float, scale: float, shape: float) -> float:
     return math.exp(-math.log1p(max(shape * excess / scale, -1.0)) / shape)
 
 
-@simd_kernel
+@kernel
 def fit_mle(excesses: Floats) -> tuple[float, float, float]:
     """Scale, shape (−1 at least) and log-likelihood, for positive excesses in any order.
 
@@ -63,7 +63,7 @@ def fit_mle(excesses: Floats) -> tuple[float, float, float]:
     return scale * largest, shape, count * (best - math.log(largest))
 
 
-@simd_kernel
+@kernel
 def _climb(excesses: Floats, unit: float, s: float) -> tuple[float, float]:
     """τ and ξ at the nearest peak, by Newton steps that stay inside a bracket."""
     low, high, tau, shape = -30.0, 600.0, 0.0, 0.0
@@ -89,7 +89,7 @@ def _climb(excesses: Floats, unit: float, s: float) -> tuple[float, float]:
     return tau, shape
 
 
-@simd_kernel
+@kernel
 def _means(excesses: Floats, tau: float, run: int) -> tuple[float, float, float]:
     """The means of log(1 + τy), of r = τy / (1 + τy) and of r².
 

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from app.risk.core import Floats, kernel, simd_kernel
+from app.risk.core import Floats, kernel
 
 # Kernels pass NumPy's kind, since Numba would compile a copy for each Python constant.
 Flag = bool | np.bool_
@@ -39,7 +39,7 @@ def scale_of(s: float, b: float) -> float:
     return b * s / math.expm1(s) if s else b
 
 
-@simd_kernel
+@kernel
 def evaluate(z: Floats, w: Floats, s: float, b: float, maxima: Flag) -> tuple[float, float]:
     """The log-likelihood at the best λ, and log λ."""
     count, total, hazard = 0.0, 0.0, 0.0
@@ -55,7 +55,7 @@ def evaluate(z: Floats, w: Floats, s: float, b: float, maxima: Flag) -> tuple[fl
     return height + count * (log_rate - 1), log_rate
 
 
-@simd_kernel
+@kernel
 def best_scale(z: Floats, w: Floats, s: float, maxima: Flag) -> tuple[float, float]:
     """The most likely b that keeps ξ ≥ −1, and the standard error of its logarithm."""
     count, mean, variance = 0.0, 0.0, 0.0
