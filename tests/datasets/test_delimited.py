@@ -13,6 +13,8 @@ TWINS = {
     "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
     "cp1252": CLEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -42,6 +44,17 @@ def test_a_clean_file_has_no_warnings_and_every_guess_has_one():
     assert codes(TWINS["footnote"]) == ["footnote_skipped"]
     assert codes(TWINS["cp1252"]) == ["encoding_guessed"]
     assert codes("1\n2\n") == ["no_header"]
+
+
+@pytest.mark.parametrize("end", ["\x1a", "\0", "\0" * 512])
+def test_padding_and_control_characters_do_not_make_a_file_binary(end):
+    assert values(f"note,x\n\x1b[31mred,1\n{end}") == {"note": ["\x1b[31mred"], "x": [1]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_at_the_end_of_a_long_file_decides_its_encoding(encoding):
+    content = ("site,x\n" + "Lyon,1\n" * 200_000 + "Liège,2\n").encode(encoding)
+    assert values(content)["site"][-1] == "Liège"
 
 
 def test_chinese_is_recognised_and_any_encoding_can_be_named():

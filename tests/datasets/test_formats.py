@@ -1,12 +1,15 @@
 """Workbooks, JSON and Parquet."""
 
+import gzip
 import io
 import zipfile
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 from app.datasets import limits
 from tests.support.files import codes, parquet, read, refusal, values, workbook
@@ -28,11 +31,50 @@ def test_the_sheet_with_the_numbers_is_chosen_unless_one_is_named():
     assert "'Notes', 'Data'" in refusal(content, sheet="Other")
 
 
-@pytest.mark.parametrize("cell", [("=1/0", "#DIV/0!"), ("=A1", ""), "oops", "1,5"])
+@pytest.mark.parametrize("cell", [("=1/0", "#DIV/0!"), ("=A1", ""), ("=A1", 0), "oops", "1,5"])
 @pytest.mark.parametrize("n", [3, 1200])
 def test_a_bad_cell_in_a_workbook_is_never_just_missing(cell, n):
     content = workbook(data=[[], [None, "x"], *([None, i + 1.234] for i in range(n)), [None, cell]])
     assert f"Row {n + 3}, column 'x'" in refusal(content, "x")
+
+
+def edited(content, old, new):
+    """A workbook as another program would have written it."""
+    source, file = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+    with zipfile.ZipFile(file, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(old, new))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("error", ["#SPILL!", "#CALC!"])
+def test_a_newer_error_spoils_its_own_column_only(error):
+    content = workbook(data=[["x", "y"], [1.5, 1], [("=1/0", "#REF!"), 2], [2.5, 3]], other=[[1]])
+    content = edited(content, b"#REF!", error.encode())
+    assert f"Row 3, column 'x': '{error}'" in refusal(content, "x")
+    assert read(content).column("y").to_list() == [1, 2, 3]
+
+
+def test_a_result_of_zero_counts_once_the_workbook_has_been_calculated():
+    content = workbook(data=[["x"], [1.5], [("=A2-A2", 0)], [("=2*A2", 3)]])
+    assert "#UNCALCULATED!" in refusal(content, "x")
+    assert values(edited(content, b'fullCalcOnLoad="1"', b"")) == {"x": [1.5, 0, 3]}
+
+
+@pytest.mark.parametrize("style", ["[h]:mm", "[mm]:ss", 46])
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_elapsed_time_in_a_workbook_is_seconds(style, date_1904):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"date_1904": date_1904}) as book:
+        days = ["outage", 1.5, 0.25, None, -0.5, 1000, 1 / 86_400]
+        book.add_worksheet().write_column(0, 0, days, book.add_format({"num_format": style}))
+        book.add_chartsheet().set_chart(chart := book.add_chart({"type": "line"}))
+        chart.add_series({"values": "=Sheet1!$A$2:$A$3"})
+    assert values(file.getvalue()) == {"outage": [129_600, 21_600, -43_200, 86_400_000, 1]}
+
+
+def test_a_file_may_be_packed_with_gzip():
+    assert values(gzip.compress(b"x\n1\n") + gzip.compress(b"2\n")) == {"x": [1, 2]}
 
 
 @pytest.mark.parametrize(
@@ -78,6 +120,13 @@ def test_parquet_types_become_plain():
     assert set(frame.dtypes) == {pl.Int64(), pl.Float64(), pl.String(), pl.Datetime("us", "UTC")}
 
 
+def test_parquet_types_that_polars_lacks():
+    """pyarrow wrote one row: `at` is 0 in the zone +05:30, and `wide` is a decimal256(76, 38)."""
+    content = Path(__file__).with_name("arrow_types.parquet").read_bytes()
+    assert read(content).column("at").to_list() == [datetime(1970, 1, 1, tzinfo=UTC)]
+    assert "over 38 digits" in refusal(content, "wide")
+
+
 def test_parquet_columns_that_cannot_be_used_are_named():
     days = pl.Series([0, 2**31 - 1], dtype=pl.Int32).cast(pl.Date)
     content = parquet({"x": [1.0, float("-inf")], "nested": [[1], [2]], "day": days})
@@ -92,8 +141,10 @@ def test_parquet_columns_that_cannot_be_used_are_named():
         (parquet({"x": [1]})[:-9], "damaged"),
         (workbook(data=[["x"], [1]])[:-99], "damaged"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as xlsx"),
-        (b"\x1f\x8b\x08", "gzip"),
+        (gzip.compress(b"x\n1\n", mtime=0)[:-4], "gzip file is damaged"),
+        (gzip.compress(b"1\n" * 2**20, mtime=0), "unpacks to more than 1 MiB"),
         ("x\n1\n".encode("utf-16-le"), "encoding=utf-16-le"),
+        (bytes(range(256)), "If it is text"),
         ("[" * 100_000, "nested"),
         ("1," * 1_000_000, "more than 10,000 columns"),
         ("x," * 10_000 + "x\n1\n", "10,001 columns"),

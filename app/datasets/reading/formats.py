@@ -1,5 +1,8 @@
 """Tell a file's format from its content, decode it and hand it to its reader."""
 
+import functools
+import gzip
+import io
 import re
 import zlib
 from dataclasses import replace
@@ -10,6 +13,7 @@ import chardet
 import polars as pl
 from fastexcel import FastExcelError
 
+from app.datasets import limits
 from app.datasets.reading.delimited import read_delimited
 from app.datasets.reading.options import Format, ReadOptions
 from app.datasets.reading.parquet import read_parquet
@@ -19,11 +23,13 @@ from app.datasets.reading.workbook import read_workbook
 from app.risk.core import Notice
 
 # A short list, since a few accents fit dozens of code pages equally well.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "gb18030"]
+_ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
+_detect = functools.partial(chardet.detect, include_encodings=_ENCODINGS)
+_NAME_IT = "If it is text, name its encoding, as in encoding=utf-16-le."
 _SIGNATURES: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
 _OTHER_FILES = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as xlsx without a password",
-    b"\x1f\x8b": "compressed with gzip; unpack it first",
     b"%PDF": "a PDF; export its table as CSV",
 }
 _FIRST_OF_MANY_LINES = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
@@ -39,6 +45,8 @@ _DAMAGE = (
 
 
 def read_cells(content: bytes, options: ReadOptions) -> Cells:
+    if content.startswith(b"\x1f\x8b"):
+        content = _unpacked(content)
     signed = (name for start, name in _SIGNATURES.items() if content.startswith(start))
     format = options.format or next(signed, None)
     if format in ("parquet", "xlsx"):
@@ -54,6 +62,17 @@ def read_cells(content: bytes, options: ReadOptions) -> Cells:
     return replace(cells, warnings=warnings + cells.warnings)
 
 
+def _unpacked(content: bytes) -> bytes:
+    most = limits.MAX_DECOMPRESSED_BYTES
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
+    except _DAMAGE:
+        raise unreadable("This gzip file is damaged or cut short. Pack it again.") from None
+    if len(content) > most:
+        raise limits.too_large(f"The file unpacks to more than {most >> 20:,} MiB")
+    return content
+
+
 def _text_format(content: bytes) -> Format:
     if not _JSON.match(content):
         return "csv"
@@ -64,22 +83,19 @@ def _as_utf8(content: bytes, given: str | None) -> tuple[bytes, list[Notice]]:
     for start, what in _OTHER_FILES.items():
         if content.startswith(start):
             raise unreadable(f"This file is {what}.")
-    encoding = (
-        given
-        or chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)[
-            "encoding"
-        ]
-    )
-    if encoding is None:
-        raise unreadable("The file is not text. If it is, name it, as in encoding=utf-16-le.")
+    # chardet has no name for ASCII with a few control characters, such as a closing Ctrl-Z.
+    encoding = given or _detect(content, max_bytes=len(content) + 1)["encoding"] or "utf-8"
     try:
         text = content.decode(encoding).removeprefix("\ufeff").rstrip("\0\x1a")
         content = text.encode()
     except UnicodeError:
-        raise unreadable(f"encoding: the file is not valid {encoding}; name another.") from None
-    if given or encoding.lower().startswith("utf") or not (odd := re.search(r"[^\0-\x7f]", text)):
+        raise unreadable(f"The file is not valid {encoding}. {_NAME_IT}") from None
+    if 5 * text.count("\0", 0, 1000) > len(text[:1000]):
+        raise unreadable(f"The file holds many zero bytes. {_NAME_IT}")
+    if given or encoding.lower().startswith("utf") or text.isascii():
         return content, []
-    example = text[max(odd.start() - 10, 0) : odd.end() + 10]
+    at = len(re.split(r"[^\0-\x7f]", text, maxsplit=1)[0])
+    example = text[max(at - 10, 0) : at + 11]
     message = (
         f"The file is not UTF-8 and was read as {encoding}, which gives {quoted(example)}. "
         "If that looks wrong, upload again with encoding, such as cp1252, cp1251 or shift_jis."

@@ -1,10 +1,16 @@
 """Parquet, with its many types brought down to the few that analyses know."""
 
+import os
+
 import polars as pl
 
 from app.datasets import limits
 from app.datasets.reading.options import ReadOptions
 from app.datasets.reading.table import Cells, row_numbers
+
+# Polars otherwise panics at a zone such as +05:30. The times are stored as UTC in any case.
+os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+_MOST_DIGITS = 38
 
 
 def read_parquet(content: bytes, options: ReadOptions) -> Cells:
@@ -15,7 +21,8 @@ def read_parquet(content: bytes, options: ReadOptions) -> Cells:
     limits.check_shape(n_rows, len(schema))
     plain = [_plain(pl.nth(position), dtype) for position, dtype in enumerate(schema.dtypes())]
     problems = {
-        position: f"Column {name!r} holds lists, objects or bytes. Give each value its own column."
+        position: f"Column {name!r} holds lists, objects, bytes or decimals of over "
+        f"{_MOST_DIGITS} digits. Give each value its own column, and save decimals as doubles."
         for position, name in enumerate(schema)
         if plain[position] is None
     }
@@ -37,6 +44,8 @@ def read_parquet(content: bytes, options: ReadOptions) -> Cells:
 def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
     if dtype.is_integer() or dtype in (pl.Boolean, pl.Date, pl.String):
         return column
+    if isinstance(dtype, pl.Decimal) and dtype.precision > _MOST_DIGITS:
+        return None
     if dtype.is_numeric() or dtype == pl.Null:
         return column.cast(pl.Float64)
     if isinstance(dtype, pl.Datetime):

@@ -1,7 +1,7 @@
 """Excel workbooks."""
 
 import io
-import posixpath
+import re
 import zipfile
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -16,8 +16,14 @@ from app.datasets.reading.table import Cells, no_rows, unreadable
 from app.resources.labels import folded
 from app.risk.core import Notice, listed, named
 
-# fastexcel gives an empty cell for an error, and for a formula that was never calculated.
-_MAY_HAVE_ERRORS = r"""\st=["']e["']|[</:]f(?:\s[^>]*/)?>\s*(?:<[\w:]+\s*/>|<[\w:]+></|</)"""
+_CELL = re.compile(rb"<(\w+:|)c(\s[^>]*|)(?<!/)>(.*?)</\1c>", re.DOTALL)
+_ATTRIBUTE = re.compile(rb"""(\w+)=["']([^"']*)""")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s/>]")
+_VALUE = re.compile(rb"<(?:\w+:)?v>([^<]*)")
+# An error, or a formula whose result is 0 or absent.
+_SUSPECT = r"""\st=["']e["']|[</:]f(?:\s[^>]*/)?>\s*(?:<[\w:]+\s*/>|<[\w:]+>0?</|</)"""
+_ELAPSED_TIME = re.compile(r"\[(?:h+|m+|s+)\]", re.IGNORECASE)
+_BUILT_IN_ELAPSED_TIME = "46"
 
 
 def read_workbook(content: bytes, options: ReadOptions) -> Cells:
@@ -25,40 +31,67 @@ def read_workbook(content: bytes, options: ReadOptions) -> Cells:
     limits.check_decompressed(sum(part.file_size for part in archive.infolist()))
     if "xl/workbook.xml" not in archive.namelist():
         raise unreadable("This archive is not an xlsx workbook. Unpack it, or save it as xlsx.")
-    book = fastexcel.read_excel(content)
-    parts = _sheet_parts(archive)
-    name, warnings = _choose_sheet(book, list(parts), options)
-    grid = _grid(book, name, options)
-    for column, cells in _errors(archive.read(parts[name])).items():
-        height = max(max(cells) + 1, *map(len, grid.values()), 0)
-        limits.check_shape(height - 1, len(grid) + 1)
-        grid.setdefault(column, pl.Series(dtype=pl.String))
-        grid = {i: c.extend_constant(None, height - len(c)) for i, c in grid.items()}
-        grid[column].scatter(list(cells), list(cells.values()))
-    table = layout.find_table([grid[i] for i in sorted(grid)], options, is_delimited=False)
+    book = fastexcel.read_excel(_with_plain_cells(archive))
+    name, warnings = _choose_sheet(book, options)
+    table = layout.find_table(_grid(book, name, options), options, is_delimited=False)
     return replace(table, warnings=warnings + table.warnings)
 
 
-def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
-    """Each worksheet's name, and the file in the archive that holds it."""
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    paths = {
-        link.get("Id"): posixpath.join("xl", link.get("Target", "")).lstrip("/")
-        for link in links
-        if link.get("Type", "").endswith("/worksheet")
-    }
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    return {
-        sheet.get("name", ""): paths[link]
-        for sheet in sheets
-        for attribute, link in sheet.items()
-        if attribute.endswith("}id") and link in paths
-    }
+def _with_plain_cells(archive: zipfile.ZipFile) -> bytes:
+    """The workbook with errors and uncalculated formulas as text, and durations as seconds.
+
+    fastexcel would give an empty cell for the first two, and a day in 1900 for a duration.
+    """
+    durations = _duration_styles(archive)
+    # Programs that cannot calculate store 0 or nothing, and ask Excel to do it on opening.
+    is_stale = re.search(rb"fullCalcOnLoad=.(?:1|true)", archive.read("xl/workbook.xml"))
+
+    def plain(cell: re.Match[bytes]) -> bytes:
+        _, attributes, inside = cell.groups()
+        given = dict(_ATTRIBUTE.findall(attributes))
+        kind, value = given.get(b"t", b"n"), b"".join(_VALUE.findall(inside))
+        is_placeholder = not value or (is_stale and value == b"0" and kind == b"n")
+        if is_placeholder and kind != b"str" and _FORMULA.search(inside):
+            kind, value = b"str", b"#UNCALCULATED!"
+        elif kind == b"e":
+            kind = b"str"
+        elif kind == b"n" and value and given.get(b"s", b"0") in durations:
+            value = b"%.3f" % (float(value) * 86_400)
+        else:
+            return cell[0]
+        place = b' r="%s"' % given[b"r"] if b"r" in given else b""
+        return b'<c%s t="%s"><v>%s</v></c>' % (place, kind, value)
+
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as copy:
+        for name in set(archive.namelist()):
+            xml = archive.read(name)
+            if name.endswith(".xml") and b"sheetData>" in xml and (durations or _may_hide(xml)):
+                xml = _CELL.sub(plain, xml)
+            copy.writestr(name, xml)
+    return file.getvalue()
 
 
-def _choose_sheet(
-    book: fastexcel.ExcelReader, names: list[str], options: ReadOptions
-) -> tuple[str, list[Notice]]:
+def _may_hide(xml: bytes) -> bool:
+    return bool(pl.Series([xml]).cast(pl.String).str.contains(_SUSPECT).item())
+
+
+def _duration_styles(archive: zipfile.ZipFile) -> set[bytes]:
+    """The styles that show elapsed time, such as [h]:mm."""
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    formats = {_BUILT_IN_ELAPSED_TIME} | {
+        format.get("numFmtId")
+        for format in styles.iterfind("{*}numFmts/*")
+        if _ELAPSED_TIME.search(format.get("formatCode", ""))
+    }
+    used = enumerate(styles.iterfind("{*}cellXfs/*"))
+    return {b"%d" % index for index, style in used if style.get("numFmtId") in formats}
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, options: ReadOptions) -> tuple[str, list[Notice]]:
+    names = book.sheet_names
     if options.sheet is not None:
         if chosen := [name for name in names if folded(name) == folded(options.sheet)]:
             return chosen[0], []
@@ -82,45 +115,19 @@ def _choose_sheet(
     return best, [Notice(code="sheet_chosen", message=message)] if len(sizes) > 1 else []
 
 
-def _grid(book: fastexcel.ExcelReader, name: str, options: ReadOptions) -> dict[int, pl.Series]:
-    """The sheet's columns as text, by their position in it."""
+def _grid(book: fastexcel.ExcelReader, name: str, options: ReadOptions) -> list[pl.Series]:
+    """The sheet's columns as text."""
 
-    def load(dtype: fastexcel.DType) -> dict[int, pl.Series]:
+    def load(dtype: fastexcel.DType) -> pl.DataFrame:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
         limits.check_shape(sheet.height - 1, sheet.width)
-        positions = [column.absolute_index for column in sheet.selected_columns]
-        return dict(zip(positions, sheet.to_polars(), strict=True))
+        return sheet.to_polars()
 
     # As text, numbers are rounded to nine decimals; as truth values, only true numbers are given.
-    texts, floats, truths = load("string"), load("float"), load("boolean")
-    grid = {}
-    for position, text in texts.items():
-        is_number = truths[position].is_not_null() & ~text.is_in(["true", "false"])
+    grid = []
+    for text, number, truth in zip(load("string"), load("float"), load("boolean"), strict=True):
+        is_number = truth.is_not_null() & ~text.is_in(["true", "false"])
         text = text.str.replace(r"^([0-9-]{10}) 00:00:00$|^1899-12-31 ([0-9:.]+)$", "${1}${2}")
-        exact = numerals.spell(floats[position], options.decimal)
-        grid[position] = exact.zip_with(is_number.fill_null(False), text)
+        exact = numerals.spell(number, options.decimal)
+        grid.append(exact.zip_with(is_number.fill_null(False), text))
     return grid
-
-
-def _errors(xml: bytes) -> dict[int, dict[int, str]]:
-    """The errors in a sheet, by column and row, both counted from 0."""
-    errors: dict[int, dict[int, str]] = {}
-    if not pl.Series([xml]).cast(pl.String).str.contains(_MAY_HAVE_ERRORS).item():
-        return errors
-    row = -1
-    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
-        if element.tag.rpartition("}")[2] != "row":
-            continue
-        row, column = int(element.get("r", row + 2)) - 1, -1
-        for cell in element:
-            column = _column_index(cell.get("r", "")) if "r" in cell.attrib else column + 1
-            value, kind = cell.findtext("{*}v"), cell.get("t")
-            if kind == "e" or (not value and kind != "str" and cell.find("{*}f") is not None):
-                errors.setdefault(column, {})[row] = value or "#UNCALCULATED!"
-        element.clear()
-    return errors
-
-
-def _column_index(address: str) -> int:
-    letters = reversed(address.rstrip("0123456789"))
-    return sum((ord(letter) - ord("A") + 1) * 26**i for i, letter in enumerate(letters)) - 1
