@@ -15,7 +15,7 @@ from app.jobs.rows import JobRow, Status
 from app.jobs.tables import JOB_COLUMNS, jobs
 from app.jobs.tables import blobs as blob_table
 from app.risk.core import Findings
-from app.webhooks.outbox import announce
+from app.webhooks.outbox import Event, Webhook, announce
 
 _oldest_ready = (
     sa.select(jobs.c.id).where(jobs.c.ready_at.is_not(None)).order_by(jobs.c.ready_at).limit(1)
@@ -172,6 +172,8 @@ def fail(connection: sa.Connection, job: JobRow, error: Problem) -> None:
 
 
 def announce_end(connection: sa.Connection, job: JobRow) -> None:
-    if job.webhook_url:
+    if job.webhook:
         data = {"id": job.id, "kind": job.kind, "status": job.status, "links": {"self": job.path}}
-        announce(connection, job.project, job.webhook_url, f"job.{job.status}", job.path, data)
+        parts = (f"{job.name or job.kind}: {job.status}", job.summary, job.path)
+        event = Event(f"job.{job.status}", job.path, data, "\n".join(filter(None, parts)))
+        announce(connection, job.project, Webhook.model_validate_json(job.webhook), event)

@@ -53,7 +53,7 @@ class JobRow(JobHeader):
     lease_until: datetime | None
     attempt: int
     failures: int
-    webhook_url: str | None
+    webhook: str | None
     provenance: str
     spec: str
     result: str | None

@@ -24,6 +24,7 @@ from app.jobs.tables import JOB_COLUMNS, REQUEST_BLOB, jobs, labelled_jobs
 from app.resources.labels import name_values
 from app.resources.project import Project
 from app.resources.references import references_in
+from app.webhooks.outbox import WITH_SECRETS
 
 _INSERT = jobs.insert().returning(*JOB_COLUMNS)
 
@@ -51,7 +52,8 @@ def submit(
     analysis.check(spec, project)
     provenance = {"request": sha256(body), "datasets": inputs, "versions": _versions()}
     row = _new_row(project.name, analysis) | name_values(spec.name)
-    row |= {"tags": spec.tags or {}, "webhook_url": spec.webhook and spec.webhook.url}
+    webhook = spec.webhook and spec.webhook.model_dump_json(context=WITH_SECRETS)
+    row |= {"tags": spec.tags or {}, "webhook": webhook}
     row |= {"spec": spec.model_dump_json(), "provenance": json.dumps(provenance)}
     logs.job_id.set(row["id"])
     context = JobContext(project, row["id"])

@@ -27,7 +27,8 @@ jobs = sa.Table(
     sa.Column("lease_until", Timestamp, index=True),
     sa.Column("attempt", sa.Integer, nullable=False, default=0),
     sa.Column("failures", sa.Integer, nullable=False, default=0),
-    sa.Column("webhook_url", sa.String),
+    # As JSON, with its secrets, which `spec` masks.
+    sa.Column("webhook", sa.String),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("started_at", Timestamp),
     sa.Column("finished_at", Timestamp, index=True),

@@ -65,11 +65,13 @@ async def _send_all(services: Services, batch: list[Any]) -> list[dict[str, Any]
 async def _send(http: Outbound, signer: Signer, event: Any) -> dict[str, Any]:
     moment = now()
     headers = {
+        **(event.headers or {}),
         "webhook-id": event.id,
         "webhook-timestamp": str(int(moment.timestamp())),
         "webhook-signature": signer.sign(event.id, moment, event.payload),
     }
-    outcome: dict[str, Any] = {"status": "delivered", "payload": None, "next_attempt_at": None}
+    outcome: dict[str, Any] = dict.fromkeys(("payload", "headers", "next_attempt_at"))
+    outcome["status"] = "delivered"
     try:
         await http.request(
             "POST",

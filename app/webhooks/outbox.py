@@ -1,11 +1,13 @@
 """Events waiting to be delivered, written in the transaction of what they announce."""
 
 import base64
+import html
+import re
 import secrets
-from typing import Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import Field
+from pydantic import Field, SerializationInfo, field_serializer, field_validator
 from pydantic_core import to_json
 
 from app.infra.database import Timestamp, metadata, new_id, now, upsert
@@ -18,6 +20,8 @@ deliveries = sa.Table(
     sa.Column("id", sa.String, primary_key=True),
     project_column(),
     sa.Column("url", sa.String, nullable=False),
+    # Dropped with the payload, once the event is settled.
+    sa.Column("headers", sa.JSON(none_as_null=True)),
     sa.Column("type", sa.String, nullable=False),
     sa.Column("source", sa.String, nullable=False, index=True),
     sa.Column("payload", sa.Text),
@@ -37,24 +41,68 @@ signing_secrets = sa.Table(
 )
 
 
+# Pass this as the `context` of a dump that is stored. Any other dump masks a webhook's secrets.
+WITH_SECRETS = {"secrets": True}
+MASK = "********"
+
+_OWN_HEADERS = re.compile(
+    r"host|connection|upgrade|expect|te|(transfer|accept)-encoding|(content|webhook)-.*", re.I
+)
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
+_HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$", max_length=4000)]
+
+
 class Webhook(Spec):
     url: Text = Field(description="Its host must be in the operator's `TAILGAUGE_ALLOWED_HOSTS`.")
+    format: Literal["standard", "slack"] = Field(
+        "standard", description="`slack` sends a sentence, as its incoming webhooks expect."
+    )
+    headers: dict[_HeaderName, _HeaderValue] = Field(
+        default_factory=dict,
+        max_length=20,
+        repr=False,
+        description="Sent with each event. Answers mask their values.",
+    )
+
+    @field_validator("headers")
+    @classmethod
+    def _sendable(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if _OWN_HEADERS.fullmatch(name):
+                raise ValueError(f"the service sets {name} itself; leave it out")
+            if value == MASK:
+                raise ValueError(f"{name} is masked, as in an answer; give its real value")
+        return headers
+
+    @field_serializer("headers")
+    def _masked(self, headers: dict[str, str], info: SerializationInfo) -> dict[str, str]:
+        return headers if info.context == WITH_SECRETS else dict.fromkeys(headers, MASK)
 
 
-def announce(
-    connection: sa.Connection, project: str, url: str, event: str, source: str, data: Any
-) -> None:
-    """Queue one event about `source`, the path of a job or a monitor."""
+class Event(NamedTuple):
+    type: str
+    source: str
+    """The path of the job or the monitor that it is about."""
+    data: Any
+    text: str
+    """The same for a person, in plain text."""
+
+
+def announce(connection: sa.Connection, project: str, webhook: Webhook, event: Event) -> None:
     moment = now()
-    payload = to_json({"type": event, "timestamp": moment, "data": data}, inf_nan_mode="strings")
+    body = {"type": event.type, "timestamp": moment, "data": event.data}
+    if webhook.format == "slack":
+        # Escaped, so that a name cannot become a mention or a disguised link.
+        body = {"text": html.escape(event.text, quote=False), "mrkdwn": False}
     connection.execute(
         deliveries.insert().values(
             id=new_id(),
             project=project,
-            url=url,
-            type=event,
-            source=source,
-            payload=payload.decode(),
+            url=webhook.url,
+            headers=webhook.headers,
+            type=event.type,
+            source=event.source,
+            payload=to_json(body, inf_nan_mode="strings").decode(),
             status="pending",
             attempts=0,
             next_attempt_at=moment,

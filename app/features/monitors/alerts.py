@@ -13,7 +13,7 @@ from app.infra.problems import not_found
 from app.resources.project import AnySelect
 from app.risk.core import Estimate, Floats, rough, show
 from app.risk.monitoring import Detector, Drift, Extremes, clearest_excess
-from app.webhooks.outbox import announce
+from app.webhooks.outbox import Event, announce
 
 IS_OPEN = alerts.c.resolved_at.is_(None)
 
@@ -181,6 +181,7 @@ def _change_status(stream: Stream, alert: Alert, **values: Any) -> Alert:
 def _announce(stream: Stream, row: sa.Row[*tuple[Any, ...]]) -> Alert:
     alert, project = Alert(**row._mapping, monitor=stream.row.monitor), stream.row.project
     if webhook := stream.settings.webhook:
-        source = store.path(alert.monitor)
-        announce(stream.connection, project, webhook.url, f"alert.{alert.status}", source, alert)
+        text = f"{alert.monitor}: {alert.status}\n{alert.message}"
+        event = Event(f"alert.{alert.status}", store.path(alert.monitor), alert, text)
+        announce(stream.connection, project, webhook, event)
     return alert

@@ -1,6 +1,6 @@
 """Make, change, re-baseline and delete a monitor."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from app.features.monitors import alerts, baselines, fits, sources, store
 from app.features.monitors.push import scoped
@@ -74,11 +74,11 @@ def delete(project: Project, name: str) -> None:
 
 
 def _create(project: Project, name: str, spec: MonitorSpec, digest: str | None) -> bool:
-    given = sources.implied_settings(project, spec.baseline) | spec.model_dump(exclude_unset=True)
+    given = sources.implied_settings(project, spec.baseline) | _given(spec)
     settings = MonitorSettings.model_validate(given)
     baseline = sources.fetch(project, spec.baseline, settings) if spec.baseline else None
     row = {"id": new_id(), "project": project.name, "name": name, "first_baseline": digest}
-    row["settings"] = settings.model_dump_json()
+    row["settings"] = settings.model_dump_json(context=outbox.WITH_SECRETS)
     with project.database.write() as connection:
         insert = upsert(connection, monitors).on_conflict_do_nothing().returning(monitors.c.id)
         if (monitor_id := connection.scalar(insert, {**row, "created_at": now()})) is None:
@@ -91,11 +91,11 @@ def _create(project: Project, name: str, spec: MonitorSpec, digest: str | None) 
 
 def _change(root: Stream, spec: MonitorSpec) -> None:
     old = root.settings
-    new = MonitorSettings.model_validate(old.model_dump() | spec.model_dump(exclude_unset=True))
+    new = MonitorSettings.model_validate(dict(old) | _given(spec))
     changed = {name for name, value in new if value != getattr(old, name)}
     if not changed:
         return
-    _update(root, settings=new.model_dump_json())
+    _update(root, settings=new.model_dump_json(context=outbox.WITH_SECRETS))
     for stream in root.with_siblings():
         row = stream.row
         if row.detector is None:
@@ -113,6 +113,10 @@ def _change(root: Stream, spec: MonitorSpec) -> None:
                 alerts.judge_limit(stream, chance, root.row.total)
         if changed & _FIT_SETTINGS and row.length - row.start >= min(new.refit_every, new.window):
             stream.update(refit_due_at=now())
+
+
+def _given(spec: MonitorSpec) -> dict[str, Any]:
+    return {name: getattr(spec, name) for name in spec.model_fields_set - {"baseline"}}
 
 
 def _start_of_new_normal(stream: Stream) -> int:
