@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 from pydantic import Field
 
+from app.datasets.file_rows import Steps
 from app.resources.labels import folded
 from app.risk.core import InputError, Notice, Result, named
 
@@ -27,6 +28,7 @@ class Contents(Result):
     n_rows: int
     columns: list[DatasetColumn]
     warnings: list[Notice]
+    row_steps: Steps | None = None
 
 
 class DatasetSummary(Result):

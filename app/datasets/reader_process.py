@@ -126,7 +126,7 @@ def _answer(upload: IO[bytes], parquet: IO[bytes], options: ReadOptions) -> dict
     except Exception:
         return {"failure": traceback.format_exc()}
     contents = Contents(n_rows=table.frame.height, columns=table.columns, warnings=table.warnings)
-    return contents.model_dump()
+    return contents.model_dump() | {"row_steps": table.row_steps}
 
 
 def _serve(pipe: Connection) -> None:

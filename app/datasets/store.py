@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from app.datasets.description import Contents, Dataset, DatasetColumn, column_type
 from app.datasets.export import write_parquet
+from app.datasets.file_rows import Steps
 from app.datasets.samples import SAMPLE_IDS
 from app.datasets.tables import chunks, datasets, holds, labelled_datasets
 from app.infra.database import new_id, now
@@ -33,6 +34,7 @@ class Packed:
 
     description: Dataset
     parquet: IO[bytes]
+    row_steps: Steps | None = None
 
 
 def pack(
@@ -69,14 +71,14 @@ def label(
         n_bytes=parquet.seek(0, io.SEEK_END),
         created_at=now(),
     )
-    return Packed(description, parquet)
+    return Packed(description, parquet, contents.row_steps)
 
 
 def insert(
     connection: sa.Connection, project: Project, packed: Packed, job_id: str | None = None
 ) -> None:
     dataset = packed.description
-    row = dataset.model_dump() | name_values(dataset.name)
+    row = dataset.model_dump() | name_values(dataset.name) | {"row_steps": packed.row_steps}
     connection.execute(datasets.insert(), {**row, "project": project.name, "job_id": job_id})
     labelled_datasets.index(connection, project, dataset.id, dataset.tags)
     for position, content in enumerate(_pieces(packed.parquet)):
@@ -90,6 +92,12 @@ def get(project: Project, dataset_id: str) -> Dataset:
     if row := project.find(datasets, dataset_id):
         return Dataset(**row._mapping)
     raise _unknown(dataset_id)
+
+
+def row_steps(project: Project, dataset_id: str) -> Steps | None:
+    """None unless the dataset came from a file."""
+    found = project.find(datasets, dataset_id, "row_steps")
+    return found.row_steps if found else None
 
 
 def parquet_bytes(project: Project, dataset_id: str) -> bytes:

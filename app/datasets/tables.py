@@ -21,6 +21,7 @@ datasets = sa.Table(
     sa.Column("n_bytes", sa.BigInteger, nullable=False),
     sa.Column("warnings", sa.JSON, nullable=False),
     sa.Column("columns", sa.JSON, nullable=False),
+    sa.Column("row_steps", sa.JSON),
     sa.Index(None, "project", "id", "folded_name"),
 )
 labelled_datasets = Labelled(datasets, "dataset_tags")

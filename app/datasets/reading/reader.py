@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from app.datasets.description import DatasetColumn, column_type
+from app.datasets.file_rows import as_steps
 from app.datasets.limits import MAX_NAME_LENGTH
 from app.datasets.reading.columns import read_columns
 from app.datasets.reading.formats import read_cells
@@ -93,4 +94,4 @@ def _table(cells: Cells, readings: list[Reading]) -> Table:
         *(reading.warning for reading in readings if reading.warning),
     ]
     frame = pl.DataFrame({name: reading.values for name, reading in by_name.items()})
-    return Table(frame, columns, warnings[:_MOST_WARNINGS])
+    return Table(frame, columns, warnings[:_MOST_WARNINGS], as_steps(cells.rows))

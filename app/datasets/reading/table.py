@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from app.datasets.description import ColumnType, DatasetColumn, find_column
+from app.datasets.file_rows import Steps
 from app.risk.core import InputError, Notice, shortened
 
 _LONG = 100_000
@@ -54,6 +55,7 @@ class Table:
     frame: pl.DataFrame
     columns: list[DatasetColumn]
     warnings: list[Notice]
+    row_steps: Steps | None = None
 
     def column(self, name: str, *types: ColumnType) -> pl.Series:
         """The values that a caller means by `name`, if they are fit to use as one of `types`."""
