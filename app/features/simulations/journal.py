@@ -14,6 +14,7 @@ from app.jobs import blobs
 from app.risk.core import Bools, Floats, Ints
 from app.risk.sampling import Stage, StageNotes
 
+# The answers to batches, `batches.ANSWERED`, are among the outputs.
 STAGES, OUTPUTS = "stage/", "outputs/"
 _ARRAYS = ("latent", "weights", "groups", "predicted")
 _RECORD = np.dtype([("call", "<i8"), ("output", "<f8")])

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import FailFast, Field, ValidationError
+from pydantic import FailFast, Field
 
-from app.datasets.reader_process import read_apart
-from app.datasets.reading import ReadOptions, Table
-from app.infra.problems import describe_errors
+from app.datasets.reading import Table
 from app.risk.core import Bools, Floats, InputError, Spec, as_floats
 
 LARGEST_LOSS = 1e100
@@ -27,18 +25,12 @@ class BatchOutputs(Spec):
     )
 
 
-def read_outputs(
-    content: bytes, options: ReadOptions, names: Sequence[str], points: Floats, max_memory_mb: int
-) -> Floats:
-    """A batch's outputs from JSON, or from a table that may repeat the points beside them."""
-    if content.lstrip().startswith(b"{") and options.format is None:
-        try:
-            outputs = np.array(BatchOutputs.model_validate_json(content).outputs, dtype=float)
-        except ValidationError as error:
-            raise InputError("invalid_request", describe_errors(error.errors())) from None
-        _require_count(len(outputs), points)
-        return outputs
-    table = read_apart(content, options.model_copy(update={"totals": "keep"}), max_memory_mb)
+def read_outputs(answer: BatchOutputs | Table, names: Sequence[str], points: Floats) -> Floats:
+    """A table may repeat the points beside the outputs."""
+    if isinstance(answer, BatchOutputs):
+        _require_count(len(answer.outputs), points)
+        return np.array(answer.outputs, dtype=float)
+    table = answer
     _require_count(table.frame.height, points)
     headers = [column.name for column in table.columns]
     for name, sent in zip(names, points.T, strict=True):

@@ -10,7 +10,6 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.datasets import store as datasets
-from app.features.simulations import batches
 from app.features.simulations.journal import OUTPUTS, Journal, outputs_blob, stage_blob
 from app.features.simulations.outputs import as_losses
 from app.features.simulations.remote import call_model
@@ -24,7 +23,7 @@ from app.features.simulations.spec import (
 )
 from app.infra.database import new_id
 from app.infra.outbound import check_url
-from app.jobs import blobs, queries
+from app.jobs import batches, blobs, queries
 from app.jobs.context import JobContext, Stopped
 from app.resources.project import Project
 from app.risk.core import Floats, InputError, Ints, Notice
@@ -165,7 +164,7 @@ def _evaluate(
             if not receive(rows, formula(points[rows])):
                 break
     elif isinstance(model, ExternalModel):
-        batches.offer(job, calls[: model.batch_size], points[: model.batch_size])
+        batches.offer(job, calls=calls[: model.batch_size], points=points[: model.batch_size])
     else:
         asyncio.run(
             call_model(
