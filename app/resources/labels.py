@@ -16,6 +16,8 @@ from app.risk.core import Spec, Text
 MOST_TAGS = 20
 # Postgres refuses an index entry of over 2,700 bytes.
 _SEARCHED_CHARACTERS = 600
+# Looking up this many ids takes about as long as reading an index of 100,000 names.
+_COMMON = 25_000
 
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
 TagKey = Annotated[str, Field(max_length=100, pattern=r"^[^\x00:]+$")]
@@ -68,7 +70,8 @@ async def _search(
         Query(max_length=MOST_TAGS, description="`key:value` or `key`; repeat for several."),
     ] = None,
 ) -> Search:
-    return Search(project, paging, folded(q).split(), tag or [])
+    # Numbers and dates rule out the most names, so they are tried first.
+    return Search(project, paging, sorted(folded(q).split(), key=str.isalpha), tag or [])
 
 
 SearchDep = Annotated[Search, Depends(_search)]
@@ -109,20 +112,30 @@ class Labelled:
         self, search: Search, columns: list[str], **equal: str | None
     ) -> tuple[list[Any], str | None]:
         """Newest first. The ids come from indexes alone, and only their rows are then read."""
-        table, project = self._table, search.project
-        tagged = [self._index.alias() for _ in search.tags]
-        # In the order of a tag's index, a search ends as soon as it has a page.
-        key = (tagged[0] if tagged else table).c.id
-        ids = project.owned(table, sa.select(key)).where(
-            table.c.folded_name.is_not(None),
+        table, index, project = self._table, self._index, search.project
+        filters = [
             *(table.c.folded_name.contains(word, autoescape=True) for word in search.words),
             *(table.c[name] == value for name, value in equal.items() if value),
-        )
-        for index, tag in zip(tagged, search.tags, strict=True):
-            ids = ids.where(index.c.project == project.name, index.c.tag == tag)
-            ids = ids.where(index.c.id == table.c.id)
+        ]
         with project.database.read() as connection:
-            found, cursor = search.paging.fetch(connection, ids, key)
+            # A search walks one index until it has a page, and looks each id up in the others.
+            counts = {tag: connection.scalar(self._count(project, tag)) or 0 for tag in search.tags}
+            tags = sorted(counts, key=counts.__getitem__)
+            key = table.c.id
+            if tags and not (filters and counts[tags[0]] == _COMMON):
+                key = index.c.id
+                filters += [key == table.c.id, index.c.project == project.name]
+                filters += [index.c.tag == tags.pop(0)]
+            other = index.alias()
+            tagged = project.owned(other, sa.select(other.c.id).where(other.c.id == key))
+            filters += [tagged.where(other.c.tag == tag).exists() for tag in tags]
+            ids = project.owned(table, sa.select(key).where(table.c.folded_name.is_not(None)))
+            found, cursor = search.paging.fetch(connection, ids.where(*filters), key)
             chosen = table.c.id.in_([row.id for row in found])
             rows = sa.select(*table.c[*columns]).where(chosen).order_by(table.c.id.desc())
             return list(connection.execute(rows)), cursor
+
+    def _count(self, project: Project, tag: str) -> sa.Select[int]:
+        """How many rows have the tag, up to `_COMMON`."""
+        tagged = project.owned(self._index, sa.select(1).where(self._index.c.tag == tag))
+        return sa.select(sa.func.count()).select_from(tagged.limit(_COMMON).subquery())

@@ -28,7 +28,7 @@ class Project:
     def database(self) -> Database:
         return self.services.database
 
-    def owned(self, table: sa.Table, query: AnySelect | None = None) -> AnySelect:
+    def owned(self, table: sa.FromClause, query: AnySelect | None = None) -> AnySelect:
         """The table's rows, or a query that draws on them, kept to this project's own."""
         return (table.select() if query is None else query).where(table.c.project == self.name)
 

@@ -2,8 +2,17 @@
 
 import uuid
 
+import polars as pl
 import pytest
 
+from app.datasets import store
+from app.datasets.description import Contents
+from app.datasets.tables import labelled_datasets
+from app.infra.migrations import migrate
+from app.infra.paging import Paging
+from app.resources.labels import Search
+from app.resources.project import Project
+from tests.support.stack import default_project
 from tests.support.tour import one_of_each, tour
 
 FIT = {"dataset": "sample:errors", "column": "error"}
@@ -43,6 +52,30 @@ def test_jobs_are_found_by_name_and_tag_and_renamed(client):
     assert (found("team:payments"), found(f"{run}:x")) == ([], ["Chargebacks"])
     cleared = client.patch(path, json={"name": None, "tags": None}).json()
     assert (cleared["name"], cleared["tags"], len(found())) == (None, {}, 2)
+
+
+@pytest.mark.parametrize("common", [1, 2, 100])
+def test_a_search_finds_the_same_whichever_index_it_walks(common, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.resources.labels._COMMON", common)
+    ours = default_project(data_dir=tmp_path)
+    migrate(ours.database)
+    packed = store.pack(pl.DataFrame({"x": [1]}))
+    for project in (ours, Project("theirs", ours.services)):
+        for n in range(12):
+            tags = {"half": str(n % 2), "third": str(n % 3)}
+            labelled = store.label(
+                packed.parquet, Contents(**dict(packed.description)), f"{n}", tags
+            )
+            with project.database.write() as connection:
+                store.insert(connection, project, labelled)
+
+    def found(words, *tags):
+        rows, _ = labelled_datasets.page(Search(ours, Paging(50), words, tags), ["name"])
+        return [int(row.name) for row in rows]
+
+    assert found([], "half:0", "third:1", "half") == [10, 4]
+    assert found(["1"], "half:1") == [11, 1]
+    assert found(["1"], "third", "third:1", "half:0") == [10]
 
 
 def test_datasets_are_found_by_name_and_tag_and_renamed(client):
