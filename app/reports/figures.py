@@ -13,6 +13,7 @@ from app.risk.core import show
 _drawing = threading.Lock()
 _WIDTH_INCHES = {False: 4.8, True: 9.8}
 _MARGIN_INCHES = 0.12
+_NOT_XML = dict.fromkeys({*range(32), 0xFFFE, 0xFFFF} - {9, 10, 13})
 
 
 @functools.cache
@@ -94,5 +95,4 @@ def svg(plot: Plot) -> str:
             buffer, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
     text = buffer.getvalue()
-    # XML has no way to write most control characters.
-    return text[text.index("<svg") :].translate(dict.fromkeys({*range(32)} - {9, 10, 13}))
+    return text[text.index("<svg") :].translate(_NOT_XML)

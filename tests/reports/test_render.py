@@ -6,7 +6,7 @@ from app.reports import render
 from app.reports.document import Plot, Report, Section, Table
 from app.risk.core import Estimate, show
 
-AWKWARD = '<script>"a" & $x^2$ | =1+1 [b](c) 风险\x07'
+AWKWARD = '<script>"a" & $x^2$ | =1+1 [b](c) 风险\x07\uffff'
 
 
 def draw(axes):
@@ -30,7 +30,7 @@ def test_text_stays_text_in_a_page():
 
 def test_text_stays_text_in_a_plot():
     image = ElementTree.fromstring(render.plot_image(REPORT, "line").body)
-    assert AWKWARD.removesuffix("\x07") in image.itertext()
+    assert AWKWARD.removesuffix("\x07\uffff") in image.itertext()
 
 
 def test_text_stays_text_in_markdown():

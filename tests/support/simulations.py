@@ -9,9 +9,10 @@ from pydantic import TypeAdapter
 from app.risk.sampling.formula import Formula
 from app.risk.sampling.marginals import ParametricInput
 from app.risk.sampling.measures import Measure
-from app.risk.sampling.sampler import simulate
+from app.risk.sampling.sampler import next_stage
 from app.risk.sampling.space import Copula, InputSpace
 from app.risk.sampling.stages import Study
+from app.risk.sampling.summary import summarise
 
 MEASURES = [
     {"type": "var", "alpha": 0.01},
@@ -57,6 +58,15 @@ TRUTH = {name: known[0] for name, known in _KNOWN.items()}
 CRUDE_RMSE = {name: {22_000: known[1], 2000: known[2]} for name, known in _KNOWN.items()}
 # The losses that are exceeded with probability 1e-5.
 RARE_LEVELS = {"fourbranch": 2.01357668, "alm": 373.694797}
+
+
+def simulate(study, model):
+    """Run a whole study on a function from rows of inputs to finite losses."""
+    history = []
+    while not history or not history[-1][0].is_final:
+        stage = next_stage(study, history)
+        history.append((stage, model(study.space.points(stage.latent))))
+    return summarise(study, history)
 
 
 def inputs(count, distribution="normal", **parameters):

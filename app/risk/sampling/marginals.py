@@ -48,8 +48,7 @@ class _Continuous(Marginal):
         values[low], values[~low] = law.ppf(tail[low]), law.isf(tail[~low])
         # Rounding must not put a point on the edge of the support, where models divide by zero.
         first, last = law.support()
-        inside: Floats = np.clip(values, np.nextafter(first, last), np.nextafter(last, first))
-        return inside
+        return np.clip(values, np.nextafter(first, last), np.nextafter(last, first))
 
 
 class _Bounded(_Continuous):

@@ -5,7 +5,7 @@ probability of the first i, that is exactly Σ yᵢ (g(Cᵢ) − g(Cᵢ₋₁)).
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -45,7 +45,15 @@ class Tail:
         return float(self.cumulative[count - 1]) if count else 0.0
 
 
-class Distortion(Spec):
+class _Measure(Spec):
+    LABEL: ClassVar[str]
+
+    @property
+    def label(self) -> str:
+        return self.LABEL.format_map(vars(self))
+
+
+class Distortion(_Measure):
     def g(self, u: Floats) -> Floats:
         raise NotImplementedError
 
@@ -69,12 +77,9 @@ class Distortion(Spec):
 
 
 class VarMeasure(Distortion):
+    LABEL = "VaR at {alpha:g}"
     type: Literal["var"]
     alpha: Alpha = 0.01
-
-    @property
-    def label(self) -> str:
-        return f"VaR at {self.alpha:g}"
 
     def g(self, u: Floats) -> Floats:
         return (u > self.alpha).astype(float)
@@ -87,12 +92,9 @@ class VarMeasure(Distortion):
 
 
 class ShortfallMeasure(Distortion):
+    LABEL = "Expected shortfall at {alpha:g}"
     type: Literal["expected_shortfall"]
     alpha: Alpha = 0.01
-
-    @property
-    def label(self) -> str:
-        return f"Expected shortfall at {self.alpha:g}"
 
     def g(self, u: Floats) -> Floats:
         return np.minimum(u / self.alpha, 1)
@@ -101,13 +103,10 @@ class ShortfallMeasure(Distortion):
 class PowerMeasure(Distortion):
     """g(u) = min((u / alpha)^gamma, 1). A gamma below 1 stresses the worst outcomes."""
 
+    LABEL = "Power distortion at {alpha:g}, γ = {gamma:g}"
     type: Literal["power"]
     alpha: Alpha = 0.01
     gamma: Annotated[Number, Field(ge=0.1, le=100)] = 0.5
-
-    @property
-    def label(self) -> str:
-        return f"Power distortion at {self.alpha:g}, γ = {self.gamma:g}"
 
     def g(self, u: Floats) -> Floats:
         return np.minimum(u / self.alpha, 1) ** self.gamma
@@ -116,12 +115,9 @@ class PowerMeasure(Distortion):
 class WangMeasure(Distortion):
     """g(u) = Φ(Φ⁻¹(u) + shift)."""
 
+    LABEL = "Wang transform, shift {shift:g}"
     type: Literal["wang"]
     shift: Annotated[Number, Field(ge=0, le=5)]
-
-    @property
-    def label(self) -> str:
-        return f"Wang transform, shift {self.shift:g}"
 
     def g(self, u: Floats) -> Floats:
         distorted: Floats = ndtr(ndtri(u) + self.shift)
@@ -131,12 +127,9 @@ class WangMeasure(Distortion):
 class HazardMeasure(Distortion):
     """g(u) = u^gamma. A gamma of 1 gives the mean."""
 
+    LABEL = "Proportional hazard, γ = {gamma:g}"
     type: Literal["proportional_hazard"]
     gamma: Annotated[Number, Field(ge=0.1, le=1)]
-
-    @property
-    def label(self) -> str:
-        return f"Proportional hazard, γ = {self.gamma:g}"
 
     def g(self, u: Floats) -> Floats:
         return u**self.gamma
@@ -145,12 +138,9 @@ class HazardMeasure(Distortion):
 class DualPowerMeasure(Distortion):
     """g(u) = 1 − (1 − u)^gamma: the expected worst of gamma outcomes."""
 
+    LABEL = "Dual power, γ = {gamma:g}"
     type: Literal["dual_power"]
     gamma: Annotated[Number, Field(ge=1, le=1e9)]
-
-    @property
-    def label(self) -> str:
-        return f"Dual power, γ = {self.gamma:g}"
 
     def g(self, u: Floats) -> Floats:
         return -np.expm1(self.gamma * np.log1p(-np.minimum(u, 1 - 1e-16)))
@@ -159,6 +149,7 @@ class DualPowerMeasure(Distortion):
 class CustomMeasure(Distortion):
     """g joins (0, 0), the given pairs (u, g) and (1, 1) by straight lines."""
 
+    LABEL = "Custom distortion"
     type: Literal["custom"]
     points: Annotated[list[tuple[Fraction, Fraction]], Field(min_length=1, max_length=1000)]
 
@@ -172,25 +163,18 @@ class CustomMeasure(Distortion):
     def _corners(self) -> Floats:
         return np.array(list(dict.fromkeys([(0.0, 0.0), *self.points, (1.0, 1.0)]))).T
 
-    @property
-    def label(self) -> str:
-        return "Custom distortion"
-
     def g(self, u: Floats) -> Floats:
         corners = self._corners()
         distorted: Floats = np.interp(u, corners[0], corners[1])
         return distorted
 
 
-class ExceedanceMeasure(Spec):
+class ExceedanceMeasure(_Measure):
     """The probability of a loss above `level`."""
 
+    LABEL = "Probability of a loss above {level:g}"
     type: Literal["exceedance_probability"]
     level: Number
-
-    @property
-    def label(self) -> str:
-        return f"Probability of a loss above {self.level:g}"
 
     def value(self, tail: Tail) -> float:
         return tail.beyond(self.level)
@@ -200,8 +184,7 @@ class ExceedanceMeasure(Spec):
 
     def reach(self, tail: Tail, u: Floats) -> Floats:
         alpha = max(self.value(tail), tail.cumulative[0])
-        share: Floats = np.minimum(u / alpha, 1) ** 2
-        return share
+        return np.minimum(u / alpha, 1) ** 2
 
 
 Measure = Annotated[
@@ -221,5 +204,4 @@ def tail_probability(measure: Measure, tail: Tail, share: float | Floats = 0.5) 
     """The tail probability beyond which `share` of a measure is decided: g⁻¹(share)."""
     u = np.geomspace(1e-15, 1, 1501)
     places = np.searchsorted(measure.reach(tail, u), np.atleast_1d(share))
-    found: Floats = u.take(places, mode="clip")
-    return found
+    return u.take(places, mode="clip")

@@ -103,8 +103,7 @@ class Pool:
 def pcn_step(latent: Singles, step: float, rng: np.random.Generator) -> Singles:
     """A preconditioned Crank–Nicolson proposal, which leaves the standard normal law as it is."""
     noise = rng.standard_normal(latent.shape, dtype=np.float32)
-    proposed: Singles = np.float32(np.sqrt(1 - step**2)) * latent + np.float32(step) * noise
-    return proposed
+    return np.float32(np.sqrt(1 - step**2)) * latent + np.float32(step) * noise
 
 
 def adapted(step: float, acceptance: float) -> float:

@@ -143,8 +143,7 @@ class InputSpace:
         usual = np.ptp(values[:, np.abs(_GRID) <= 1], axis=1) / 2
         spread = np.where(usual > 0, usual, np.ptp(values, axis=1))
         standard = values / np.where(spread > 0, spread, 1)[:, None]
-        tables: Singles = standard.clip(-1e8, 1e8).astype(np.float32)
-        return tables
+        return standard.clip(-1e8, 1e8).astype(np.float32)
 
     @functools.cached_property
     def _student_tables(self) -> tuple[Singles, Singles]:

@@ -4,7 +4,6 @@ import numpy as np
 
 from app.risk.sampling.allocation import Allocation
 from app.risk.sampling.proposal import Pool, find_tail
-from app.risk.sampling.results import StageNotes
 from app.risk.sampling.space import Singles, sobol_normals
 from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, split
 from app.risk.sampling.surrogate import Surrogate, spline_surrogate
@@ -27,14 +26,12 @@ def next_stage(study: Study, history: History, rng: np.random.Generator) -> Stag
     counts = split(study.budget - sum(stage.size for stage, _ in history), _REPLICATES)
     if surrogate.is_useful:
         return _stratified(study, surrogate, counts, rng)
-    plain = [sobol_normals(rng, dimension, count) for count in counts]
-    return Stage.of_replicates(
-        [
-            (latent, np.full(count, 1 / count), surrogate.scale.loss(surrogate(latent)))
-            for latent, count in zip(plain, counts, strict=True)
-        ],
-        StageNotes(surrogate=surrogate.name, skill=surrogate.skill),
-    )
+    plain = (sobol_normals(rng, dimension, count) for count in counts)
+    replicates = [
+        (latent, np.full(count, 1 / count), surrogate.scale.loss(surrogate(latent)))
+        for latent, count in zip(plain, counts, strict=True)
+    ]
+    return Stage.of_replicates(replicates, surrogate.notes())
 
 
 def _exploring(rng: np.random.Generator, dimension: int, count: int, boldness: float) -> Singles:
@@ -58,14 +55,8 @@ def _stratified(
         places, weights = allocation.select(pool, count, rng)
         predicted = surrogate.scale.loss(pool.predicted[places])
         replicates.append((pool.latent[:, pool.order[places]], weights, predicted))
-    notes = StageNotes(
-        surrogate=surrogate.name,
-        skill=surrogate.skill,
-        guided=True,
-        refinements=len(_PILOT_SHARES) - 1,
-        levels=levels,
-        pool=size * len(counts),
-    )
+    refinements = len(_PILOT_SHARES) - 1
+    notes = surrogate.notes(refinements=refinements, levels=levels, pool=size * len(counts))
     return Stage.of_replicates(replicates, notes)
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from app.risk.core import Floats
+from app.risk.sampling.results import StageNotes
 from app.risk.sampling.space import InputSpace, Singles
 from app.risk.sampling.splines import fit_splines
 
@@ -81,6 +82,9 @@ class Surrogate:
     @property
     def is_useful(self) -> bool:
         return self.skill >= _LEAST_CORRELATION
+
+    def notes(self, **more: Any) -> StageNotes:
+        return StageNotes(surrogate=self.name, skill=self.skill, guided=self.is_useful, **more)
 
 
 def ranks(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from app.risk.sampling.chains import mixing, run_chains
 from app.risk.sampling.learners import cross_validated_surrogate
 from app.risk.sampling.measures import Measure, Tail, tail_probability
 from app.risk.sampling.proposal import Mixture, Pool, find_tail
-from app.risk.sampling.results import ChainDiagnostics, StageNotes, Tilt
+from app.risk.sampling.results import ChainDiagnostics, Tilt
 from app.risk.sampling.space import Singles
 from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, split
 from app.risk.sampling.surrogate import Surrogate
@@ -102,8 +102,7 @@ def _weights(predicted: Singles, density: Floats, pool: Pool, odds: Floats) -> F
     masses = np.bincount(in_pool, pool.weights, len(drawn))
     parts = 1 / density / np.bincount(bands, 1 / density)[bands]
     # The last factor removes the bias of order 1 / n that dividing by a sum brings.
-    weights: Floats = masses[bands] * parts * (1 + parts - np.bincount(bands, parts**2)[bands])
-    return weights
+    return masses[bands] * parts * (1 + parts - np.bincount(bands, parts**2)[bands])
 
 
 def _levels(measures: Sequence[Measure], tail: Tail) -> Floats:
@@ -185,12 +184,5 @@ def _sample(
         ],
         traces=surrogate.scale.loss(chains.predicted[:4]).tolist(),
     )
-    notes = StageNotes(
-        surrogate=surrogate.name,
-        skill=surrogate.skill,
-        guided=surrogate.is_useful,
-        pool=size * _REPLICATES + 6 * count,
-        levels=levels,
-        mcmc=diagnostics,
-    )
+    notes = surrogate.notes(pool=size * _REPLICATES + 6 * count, levels=levels, mcmc=diagnostics)
     return Stage.of_replicates(replicates, notes)
