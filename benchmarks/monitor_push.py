@@ -17,13 +17,11 @@ from app.cli import cli
 from app.features.monitors.push import push
 from app.features.monitors.routes import router
 from app.features.monitors.spec import ErrorBatch
-from app.infra.database import Database
 from app.infra.idempotency import IdempotentRequest
-from app.infra.settings import Settings
 from app.resources.project import ProjectDep
 from app.risk.core import Spec, Values
 from benchmarks.common import print_table
-from tests.support.stack import BACKENDS, Stack
+from tests.support.stack import BACKENDS, Stack, default_project
 
 ROUNDS, ROUND_SECONDS = 7, 0.15
 
@@ -90,9 +88,10 @@ class Pusher:
 
 def age(stack, name, values, times):
     """By the service's own push, but without the JSON, which would be most of the time."""
-    database, batch = Database(Settings(**stack.settings)), ErrorBatch(values=values)
+    project, batch = default_project(**stack.settings), ErrorBatch(values=values)
+    database = project.database
     for _ in range(times):
-        push(database, name, batch, IdempotentRequest(None))
+        push(project, name, batch, IdempotentRequest(project.name, None))
     # The measurement must not pay for writing all this out.
     with database.read() as connection:
         checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)" if database.is_sqlite else "CHECKPOINT"

@@ -1,4 +1,8 @@
-"""Monte Carlo cross-validation: how wrong a model can be on a new row, and where."""
+"""Monte Carlo cross-validation: how wrong a model can be on a new row, and where.
+
+Each round fits f to a random part of the rows and keeps the error L(y, f(x)) of every other row
+(Picard and Cook 1984). `app.risk.tails` fits the tail of those errors, counting each row once.
+"""
 
 from app.risk.assessment.cross_validation import CrossValidation, Round
 from app.risk.assessment.options import AssessmentOptions

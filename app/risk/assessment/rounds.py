@@ -29,7 +29,7 @@ _OF_WIDTH = 0.15
 _OF_LEVEL = 0.05
 _PERIOD_PER_ROW = 10
 # The chance that a margin is too small. It is looked at after every wave, so as in a
-# group-sequential validation the early looks get only a little of this.
+# group-sequential trial the early looks get only a little of this.
 _RISK = 0.025
 
 RoundCount = int | Literal["auto"]

@@ -1,4 +1,9 @@
-"""Credit scorecards: binning, fitting, scoring and validation."""
+"""Credit scorecards: binning, fitting, scoring and validation.
+
+A card is the logistic model ln(p / (1 − p)) = β₀ + Σ fⱼ(xⱼ) of the probability p of a bad outcome.
+Its score is offset + factor·ln((1 − p) / p), where factor·ln 2 points double the odds (Siddiqi
+2006).
+"""
 
 from app.risk.credit.card import UNSEEN, Card, Characteristic, PointsTable
 from app.risk.credit.copies import without_copies

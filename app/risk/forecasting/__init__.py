@@ -1,4 +1,8 @@
-"""Risk that changes with time: a GARCH filter with a generalised Pareto tail."""
+"""Risk that changes with time: a GARCH filter with a generalised Pareto tail.
+
+The next loss is μ + σ·Z, with μ and σ from the filter and the tail of Z from its residuals. So
+VaR = μ + σ·VaR(Z), and likewise the expected shortfall (McNeil and Frey 2000).
+"""
 
 from app.risk.forecasting.backtest import Backtest
 from app.risk.forecasting.calibration import BreachTests

@@ -1,4 +1,8 @@
-"""Rank alternatives by extreme risk, and say how sure the order is."""
+"""Rank alternatives by extreme risk, and say how sure the order is.
+
+A score is (1 − θ)·m / Σm + θ·s / Σs, where m is the tail's mean and s its SD or VaR. The sums take
+in an optimal alternative that holds the minima (ARAS; Zavadskas and Turskis 2010).
+"""
 
 from app.risk.ranking.alternatives import (
     Alternative,

@@ -1,4 +1,9 @@
-"""Tail risk of a model that is expensive to call."""
+"""Tail risk of a model that is expensive to call.
+
+A risk measure is ρ = ∫ VaRᵤ dg(u) for a distortion g (Wang 1996). A surrogate of the model picks
+the points to call, and each loss is weighted by the inputs' density over that of picking it, as in
+Bettels and Weber's importance sampling.
+"""
 
 from app.risk.sampling.formula import MOST_CHARACTERS, Formula
 from app.risk.sampling.marginals import Location, Marginal, ParametricInput, atoms_at

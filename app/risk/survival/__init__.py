@@ -1,4 +1,7 @@
-"""Time to an event: Cox regression, its checks and its predictions."""
+"""Time to an event: Cox regression, its checks and its predictions.
+
+The hazard is h(t | x) = h₀(t)·exp(xβ) (Cox 1972), with Efron's (1977) handling of tied times.
+"""
 
 from app.risk.survival.curves import SurvivalCurve
 from app.risk.survival.design import MAX_TERMS, SurvivalFeature, expand
