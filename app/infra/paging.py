@@ -43,7 +43,7 @@ async def _paging(
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     cursor: Annotated[Text | None, Query(description="A page's `next_cursor`.")] = None,
 ) -> Paging:
-    return Paging(limit, cursor)
+    return Paging(limit, cursor or None)
 
 
 PagingDep = Annotated[Paging, Depends(_paging)]

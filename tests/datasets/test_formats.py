@@ -57,7 +57,7 @@ def test_a_newer_error_spoils_its_own_column_only(error):
 
 def test_a_result_of_zero_counts_once_the_workbook_has_been_calculated():
     content = workbook(data=[["x"], [1.5], [("=A2-A2", 0)], [("=2*A2", 3)]])
-    assert "#UNCALCULATED!" in refusal(content, "x")
+    assert "recalculate the workbook" in refusal(content, "x")
     assert values(edited(content, b'fullCalcOnLoad="1"', b"")) == {"x": [1.5, 0, 3]}
 
 

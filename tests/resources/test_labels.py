@@ -33,7 +33,7 @@ def test_jobs_are_found_by_name_and_tag_and_renamed(client):
     def found(*tags, path="/v1/jobs", **params):
         return names(client, path, tag=[run, *tags], **params)
 
-    assert found() == list(labels)[::-1]
+    assert found() == found(cursor="") == list(labels)[::-1]
     assert found(q="FRAUD") == ["antifraud", "Fraud v2"]
     assert found(q="v2 fraud") == found("team:payments", path="/v1/tail-fits") == ["Fraud v2"]
     assert (

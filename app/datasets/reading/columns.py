@@ -287,6 +287,8 @@ class _Column:
 
     def _remedy(self, where: pl.Series) -> str:
         index = where.arg_true()[0]
+        if self.cells[index] == markers.UNCALCULATED:
+            return "Its formula has no result yet: recalculate the workbook and save it again."
         cell = quote(str(self.cells[index]).strip()[:60], safe="")
         row = self.table.rows[index]
         return (

@@ -6,6 +6,7 @@ MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "Null", "<NA>",
 # Among words these are categories: no garage, sodium, a name.
 MISSING_AMONG_VALUES = [*MISSING, "None", "none", "NONE", "na", "Na", "N/a", "n.a.", "NAN", "-nan"]
 SPREADSHEET_ERROR = r"^#(?:[A-Z][A-Z/0_]+[!?]|N/A|NV|#{2,})$"
+UNCALCULATED = "#UNCALCULATED!"
 # What a spreadsheet would run as a formula, were it not for an apostrophe in front.
 _FORMULA = r"'*[=+\-@\t\r]"
 

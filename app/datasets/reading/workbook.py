@@ -10,7 +10,7 @@ import fastexcel
 import polars as pl
 
 from app.datasets import limits
-from app.datasets.reading import layout, numerals
+from app.datasets.reading import layout, markers, numerals
 from app.datasets.reading.options import ReadOptions
 from app.datasets.reading.table import Cells, no_rows, unreadable
 from app.resources.labels import folded
@@ -52,7 +52,7 @@ def _with_plain_cells(archive: zipfile.ZipFile) -> bytes:
         kind, value = given.get(b"t", b"n"), b"".join(_VALUE.findall(inside))
         is_placeholder = not value or (is_stale and value == b"0" and kind == b"n")
         if is_placeholder and kind != b"str" and _FORMULA.search(inside):
-            kind, value = b"str", b"#UNCALCULATED!"
+            kind, value = b"str", markers.UNCALCULATED.encode()
         elif kind == b"e":
             kind = b"str"
         elif kind == b"n" and value and given.get(b"s", b"0") in durations:
