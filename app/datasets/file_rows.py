@@ -17,6 +17,6 @@ def as_steps(numbers: pl.Series) -> Steps | None:
     return runs.select("value", "len").rows() if runs.height <= _MOST_RUNS else None
 
 
-def numbers_at(steps: Steps, positions: Ints) -> Ints:
+def as_numbers(steps: Steps) -> Ints:
     sizes, lengths = np.array(steps).T
-    return np.asarray(np.repeat(sizes, lengths).cumsum()[positions])
+    return np.repeat(sizes, lengths).cumsum()

@@ -72,13 +72,17 @@ def test_parameters_and_one_error_per_row_are_stored(stack):
     )
 
 
-def test_an_untidy_table_needs_no_options(embedded, untidy):
-    job = embedded.run("assessments", {"dataset": untidy, "target": "Wear", "model": FOREST})
+def test_an_untidy_table_needs_no_cleaning(embedded, untidy):
+    job = embedded.run(
+        "assessments",
+        {"dataset": untidy, "target": "Wear", "model": FOREST, "split": {"type": "random"}},
+    )
     result = job["result"]
     assert result["features"] == ["*", "^site$", "day", "urgent", "machine_id", "grade"]
     assert {"missing_targets", "features_left_out", "time_ignored", "groups_ignored"} <= codes(job)
     assert (result["n_rows"], result["loss"]) == (N - 5, "absolute")
     assert (result["worst_rows"][0]["row"], result["worst_rows"][0]["actual"]) == (200, 50)
+    assert (result["worst_rows"][0]["file_row"], result["worst_rows"][0]["id"]) == (201, 200)
     assert result["root_causes"]["segments"][0]["category"] == "<b>north</b>"
     page = embedded.get(f"/v1/assessments/{job['id']}/report").text
     assert "&lt;b&gt;north" in page
@@ -92,7 +96,13 @@ def test_an_untidy_table_needs_no_options(embedded, untidy):
 )
 def test_every_model_runs_on_the_same_splits(embedded, untidy, target, own, loss):
     models = [{"type": kind} for kind in own] + EITHER_TASK
-    spec = {"dataset": untidy, "target": target, "models": models, "rounds": 5}
+    spec = {
+        "dataset": untidy,
+        "target": target,
+        "models": models,
+        "rounds": 5,
+        "split": {"type": "stratified"},
+    }
     job = embedded.run("assessments", spec)
     result = job["result"]
     assert result["loss"] == loss
@@ -143,7 +153,7 @@ def test_splits_follow_groups_and_times(embedded, untidy):
         ({"rounds": 10**6}, "rounds"),
         ({"split": {"type": "grouped"}}, "column"),
         ({"split": {"type": "grouped", "column": "plant"}}, "two groups"),
-        ({"split": {"type": "time", "column": "*"}}, "row 11"),
+        ({"split": {"type": "time", "column": "*"}}, "row 12 of the file"),
         ({"split": {"type": "time", "gap": 500}}, "gap"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Trials built straight from arrays, for tests and studies."""
+"""Cross-validations built straight from arrays, for tests and studies."""
 
 import io
 
@@ -8,9 +8,11 @@ from pydantic import TypeAdapter
 
 from app.risk.assessment.cross_validation import CrossValidation
 from app.risk.assessment.models import AnyLearner
+from app.risk.assessment.options import AssessmentOptions
 from app.risk.assessment.rounds import cross_validate
 from app.risk.assessment.splits import Splitter
 from app.risk.assessment.summary import summarise
+from app.risk.assessment.table import cross_validation_of
 from app.risk.core import Column
 from app.risk.tails.options import TailOptions
 
@@ -31,6 +33,14 @@ def validation_of(x, y, *models, loss="absolute", split="random", codes=None, se
         [_learner({"type": model} if isinstance(model, str) else model) for model in models],
         loss,
     )
+
+
+def validation_from(table, target="y", **options):
+    """As the service makes it of a table, given as a Polars frame or a dict of columns."""
+    options, table = AssessmentOptions(target=target, **options), pl.DataFrame(table)
+    taken = {target, options.row_ids, *(name for own in options.given for name in own.columns)}
+    features = options.features or [name for name in table.columns if name not in taken]
+    return cross_validation_of(table.to_dict(), features, options)
 
 
 def assess(validation, rounds="auto", run_rounds=None, **options):

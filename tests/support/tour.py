@@ -65,6 +65,20 @@ def one_of_each(client):
     }
 
 
+def waiting_runs(client):
+    """For each kind, the id of a run that awaits its first batch, and outputs for that."""
+    assessment = {"dataset": "sample:diabetes", "target": "target", "rounds": 2}
+    specs = {
+        "simulations": EXTERNAL_RUN,
+        "assessments": {**assessment, "model": {"type": "external"}},
+    }
+    for kind, spec in specs.items():
+        id = client.finish(client.post(f"/v1/{kind}", json=spec))["id"]
+        batch = client.get(f"/v1/{kind}/{id}/batch").json()
+        outputs = [point[0] for point in batch.get("points", ())]
+        yield kind, (id, outputs or [own["test"] for own in batch["rounds"]])
+
+
 def tour(client):
     """The calls, with the deletions last."""
     document = client.get("/openapi.json").json()
@@ -72,8 +86,7 @@ def tour(client):
     ids = {kind: job["id"] for kind, job in jobs.items()}
     ids["datasets"] = client.upload(b"x\n1\n2\n")
     ids["jobs"] = client.finish(client.post("/v1/simulations", json=EXTERNAL_RUN))["id"]
-    external = client.finish(client.post("/v1/simulations", json=EXTERNAL_RUN))["id"]
-    batch = client.get(f"/v1/simulations/{external}/batch").json()
+    waiting = dict(waiting_runs(client))
     alert = client.get(f"/v1/monitors/{monitor}/alerts").json()["data"][0]["id"]
 
     calls = []
@@ -84,12 +97,12 @@ def tour(client):
             report = client.get(jobs[kind]["links"]["report"], params={"format": "markdown"})
             parameters["name"] = re.search(r"\(plots/(.*?)\.svg\)", report.text)[1]
         if "/batch" in path:
-            parameters |= {"id": external, "batch": batch["batch"]}
+            parameters |= {"id": waiting[kind][0], "batch": 0}
         for method, operation in operations.items():
             bodies = example_bodies(operation, document["components"]["schemas"])
             if "/batches/" in path:
-                # No fixed example can answer points that a run has yet to ask for.
-                bodies = [{"json": {"outputs": [point[0] for point in batch["points"]]}}]
+                # No fixed example can answer what a run has yet to ask for.
+                bodies = [{"json": {"outputs": waiting[kind][1]}}]
             assert bodies, f"{method} {path} has no example"
             url = path.format(**parameters)
             calls += [Call(operation["operationId"], method.upper(), url, body) for body in bodies]

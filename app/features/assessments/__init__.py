@@ -1,17 +1,19 @@
 """Assessments: the tail of a model's held-out errors, and where they come from."""
 
 from app.features.assessments import run
+from app.features.assessments.batches import EXCHANGE
 from app.features.assessments.report import report, summary
-from app.features.assessments.spec import AssessmentSpec
+from app.features.assessments.spec import KIND, AssessmentSpec
 from app.jobs.analysis import Analysis, Feature
+from app.jobs.batches import batches_router
 from app.risk.assessment import Assessment
 
 _DIABETES = {"dataset": "sample:diabetes", "target": "target"}
 
 ASSESSMENTS = Analysis(
-    name=run.NAME,
-    description="Cross-validate a model on a dataset, and find how large its errors can get, "
-    "how sure that is, and on which rows it breaks.",
+    name=KIND,
+    description="Find how large a model's errors can get, how sure that is, and on which rows it "
+    "breaks: from its held-out predictions, or by cross-validating it here or on your machine.",
     spec=AssessmentSpec,
     result=Assessment,
     check=run.check,
@@ -25,10 +27,16 @@ ASSESSMENTS = Analysis(
             **_DIABETES,
             "model": {"type": "random_forest", "params": {"n_estimators": 20, "max_depth": 5}},
         },
+        "Your own model's held-out predictions": {
+            "dataset": "sample:errors",
+            "target": "actual",
+            "predictions": ["predicted"],
+            "features": ["site"],
+        },
         "Two models on the same splits": {
             **_DIABETES,
             "models": [{"type": "linear"}, {"type": "knn", "params": {"n_neighbors": 15}}],
         },
     },
 )
-FEATURE = Feature(tasks=[ASSESSMENTS])
+FEATURE = Feature(tasks=[ASSESSMENTS], routers=[batches_router(EXCHANGE)])

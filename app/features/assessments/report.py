@@ -7,7 +7,13 @@ from dataclasses import replace
 from app.reports import style
 from app.reports.document import Axes, Block, Blocks, Plot, Report, Section, Table
 from app.reports.tails import advice, answer_paragraphs, evidence_sections
-from app.risk.assessment import Assessment, ModelAssessment
+from app.risk.assessment import (
+    Assessment,
+    ConfidentMistakes,
+    ModelAssessment,
+    ModelComparison,
+    WorstRow,
+)
 from app.risk.core import Cell, Estimate, percent, show
 
 _LOSSES = {"log_loss": "log loss", "brier": "Brier score"}
@@ -16,15 +22,19 @@ _LEVEL_PLOTS = ("return-levels", "gpd-gev")
 _ROWS_SHOWN = 10
 _FEATURES_SHOWN = 3
 _UNSTABLE = 0.25
+_CLEAR = 0.95
 
 
 def report(result: Assessment) -> Report:
-    comparison = [Section("The models side by side", [*_models(result)])] if result.models else []
+    comparison = (
+        [Section("The models side by side", [*_models(result)])] if result.comparisons else []
+    )
     return Report(
         title=f"How wrong can {result.name} be about {result.target}?",
         answer=[*_answer(result)],
         evidence=[
             *comparison,
+            *_mistakes(result),
             *_tail_sections(result),
             Section("Where the model breaks", [*_segments(result), *_worst_rows(result)]),
             Section("Checks on the assessment", [*_checks(result)]),
@@ -34,6 +44,8 @@ def report(result: Assessment) -> Report:
 
 
 def summary(result: Assessment) -> str:
+    if mistakes := result.confident_mistakes:
+        return f"{result.name} is confidently wrong in {_rate(mistakes.rate)} of rows."
     if result.tail and (levels := result.tail.main.return_levels):
         longest = max(levels, key=lambda entry: entry.period)
         return (
@@ -50,15 +62,48 @@ def _percent(share: float) -> str:
     return percent(share, 3) if share >= 0.001 else "under 0.1%"
 
 
+def _rate(rate: Estimate) -> str:
+    return "{} ({} to {})".format(*(percent(end, 2) for end in rate.ends))
+
+
+def _mistakes_in_words(name: str, mistakes: ConfidentMistakes) -> str:
+    sentence = (
+        f"In {_rate(mistakes.rate)} of rows, {name} gives a wrong class a probability of "
+        f"{percent(mistakes.confident_from)} or more."
+    )
+    worst = max(mistakes.by_class, key=lambda each: (each.rate.lower, each.rate.estimate))
+    if worst.n_mistakes:
+        sentence += f" Where the class is “{worst.actual}”, it does so in {_rate(worst.rate)}."
+    return sentence
+
+
+def _comparison_in_words(first: str, other: ModelComparison) -> str:
+    chance = other.probability_worse
+    if chance is None:
+        return f"The mean error of {other.name} differs by {show(other.mean_error)}."
+    how = "worse" if chance > _CLEAR else "better" if chance < 1 - _CLEAR else None
+    return (
+        f"The tail of {other.name} is {how or 'not clearly better or worse'} than that of {first}: "
+        f"row by row, the probability that it is worse is {_chance(chance)}."
+    )
+
+
+def _chance(chance: float) -> str:
+    return "over 99.9%" if chance > 0.999 else _percent(chance)
+
+
 def _answer(result: Assessment) -> Iterator[str]:
+    if result.confident_mistakes:
+        yield _mistakes_in_words(result.name, result.confident_mistakes)
     if result.tail:
         cap = show(result.largest_loss)
         for paragraph in answer_paragraphs(result.tail, "error"):
             yield paragraph.replace(f"one above {cap} (", f"one close to {cap} (")
     split = _SPLITS.get(result.split, result.split)
+    how = f"in {result.rounds:,} {split} splits" if result.retrained else "by its makers"
     yield (
         f"The mean {_loss(result)} of {result.name} is {show(result.mean_error)}, on "
-        f"{result.n_rows:,} rows held out in {result.rounds:,} {split} splits. "
+        f"{result.n_rows:,} rows held out {how}. "
         f"Brackets hold {percent(result.confidence)} intervals."
     )
     if result.largest_loss and result.tail:
@@ -69,13 +114,18 @@ def _answer(result: Assessment) -> Iterator[str]:
             f"{_percent(segments[0].rate)} of "
             f"errors are extreme, against {_percent(segments[0].rate_elsewhere)} elsewhere."
         )
-    for other in result.comparisons:
-        rate = other.exceedance_rate
-        how = "rarer" if (rate.upper or 0) < 0 else "commoner" if (rate.lower or 0) > 0 else None
-        yield (
-            f"Errors above {show(other.level)} are {how or 'not clearly rarer or commoner'} "
-            f"with {other.name} than with {result.name}."
-        )
+    yield from (_comparison_in_words(result.name, other) for other in result.comparisons)
+
+
+def _mistakes(result: Assessment) -> Iterator[Section]:
+    if mistakes := result.confident_mistakes:
+        rows: list[list[Cell]] = [
+            [each.actual, each.n_rows, round(each.n_mistakes, 1), _rate(each.rate)]
+            for each in sorted(mistakes.by_class, key=lambda each: -each.rate.estimate)
+        ]
+        caption = f"Rows in which a wrong class got {percent(mistakes.confident_from)} or more"
+        header = ["Actual class", "Rows", "Confident mistakes", "Rate"]
+        yield Section("Confident mistakes", [Table(header, rows, caption)])
 
 
 def _tail_sections(result: Assessment) -> list[Section]:
@@ -88,7 +138,10 @@ def _tail_sections(result: Assessment) -> list[Section]:
     )
     return [
         Section(section.title, [_within(block, result.largest_loss) for block in section.blocks])
-        for section in (Section(first.title, [repeats, *first.blocks]), *rest)
+        for section in (
+            Section(first.title, [*[repeats] * (result.rounds > 1), *first.blocks]),
+            *rest,
+        )
     ]
 
 
@@ -117,15 +170,23 @@ def _models(result: Assessment) -> Blocks:
     yield Table(
         ["Model", f"Mean {_loss(result)}", *(f"1 in {show(period)}" for period in periods)],
         [[each.name, each.mean_error, *map(_levels(each).get, periods)] for each in result.models],
-        f"Each model on the same splits; the later sections are about {result.name}",
+        f"Each model on the same rows; the later sections are about {result.name}",
     )
-    if result.comparisons:
-        level = show(result.comparisons[0].level)
-        yield Table(
-            ["Model", f"Change in mean {_loss(result)}", f"Change in chance of exceeding {level}"],
-            [[each.name, each.mean_error, each.exceedance_rate] for each in result.comparisons],
-            f"Against {result.name}, row by row. Below zero is better.",
-        )
+    level = show(result.comparisons[0].level)
+    yield Table(
+        [
+            "Model",
+            "Probability that its tail is worse",
+            f"Change in mean excess over {level}",
+            f"Change in chance of exceeding {level}",
+            f"Change in mean {_loss(result)}",
+        ],
+        [
+            [each.name, each.probability_worse, each.excess, each.exceedance_rate, each.mean_error]
+            for each in result.comparisons
+        ],
+        f"Against {result.name}, row by row. A change below zero is for the better.",
+    )
 
 
 def _segments(result: Assessment) -> Blocks:
@@ -186,20 +247,38 @@ def _segments(result: Assessment) -> Blocks:
 
 def _worst_rows(result: Assessment) -> Blocks:
     rows = result.worst_rows[:_ROWS_SHOWN]
-    telling = [each.feature for each in result.root_causes.segments] + result.features
+    parts = (part for each in result.root_causes.segments for part in (each, each.second) if part)
+    telling = [part.feature for part in parts] + result.features
     names = [name for name in dict.fromkeys(telling) if name in rows[0].features][:_FEATURES_SHOWN]
-    predicted = "Chance given" if result.classes else "Predicted"
-    cells: list[list[Cell]] = [
-        [str(row.row), row.error, row.actual, row.predicted, row.predicted_sd] for row in rows
+    columns: list[tuple[str, list[Cell]]] = [
+        ("Row", [_row_number(row) for row in rows]),
+        ("Id", [None if row.id is None else str(row.id) for row in rows]),
+        ("Error", [row.error for row in rows]),
+        ("Actual", [row.actual for row in rows]),
+        ("Chance given" if result.classes else "Predicted", [row.predicted for row in rows]),
+        ("SD between splits", [row.predicted_sd for row in rows]),
     ]
+    columns = [column for column in columns if any(cell is not None for cell in column[1])]
+    columns += [(name, [row.features.get(name) for row in rows]) for name in names]
+    means = ", with means over the splits that held them out" * (result.rounds > 1)
     yield Table(
-        ["Row", "Error", "Actual", predicted, "SD between splits", *names],
-        [[*own, *map(row.features.get, names)] for own, row in zip(cells, rows, strict=True)],
-        "The worst rows, counted from 0, with means over the splits that held them out.",
+        [name for name, _ in columns],
+        list(zip(*(cells for _, cells in columns), strict=True)),
+        f"The worst rows, {_counting(result)}{means}.",
     )
 
 
+def _row_number(row: WorstRow) -> str:
+    return str(row.file_row or row.row)
+
+
+def _counting(result: Assessment) -> str:
+    return "as the file counts them" if result.worst_rows[0].file_row else "counted from 0"
+
+
 def _checks(result: Assessment) -> Blocks:
+    if result.split_reason:
+        yield f"The split is {_SPLITS.get(result.split, result.split)}. {result.split_reason}"
     if check := result.held_out:
         yield Table(
             ["Once in", "Level", "Exceedances expected", "Observed"],
@@ -215,6 +294,9 @@ def _checks(result: Assessment) -> Blocks:
             "How much the levels owe to the luck of the splits. A pass tests every row once.",
         )
 
+    if result.rounds == 1:
+        return
+
     def draw(axes: Axes) -> None:
         step = len(result.round_maxima) // 500 + 1
         axes.plot(range(0, result.rounds, step), result.round_maxima[::step], "o")
@@ -229,8 +311,14 @@ def _checks(result: Assessment) -> Blocks:
 
 def _advice(result: Assessment) -> Iterator[str]:
     causes = result.root_causes
-    worst = ", ".join(str(row.row) for row in result.worst_rows[:3])
-    yield f"Check rows {worst} for recording mistakes: a few rows shape the far tail."
+    worst = ", ".join(
+        _row_number(row) + ("" if row.id is None else f" (id {row.id})")
+        for row in result.worst_rows[:3]
+    )
+    yield (
+        f"Check rows {worst}, {_counting(result)}, for recording mistakes: a few rows shape the "
+        "far tail."
+    )
     if causes.segments:
         yield (
             f"Be wary of predictions in the segment “{causes.segments[0].description}”. "

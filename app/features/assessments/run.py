@@ -3,15 +3,18 @@
 import itertools
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.datasets import store as datasets
+from app.datasets.file_rows import as_numbers
+from app.features.assessments.batches import ExternalModels
 from app.features.assessments.errors import ErrorFiles
-from app.features.assessments.spec import AssessmentSpec, used_columns
+from app.features.assessments.spec import KIND, AssessmentSpec, used_columns
 from app.jobs import blobs
 from app.jobs.context import JobContext
 from app.resources.project import Project
@@ -27,23 +30,25 @@ from app.risk.assessment import (
 )
 from app.risk.core import InputError
 
-NAME = "assessments"
 MOST_ERRORS = 200_000_000
 MOST_SVM_ROWS = 100_000
 _CELLS_CHECKED_AT_ONCE = 1_000_000
+_PER_ROW = ("test", "predicted", "errors", "mistaken")
 _USUAL_PARTS = 24
 _FEWEST_ERRORS_PER_PART, _MOST_ERRORS_PER_PART = 500, 1_000_000
 
 
 def load_validation(project: Project, spec: AssessmentSpec) -> CrossValidation:
-    target, by, features = used_columns(spec, datasets.get(project, spec.dataset))
-    columns = datasets.read(project, spec.dataset, [target, *features, by])
-    return cross_validation_of(columns, target, by, features, spec)
+    used = used_columns(spec, datasets.get(project, spec.dataset))
+    columns = datasets.read(project, spec.dataset, used.all)
+    steps = datasets.row_steps(project, spec.dataset)
+    file_rows = as_numbers(steps) if steps else None
+    return cross_validation_of(columns, used.features, used.options, file_rows)
 
 
 def check(spec: AssessmentSpec, project: Project) -> None:
     dataset = datasets.get(project, spec.dataset)
-    _, _, features = used_columns(spec, dataset)
+    used = used_columns(spec, dataset)
     passes = 0 if spec.rounds == "auto" else spec.rounds * spec.test_size
     if passes * dataset.n_rows * len(spec.learners) > MOST_ERRORS:
         detail = f'rounds: so many would make over {MOST_ERRORS:,} errors. Use fewer, or "auto".'
@@ -52,7 +57,7 @@ def check(spec: AssessmentSpec, project: Project) -> None:
         detail = f"model: an SVM takes at most {MOST_SVM_ROWS:,} rows. Try hist_gradient_boosting."
         raise InputError("table_too_large", detail)
     # Reading a large table is the workers' job.
-    if dataset.n_rows * len(features) <= _CELLS_CHECKED_AT_ONCE:
+    if dataset.n_rows * len(set(used.all)) <= _CELLS_CHECKED_AT_ONCE:
         load_validation(project, spec)
 
 
@@ -61,12 +66,10 @@ def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         files = ErrorFiles(folder, validation.positions)
 
+        source = _source(validation, job)
+
         def run_rounds(wave: range) -> Iterator[Round]:
-            for completed in (
-                _fan_out(validation, wave, job)
-                if validation.needs_training
-                else validation.run_rounds(wave)
-            ):
+            for completed in source(wave):
                 job.progress(max(job.done, completed.index + 1), max(job.total, wave.stop))
                 files.add(completed)
                 yield completed
@@ -76,12 +79,36 @@ def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
         with ThreadPoolExecutor(1) as pool:
             ids = map(job.add_dataset, pool.map(files.pack, range(len(validation.learners))))
             result = summarise(
-                validation, completed, spec.tail_options, ids, listed=bool(spec.models)
+                validation, completed, spec.tail_options, ids, listed=spec.model is None
             )
     job.save(FIRST_ERRORS_BLOB, completed.row_errors[0].first.tobytes(), keep=True)
 
-    record_with(job, NAME, [(model.name, model.tail) for model in result.models or [result]])
+    record_with(job, KIND, [(model.name, model.tail) for model in result.models or [result]])
     return result
+
+
+def _source(validation: CrossValidation, job: JobContext) -> Callable[[range], Iterator[Round]]:
+    """Rounds come from the table, from this job, from its parts or from the caller."""
+    if validation.fixed_rounds:
+        return validation.run_rounds
+    is_external = np.array([learner.is_external for learner in validation.learners])
+    own = _built_in(validation)
+    external = ExternalModels(validation, np.flatnonzero(is_external).tolist(), job)
+    order = np.argsort(np.argsort(~is_external, kind="stable"))
+
+    def rounds(wave: range) -> Iterator[Round]:
+        sources = external.run_rounds(wave)
+        if own.learners:
+            sources.append(_fan_out(own, wave, job) if own.needs_training else own.run_rounds(wave))
+        return (Round.joined(parts, order) for parts in zip(*sources, strict=True))
+
+    return rounds
+
+
+def _built_in(validation: CrossValidation) -> CrossValidation:
+    return replace(
+        validation, learners=[each for each in validation.learners if not each.is_external]
+    )
 
 
 def _fan_out(validation: CrossValidation, wave: range, job: JobContext) -> Iterator[Round]:
@@ -91,9 +118,9 @@ def _fan_out(validation: CrossValidation, wave: range, job: JobContext) -> Itera
     for part in parts:
         arrays = blobs.to_arrays(job.load(f"{part.start}-{part.stop}") or b"")
         cuts = np.cumsum(arrays["sizes"])[:-1]
-        pieces = (np.split(arrays[name], cuts, axis=-1) for name in ("test", "predicted", "errors"))
-        for index, test, predicted, errors in zip(part, *pieces, strict=True):
-            yield Round(index, test, predicted, errors, arrays["converged"])
+        pieces = (np.split(arrays[name], cuts, axis=-1) for name in _PER_ROW)
+        for index, test, predicted, errors, mistaken in zip(part, *pieces, strict=True):
+            yield Round(index, test, predicted, errors, mistaken, arrays["converged"])
 
 
 def _parts(validation: CrossValidation, wave: range) -> list[range]:
@@ -113,13 +140,12 @@ def _parts(validation: CrossValidation, wave: range) -> list[range]:
 
 def run_part(spec: AssessmentSpec, part: str, job: JobContext) -> bytes:
     completed = []
-    for each in load_validation(job.project, spec).run_rounds(range(*map(int, part.split("-")))):
+    validation = _built_in(load_validation(job.project, spec))
+    for each in validation.run_rounds(range(*map(int, part.split("-")))):
         job.progress()
         completed.append(each)
     return blobs.from_arrays(
         sizes=np.array([len(each.test) for each in completed]),
-        test=np.concatenate([each.test for each in completed]),
-        predicted=np.hstack([each.predicted for each in completed]),
-        errors=np.hstack([each.errors for each in completed]),
+        **{name: np.hstack([getattr(each, name) for each in completed]) for name in _PER_ROW},
         converged=np.all([each.converged for each in completed], axis=0),
     )

@@ -5,13 +5,22 @@ Each round fits f to a random part of the rows and keeps the error L(y, f(x)) of
 """
 
 from app.risk.assessment.cross_validation import CrossValidation, Round
+from app.risk.assessment.names import is_telling
 from app.risk.assessment.options import AssessmentOptions
-from app.risk.assessment.results import Assessment, ModelAssessment
+from app.risk.assessment.predictions import require_chances
+from app.risk.assessment.results import (
+    Assessment,
+    ConfidentMistakes,
+    ModelAssessment,
+    ModelComparison,
+    WorstRow,
+)
 from app.risk.assessment.rounds import cross_validate
 from app.risk.assessment.summary import summarise
 from app.risk.assessment.table import cross_validation_of
 
 __all__ = [
-    "Assessment", "AssessmentOptions", "CrossValidation", "ModelAssessment", "Round",
-    "cross_validate", "cross_validation_of", "summarise",
+    "Assessment", "AssessmentOptions", "ConfidentMistakes", "CrossValidation", "ModelAssessment",
+    "ModelComparison", "Round", "WorstRow", "cross_validate", "cross_validation_of", "is_telling",
+    "require_chances", "summarise",
 ]  # fmt: skip

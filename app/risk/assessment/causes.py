@@ -21,6 +21,8 @@ def worst_rows(validation: CrossValidation, record: RowErrors) -> list[WorstRow]
     return [
         WorstRow(
             row=validation.positions[row],
+            file_row=validation.labels.file_row(validation.positions[row]),
+            id=validation.labels.id(validation.positions[row]),
             error=record.mean_error[row],
             max_error=record.max_error[row],
             times_tested=record.counts[row],

@@ -1,7 +1,7 @@
 """Means of rows that come in clusters, by the sandwich variance (Liang and Zeger, 1986)."""
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from app.risk.core import Bools, Estimate, Floats, Ints
 
@@ -14,14 +14,26 @@ def _variance_of_mean(values: Floats | Bools, clusters: Ints) -> tuple[float, in
 
 
 def mean_estimate(values: Floats, clusters: Ints, confidence: float) -> Estimate:
-    """`clusters` ascend. A single one gives no interval."""
-    if clusters[0] == clusters[-1]:
+    """A single cluster gives no interval."""
+    if not np.ptp(clusters):
         return Estimate(estimate=values.mean())
     variance, freedom = _variance_of_mean(values, clusters)
     return Estimate.around(values.mean(), stdtrit(freedom, (1 + confidence) / 2) * variance**0.5)
 
 
-def inflation(flags: Bools, clusters: Ints) -> float:
+def share_estimate(shares: Floats, clusters: Ints, least: float, confidence: float) -> Estimate:
+    """Clopper and Pearson's interval, on as many independent rows as these are worth.
+
+    A few events cannot show how they cluster, so `least` rows at least are taken to be worth one.
+    """
+    n, share = len(shares) / max(least, inflation(shares, clusters)), float(shares.mean())
+    count, outside = n * share, (1 - confidence) / 2
+    lower = betaincinv(count, n - count + 1, outside) if share > 0 else 0
+    upper = betaincinv(count + 1, n - count, 1 - outside) if share < 1 else 1
+    return Estimate.of(share, lower, upper)
+
+
+def inflation(flags: Floats | Bools, clusters: Ints) -> float:
     """How many rows it takes to learn as much about the flags as one independent row tells."""
     variance, freedom = _variance_of_mean(flags, clusters)
     if not variance or freedom == len(flags) - 1:

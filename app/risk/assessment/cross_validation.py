@@ -1,7 +1,7 @@
 """Some models on one table, and how a round of their cross-validation is run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from app.risk.assessment import training
 from app.risk.assessment.design import Design, encode
 from app.risk.assessment.gram import ridge_predictions
 from app.risk.assessment.models import Learner
+from app.risk.assessment.rows import RowLabels
 from app.risk.assessment.splits import Split, Splitter
 from app.risk.core import (
     LEAST_PROBABILITY,
@@ -26,6 +27,9 @@ from app.risk.core import (
 
 # Its square must still be a number.
 _LARGEST_ERROR = 1e140
+# 1 − 0.1 must count as 0.9, also in single precision.
+_ROUNDING = 1e-7
+_PER_MODEL = ("predicted", "errors", "mistaken", "converged")
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,18 @@ class Round:
     predicted: Floats
     """For classes, the probability given to the actual one."""
     errors: Floats
+    mistaken: Bools
+    """For classes, whether the model was confident of a wrong one."""
     converged: Bools
+
+    @classmethod
+    def joined(cls, parts: Sequence["Round"], order: Ints) -> "Round":
+        """The same round of several sets of models, with the lines put in `order`."""
+        lines = {
+            name: np.concatenate([getattr(part, name) for part in parts])[order]
+            for name in _PER_MODEL
+        }
+        return cls(parts[0].index, parts[0].test, **lines)
 
 
 @dataclass(frozen=True)
@@ -50,6 +65,21 @@ class CrossValidation:
     learners: Sequence[Learner]
     loss: Loss
     notices: Sequence[Notice] = ()
+    labels: RowLabels = field(default_factory=RowLabels)
+    split_reason: str | None = None
+    confident_from: float = 0.9
+
+    @property
+    def fixed_rounds(self) -> int | None:
+        """How many rounds there are, if no more can be had."""
+        return None
+
+    @property
+    def names(self) -> list[str]:
+        names = [learner.name or learner.type for learner in self.learners]
+        return [
+            name if names.count(name) == 1 else f"{name} {at}" for at, name in enumerate(names, 1)
+        ]
 
     @cached_property
     def design(self) -> Design:
@@ -88,20 +118,26 @@ class CrossValidation:
         # The order of a threaded sum, and so its last digits, would depend on the machine.
         with threadpool_limits(1), np.errstate(all="ignore"):
             for split, solved in solutions:
-                yield self._round(split, self._fits(split, solved))
+                predictions, converged = zip(*self._fits(split, solved), strict=True)
+                yield self.judged(split.index, split.test, predictions, converged)
 
-    def _round(self, split: Split, fits: Sequence[tuple[Floats, bool]]) -> Round:
-        judged = [self._judge(split.test, predictions) for predictions, _ in fits]
-        predicted, errors = map(np.array, zip(*judged, strict=True))
+    def judged(
+        self, index: int, test: Ints, predictions: Sequence[Floats], converged: Sequence[bool] = ()
+    ) -> Round:
+        """`predictions` has each model's numbers, or its probabilities of the classes."""
+        judged = [self._judge(test, own) for own in predictions]
+        predicted, errors, mistaken = map(np.array, zip(*judged, strict=True))
         if not (usable := np.abs(errors) < _LARGEST_ERROR).all():
             model, place = np.argwhere(~usable)[0]
+            row = self.labels.name(self.positions[test[place]])
             raise InputError(
                 "prediction_overflow",
-                f"The {self.learners[model].type} model's error in row "
-                f"{self.positions[split.test[place]]} (from 0) is too large to compute. "
-                "Look for a stray cell in that row, or change the model's `params`.",
+                f"The error of {self.names[model]} in {row} is too large to compute. "
+                "Look for a stray cell in that row, or change the model.",
             )
-        return Round(split.index, split.test, predicted, errors, np.array([fit[1] for fit in fits]))
+        return Round(
+            index, test, predicted, errors, mistaken, np.array(converged or [True] * len(judged))
+        )
 
     def _fits(self, split: Split, solved: Floats | None) -> list[tuple[Floats, bool]]:
         """Each model's predictions, and whether its training converged."""
@@ -119,15 +155,16 @@ class CrossValidation:
                     )
         return [fits[place] for place in range(len(fits))]
 
-    def _judge(self, test: Ints, predicted: Floats) -> tuple[Floats, Floats]:
+    def _judge(self, test: Ints, predicted: Floats) -> tuple[Floats, Floats, Bools]:
         """With more than two classes, Brier's score is summed over them."""
         actual = self.outcome.values[test]
         if self.outcome.levels is None:
-            return predicted, losses(actual, predicted, self.loss)
+            return predicted, losses(actual, predicted, self.loss), np.zeros(len(test), dtype=bool)
         is_actual = actual[:, None] == np.arange(predicted.shape[1])
         chances = predicted.clip(0, 1)
         given = chances[is_actual]
+        mistaken = (chances * ~is_actual).max(axis=1) >= self.confident_from - _ROUNDING
         if self.loss == "brier" and len(self.outcome.levels) > 2:
             terms = losses(is_actual.ravel().astype(float), chances.ravel(), self.loss)
-            return given, terms.reshape(chances.shape).sum(axis=1)
-        return given, losses(np.ones(len(test)), given, self.loss)
+            return given, terms.reshape(chances.shape).sum(axis=1).clip(max=2), mistaken
+        return given, losses(np.ones(len(test)), given, self.loss), mistaken

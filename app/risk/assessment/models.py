@@ -104,6 +104,20 @@ class Learner(Spec):
     params: Any
     name: Text | None = Field(None, description="Tells models of one type apart in the result.")
 
+    @property
+    def is_external(self) -> bool:
+        return bool(self.type == "external")
+
+    def predicts(self, *, classes: bool) -> bool:
+        return self.is_external or bool(self.classifier if classes else self.regressor)
+
+
+class ExternalLearner(Learner):
+    """The caller fetches batches of splits, trains on each and returns the predictions."""
+
+    type: Literal["external"]
+    params: None = Field(None, exclude=True, description="They stay with the caller.")
+
 
 class LinearLearner(Learner):
     regressor = "linear_model.LinearRegression"
@@ -189,6 +203,7 @@ AnyLearner = Annotated[
     | RandomForestLearner
     | GradientBoostingLearner
     | HistGradientBoostingLearner
-    | MlpLearner,
+    | MlpLearner
+    | ExternalLearner,
     Field(discriminator="type"),
 ]

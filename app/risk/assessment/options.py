@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.risk.assessment.models import AnyLearner, Learner, RandomForestLearner
+from app.risk.assessment.models import AnyLearner, ExternalLearner, Learner, RandomForestLearner
 from app.risk.assessment.splits import SplitType
 from app.risk.core import Loss, Number, Spec, Text
 from app.risk.tails import TailOptions, TailQuestion
@@ -15,12 +15,17 @@ MOST_MODELS = 12
 
 class SplitSpec(Spec):
     type: Literal["auto"] | SplitType = Field(
-        "auto", description="`auto` is `stratified` for classes and `random` for numbers."
+        "auto",
+        description="`auto` keeps copies and recurring subjects together and, if the rows have "
+        "dates, trains only on the past.",
     )
     column: Text | None = Field(
         None,
         description="The groups, the times (by default the rows' order) or the strata (by "
         "default the target).",
+    )
+    groups: Text | None = Field(
+        None, description="In time order, also train on no row that shares this with a tested one."
     )
     gap: int = Field(
         0, strict=True, ge=0, le=10**7, description="Distinct times skipped before each test."
@@ -32,9 +37,40 @@ class SplitSpec(Spec):
             raise ValueError("a grouped split needs the `column` that names the groups")
         if self.type in ("auto", "random") and self.column is not None:
             raise ValueError("with a `column`, set `type` to grouped, time or stratified")
-        if self.gap and self.type != "time":
-            raise ValueError("only a split of type `time` takes a `gap`")
+        if (self.gap or self.groups) and self.type != "time":
+            raise ValueError("only a split of type `time` takes a `gap` or `groups`")
         return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.column, self.groups) if name is not None]
+
+
+class Predictions(Spec):
+    """Where the table has one model's held-out predictions."""
+
+    name: Text
+    column: Text | None = Field(
+        None,
+        description="Numbers, the probability of a 1 or a true, or the classes' names. By default "
+        "the column called `name`.",
+    )
+    classes: dict[Text, Text] | None = Field(
+        None,
+        min_length=1,
+        max_length=100,
+        description="Instead, the column of each class's probability. One class may be left out.",
+    )
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.column is not None and self.classes is not None:
+            raise ValueError("give either `column` or `classes`")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.classes.values()] if self.classes else [self.column or self.name]
 
 
 class AssessmentOptions(TailQuestion):
@@ -42,17 +78,34 @@ class AssessmentOptions(TailQuestion):
     features: list[Text] | None = Field(
         None, min_length=1, max_length=20_000, description="By default, every other column."
     )
+    predictions: list[Text | Predictions] | None = Field(
+        None,
+        min_length=1,
+        max_length=MOST_MODELS,
+        description="Instead of a model: columns of held-out predictions, the reference first.",
+    )
+    row_ids: Text | None = Field(
+        None, description="With `predictions`: lines with the same id here are one row's repeats."
+    )
+    id_column: Text | None = Field(
+        None, description="Names the worst rows. By default a column that looks like an id."
+    )
     models: list[AnyLearner] | None = Field(
         None, min_length=1, max_length=MOST_MODELS, description="Several, on the same splits."
     )
     model: AnyLearner | None = Field(
         default_factory=lambda given: (
-            None if given.get("models") else RandomForestLearner(type="random_forest")
+            None
+            if given.get("models") or given.get("predictions")
+            else RandomForestLearner(type="random_forest")
         ),
         description="By default a random forest.",
     )
     loss: Literal["auto"] | Loss = Field(
         "auto", description="`auto` is `absolute` for numbers and `log_loss` for classes."
+    )
+    confident_from: Annotated[Number, Field(ge=0.5, le=1)] = Field(
+        0.9, description="For classes, a mistake is confident from this probability on."
     )
     rounds: Literal["auto"] | Annotated[int, Field(strict=True, ge=1, le=MOST_ROUNDS)] = Field(
         "auto", description="`auto` stops once more rounds would hardly move the levels."
@@ -64,13 +117,27 @@ class AssessmentOptions(TailQuestion):
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if (self.model is None) == (self.models is None):
-            raise ValueError("give either `model` or `models`")
+        if [self.model, self.models, self.predictions].count(None) != 2:
+            raise ValueError("give either `model`, `models` or `predictions`")
+        if self.predictions is None and self.row_ids is not None:
+            raise ValueError(
+                "`row_ids` goes with `predictions`; for subjects, use a grouped `split`"
+            )
+        if self.predictions is not None and self.rounds != "auto":
+            raise ValueError("`predictions` take no `rounds`; give repeats by `row_ids`")
         return self
 
     @property
+    def given(self) -> list[Predictions]:
+        return [
+            Predictions(name=each) if isinstance(each, str) else each
+            for each in self.predictions or ()
+        ]
+
+    @property
     def learners(self) -> list[Learner]:
-        return [self.model] if self.model else [*(self.models or ())]
+        given = [ExternalLearner(type="external", name=each.name) for each in self.given]
+        return [self.model] if self.model else [*(self.models or given)]
 
     @property
     def tail_options(self) -> TailOptions:

@@ -10,6 +10,8 @@ CellValue = float | str | None
 
 class WorstRow(Result):
     row: int = Field(description="Its position in the dataset, from 0.")
+    file_row: int | None = Field(None, description="As the uploaded file counts, from 1.")
+    id: int | str | None = Field(None, description="Its cell in the column of ids.")
     error: float = Field(description="The mean over the rounds that held it out.")
     max_error: float
     times_tested: int
@@ -19,14 +21,18 @@ class WorstRow(Result):
     features: dict[str, CellValue]
 
 
-class WeakSegment(Result):
-    """Rows among which extreme errors are more common than chance explains."""
-
+class Condition(Result):
     feature: str
     description: str
     lower: CellValue = Field(None, description="A range's smallest value; null if it is open.")
     upper: CellValue = Field(None, description="A range's largest value; null if it is open.")
     category: str | None = None
+
+
+class WeakSegment(Condition):
+    """Rows among which extreme errors are more common than chance explains."""
+
+    second: Condition | None = Field(None, description="What they meet too, as `description` says.")
     n_rows: int
     n_extreme: int
     rate: float = Field(description="The share of its rows whose error is extreme.")
@@ -72,11 +78,28 @@ class HeldOutCheck(Result):
     passed: bool
 
 
+class ClassMistakes(Result):
+    actual: str
+    n_rows: int
+    n_mistakes: float
+    rate: Estimate = Field(description="Among the rows of this class.")
+
+
+class ConfidentMistakes(Result):
+    """Rows in which the model gave a wrong class a probability of `confident_from` or more."""
+
+    confident_from: float
+    n_mistakes: float = Field(description="A row counts by the share of its rounds that erred so.")
+    rate: Estimate = Field(description="Among all rows.")
+    by_class: list[ClassMistakes]
+
+
 class ModelAssessment(Findings):
     name: str
     errors_dataset: str = Field(description="Columns `round`, `row` and `error`.")
     tail: TailFit | None = Field(description="Null if the errors have no tail to fit.")
     mean_error: Estimate
+    confident_mistakes: ConfidentMistakes | None = Field(None, description="For classes.")
     worst_rows: list[WorstRow]
     root_causes: RootCauses
     spread: list[SplitSpread]
@@ -91,6 +114,12 @@ class ModelComparison(Result):
     mean_error: Estimate
     level: float = Field(description="The 95% quantile of all the models' errors together.")
     exceedance_rate: Estimate = Field(description="The difference in the chance of exceeding it.")
+    excess: Estimate | None = Field(
+        None, description="The difference in the mean amount by which an error exceeds it."
+    )
+    probability_worse: float | None = Field(
+        None, description="That its tail is worse: that the difference in `excess` is above 0."
+    )
 
 
 class Assessment(ModelAssessment):
@@ -102,8 +131,12 @@ class Assessment(ModelAssessment):
     loss: str
     largest_loss: float | None = Field(description="Caps the tail's answers; null if unbounded.")
     split: str
+    split_reason: str | None = Field(None, description="Why the rows were split so.")
+    retrained: bool = Field(True, description="False if the predictions were given.")
     confidence: float
     n_rows: int = Field(description="Those that were held out at least once.")
     rounds: int
-    models: list[ModelAssessment] = Field(description="Each model, if `models` was given.")
+    models: list[ModelAssessment] = Field(
+        description="Each model, if `models` or `predictions` was given."
+    )
     comparisons: list[ModelComparison]

@@ -52,6 +52,7 @@ def cross_validate(
     run_rounds: Callable[[range], Iterable[Round]],
 ) -> CompletedRounds:
     """`run_rounds` runs one wave of the validation's rounds, here or elsewhere."""
+    rounds = validation.fixed_rounds or rounds
     per_pass = validation.splitter.rounds_per_pass
     row_errors = [RowErrors(len(validation.positions)) for _ in validation.learners]
     most_passes = min(max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES), row_errors[0].depth)
@@ -62,10 +63,9 @@ def cross_validate(
     while True:
         for each in run_rounds(wave):
             converged &= each.converged
-            for record, predicted, errors in zip(
-                row_errors, each.predicted, each.errors, strict=True
-            ):
-                record.add(each.test, predicted, errors)
+            for model, record in enumerate(row_errors):
+                record.add(each.test, each.predicted[model], each.errors[model])
+                record.mistakes[each.test[each.mistaken[model]]] += 1
         spreads = [fits.spread() for fits in passes]
         if wave.stop == most or all(level.settled for spread in spreads for level in spread):
             return CompletedRounds(wave.stop, row_errors, spreads, converged)

@@ -33,6 +33,8 @@ class RowErrors:
         self.depth = max(_FEWEST_PASSES_KEPT, _MOST_KEPT // n_rows)
         """How many of each row's errors are kept for the tail."""
         self.counts = np.zeros(n_rows, dtype=np.int64)
+        self.mistakes = np.zeros(n_rows, dtype=np.int64)
+        """In how many rounds the model was confident of a wrong class."""
         self.round_maxima: list[float] = []
         self._kept: Floats = np.zeros((self.depth, n_rows))
         self._moments = np.tile([0, -np.inf, 0, 0], (n_rows, 1))
@@ -58,6 +60,16 @@ class RowErrors:
     def passes(self, rows: Ints, most: int = _MOST_KEPT) -> Floats:
         """Line j holds the j-th error of each of `rows`, for as long as all of them have one."""
         return self._kept[: min(most, self.counts[rows].min())].take(rows, axis=1)
+
+    def beyond(self, rows: Ints, level: float) -> tuple[Floats, Floats]:
+        """How often each row's errors exceed `level`, and by how much on average."""
+        counts = np.minimum(self.counts[rows], self.depth)
+        rate, excess = np.zeros((2, len(rows)))
+        for turn in range(counts.max()):
+            over = np.where(counts > turn, self._kept[turn, rows] - level, 0).clip(0)
+            rate += over > 0
+            excess += over
+        return rate / counts, excess / counts
 
     def sample(self, rows: Ints, units: Ints) -> tuple[Floats, Ints]:
         """The errors of `rows` and the unit of each. `units` ascend from 0, one for each row.

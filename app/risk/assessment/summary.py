@@ -1,21 +1,21 @@
 """Turn the completed rounds into findings."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from app.risk.assessment import causes
 from app.risk.assessment.bounds import capped_fit
 from app.risk.assessment.clusters import inflation, mean_estimate
+from app.risk.assessment.comparison import compare
 from app.risk.assessment.cross_validation import CrossValidation
 from app.risk.assessment.held_out import check_held_out
-from app.risk.assessment.models import Learner
-from app.risk.assessment.results import Assessment, ModelAssessment, ModelComparison
+from app.risk.assessment.mistakes import confident_mistakes
+from app.risk.assessment.results import Assessment, ModelAssessment
 from app.risk.assessment.rounds import CompletedRounds
 from app.risk.assessment.row_errors import RowErrors
 from app.risk.assessment.tail import fit_errors
-from app.risk.core import InputError, Notice, named
+from app.risk.core import InputError, Ints, Notice, named
 from app.risk.tails import TailFit, TailOptions
 
 _RARE_CLASS = 10
@@ -33,7 +33,8 @@ def summarise(
     listed: bool,
 ) -> Assessment:
     """`datasets` names where each model's errors are kept. It is read as late as can be."""
-    names = _names(validation.learners)
+    names, records = validation.names, completed.row_errors
+    clusters = _clusters(validation, records[0])
     found = [
         _assess(validation, completed, place, options, name) for place, name in enumerate(names)
     ]
@@ -57,18 +58,14 @@ def summarise(
         loss=validation.loss,
         largest_loss=validation.largest_loss if np.isfinite(validation.largest_loss) else None,
         split=validation.splitter.type,
+        split_reason=validation.split_reason,
+        retrained=not validation.fixed_rounds,
         confidence=options.confidence,
         n_rows=len(completed.row_errors[0].tested),
         rounds=completed.rounds,
         models=models if listed else [],
-        comparisons=list(_comparisons(validation, completed, models, options.confidence)),
+        comparisons=[*compare(names, records, clusters, options.confidence, options.seed)],
     )
-
-
-def _names(learners: Sequence[Learner]) -> list[str]:
-    names = [learner.name or learner.type for learner in learners]
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} {at}" for at, name in enumerate(names, 1)]
 
 
 def _assess(
@@ -80,7 +77,7 @@ def _assess(
 ) -> ModelAssessment:
     record = completed.row_errors[place]
     rows = record.tested
-    clusters, errors = validation.splitter.clusters[rows], record.mean_error[rows]
+    clusters, errors = _clusters(validation, record), record.mean_error[rows]
     cut = causes.extreme_cut(errors)
     dependence = inflation(errors > cut, clusters)
     notices = list(_model_notices(validation, completed, place))
@@ -97,6 +94,9 @@ def _assess(
         errors_dataset="",
         tail=tail,
         mean_error=mean_estimate(errors, clusters, options.confidence),
+        confident_mistakes=confident_mistakes(
+            validation, record, clusters, dependence, options.confidence
+        ),
         worst_rows=causes.worst_rows(validation, record),
         root_causes=causes.root_causes(validation, record, cut, errors > cut, dependence),
         spread=completed.spreads[place],
@@ -134,37 +134,23 @@ def _fit(
     return tail
 
 
-def _comparisons(
-    validation: CrossValidation,
-    completed: CompletedRounds,
-    models: Sequence[ModelAssessment],
-    confidence: float,
-) -> Iterator[ModelComparison]:
-    if len(models) == 1:
-        return
-    rows, first = completed.row_errors[0].tested, completed.row_errors[0]
-    clusters = validation.splitter.clusters[rows]
-    level = np.quantile([record.first for record in completed.row_errors], 0.95)
-    rates = [(record.passes(rows) > level).mean(axis=0) for record in completed.row_errors]
-    for model, record, rate in list(zip(models, completed.row_errors, rates, strict=True))[1:]:
-        differences = (record.mean_error - first.mean_error)[rows]
-        yield ModelComparison(
-            name=model.name,
-            mean_error=mean_estimate(differences, clusters, confidence),
-            level=level,
-            exceedance_rate=mean_estimate(rate - rates[0], clusters, confidence),
-        )
+def _clusters(validation: CrossValidation, record: RowErrors) -> Ints:
+    """Of the tested rows: by time or by group, whichever binds the extreme errors more."""
+    rows = record.tested
+    extreme = record.mean_error[rows] > causes.extreme_cut(record.mean_error[rows])
+    choices = (clusters[rows] for clusters in validation.splitter.clusterings)
+    return max(choices, key=lambda clusters: inflation(extreme, clusters))
 
 
 def _table_notices(validation: CrossValidation, completed: CompletedRounds) -> Iterator[Notice]:
     splitter, labels = validation.splitter, validation.outcome.levels or ()
-    if completed.rounds < splitter.rounds_per_pass:
+    if not validation.fixed_rounds and completed.rounds < splitter.rounds_per_pass:
         message = f"Some rows were never held out; {splitter.rounds_per_pass} rounds reach them."
         yield Notice(code="rows_untested", message=message)
     if splitter.type == "grouped" and splitter.n_units < _FEW_GROUPS:
         message = f"{splitter.n_units} groups say little about how unlike them a new one may be."
         yield Notice(code="few_groups", message=message)
-    sizes = np.bincount(validation.outcome.values.astype(int)) if labels else ()
+    sizes = np.bincount(validation.outcome.codes, minlength=len(labels)) if labels else ()
     if rare := [label for label, size in zip(labels, sizes, strict=True) if size < _RARE_CLASS]:
         message = (
             f"Fewer than {_RARE_CLASS} rows have the class {named(rare)}, so "
@@ -179,7 +165,7 @@ def _model_notices(
     if not completed.converged[place]:
         message = "Training stopped before it converged. Raise `max_iter`, or penalise more."
         yield Notice(code="not_converged", message=message)
-    if not all(level.settled for level in completed.spreads[place]):
+    if not validation.fixed_rounds and not all(level.settled for level in completed.spreads[place]):
         message = "The levels still depend on the splits (see `spread`); ask for more `rounds`."
         yield Notice(code="not_settled", message=message)
     record, actual = completed.row_errors[place], validation.outcome.values
@@ -196,6 +182,6 @@ def _model_notices(
         message = (
             f"In {capped:,} rows the model gave the actual class no chance at all. That log loss "
             f"is infinite and is counted as {cap:.1f}, so the tail shows this cap rather than the "
-            "model. Use larger leaves or more neighbours, or the `brier` loss."
+            "model. Have it give every class some chance, or use the `brier` loss."
         )
         yield Notice(code="certain_and_wrong", message=message)

@@ -1,221 +1,186 @@
-"""From a table, as real ones are, to the rows and features that a model can learn from."""
+"""From a table, as real ones are, to the rows and features that a model is judged on."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from app.risk.assessment import predictions
 from app.risk.assessment.cross_validation import CrossValidation
+from app.risk.assessment.features import choose_loss, feature_of, is_identifier, outcome_of
+from app.risk.assessment.names import names_identifier, names_subject
 from app.risk.assessment.options import AssessmentOptions
-from app.risk.assessment.splits import Splitter, SplitType
-from app.risk.core import Column, InputError, Ints, Loss, Notice
+from app.risk.assessment.plan import plan_splits
+from app.risk.assessment.recurrence import in_order, ranks
+from app.risk.assessment.rows import RowLabels
+from app.risk.core import Bools, Column, InputError, Ints, Notice, counted
 
 FEWEST_ROWS = 50
-MOST_CLASSES = 100
-_MOST_LEVELS = 100
-_LARGEST_NUMBER = 1e50
-_STRATA = 10
-_CLASS_LOSSES = ("log_loss", "brier")
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|rownames|row|unnamed)($|[\W_]))|[a-z]I[dD]$")
-_GROUP_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[dD]$")
+
+
+@dataclass(frozen=True)
+class _Lines:
+    """Some lines of the dataset."""
+
+    columns: Mapping[str, pl.Series]
+    positions: Ints
+    labels: RowLabels
+
+    def __getitem__(self, lines: Ints | Bools) -> "_Lines":
+        if np.array_equal(positions := self.positions[lines], self.positions):
+            return self
+        picked = np.arange(len(self.positions))[lines]
+        columns = {name: column.gather(picked) for name, column in self.columns.items()}
+        return replace(self, columns=columns, positions=positions)
+
+    def name(self, line: int) -> str:
+        return self.labels.name(self.positions[line])
 
 
 def cross_validation_of(
     columns: Mapping[str, pl.Series],
-    target: str,
-    by: str | None,
     names: Sequence[str],
     options: AssessmentOptions,
+    file_rows: Ints | None = None,
 ) -> CrossValidation:
-    """`target`, `by` (the split's column) and the features' `names` are keys of `columns`."""
+    """The features' `names`, and all that `options` names, are keys of `columns`.
+
+    Further columns are searched for ids, subjects and dates.
+    """
     columns = {name: _without_nan(column) for name, column in columns.items()}
-    rows, height = _ordered_rows(options, columns, target, by), len(columns[target])
-    notices = []
-    if missing := height - len(rows):
-        message = f"{missing:,} rows have no {target!r} and were left out."
-        notices.append(Notice(code="missing_targets", message=message))
-    if not np.array_equal(rows, np.arange(height)):
-        columns = {name: column.gather(rows) for name, column in columns.items()}
-    loss = _loss(options, target, columns[target])
-    outcome = _outcome(target, columns[target], loss, rows)
-    features = _features({name: columns[name] for name in names}, rows, options, notices)
-    notices += _leaks(features, options)
-    splitter = _splitter(options, outcome, None if by is None else columns[by])
-    return CrossValidation(rows, features, outcome, splitter, options.learners, loss, notices)
+    target, given = options.target, options.given
+    taken = {target, options.row_ids, *(name for model in given for name in model.columns)}
+    clues = [name for name in columns if name not in taken or name in options.split.columns]
+    labels = RowLabels(file_rows, _ids(columns, clues, options))
+    notices: list[Notice] = []
+    lines = _usable(_Lines(columns, np.arange(len(columns[target])), labels), options, notices)
+    row_of, rows = _distinct(lines, options)
+
+    loss = choose_loss(options, rows.columns[target])
+    outcome = outcome_of(target, rows.columns[target], loss, rows.name)
+    outcome = predictions.with_classes(outcome, given) if outcome.levels else outcome
+    features, useless = _features(rows, names, options)
+    plan = plan_splits({name: rows.columns[name] for name in clues}, features, outcome, options)
+    if options.features is None:
+        features = [feature for feature in features if feature.name not in plan.used] or features
+        useless = {name: why for name, why in useless.items() if name not in plan.used}
+    notices += [*_left_out(features, useless, options), *plan.notices]
+
+    order = plan.order()
+    if plan.type in ("grouped", "time"):
+        features = [feature[order] for feature in features]
+    fields: dict[str, Any] = {
+        "positions": rows.positions[order],
+        "features": features,
+        "outcome": outcome[order],
+        "splitter": plan.splitter(options, outcome),
+        "learners": options.learners,
+        "loss": loss,
+        "notices": notices,
+        "labels": labels,
+        "split_reason": plan.reason,
+        "confident_from": options.confident_from,
+    }
+    if not given:
+        return CrossValidation(**fields)
+    row_of = np.argsort(order)[row_of]
+    return predictions.GivenPredictions(
+        **fields,
+        lines=predictions.lines_by_round(row_of),
+        rows=row_of,
+        predicted=[
+            predictions.read_predictions(model, lines.columns, outcome, lines.name)
+            for model in given
+        ],
+    )
 
 
 def _without_nan(column: pl.Series) -> pl.Series:
     return column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
 
 
-def _ordered_rows(
-    options: AssessmentOptions, columns: Mapping[str, pl.Series], target: str, by: str | None
-) -> Ints:
-    """The rows that have a target, with groups together and moments in order."""
-    rows = np.flatnonzero(columns[target].is_not_null().to_numpy())
-    if len(rows) < FEWEST_ROWS:
-        raise InputError(
-            "too_few_rows",
-            f"target: {target!r} has {len(rows)} values; an assessment needs {FEWEST_ROWS} rows.",
-        )
-    if by is None or options.split.type == "stratified":
-        return rows
-    keys = columns[by].gather(rows)
-    if keys.has_nulls():
-        row = rows[keys.is_null().arg_true()[0]]
-        detail = f"split.column: {by!r} is empty in row {row} (from 0). Fill it in or drop the row."
+def _ids(
+    columns: Mapping[str, pl.Series], clues: Sequence[str], options: AssessmentOptions
+) -> pl.Series | None:
+    """The column that tells rows apart or, failing that, the one that tells whose they are."""
+    if chosen := options.id_column or options.row_ids:
+        return columns[chosen]
+    found = [name for name in clues if is_identifier(name, columns[name])]
+    found.sort(key=lambda name: (not names_subject(name), not names_identifier(name)))
+    return next((columns[name] for name in [*found, *filter(names_subject, clues)]), None)
+
+
+def _usable(lines: _Lines, options: AssessmentOptions, notices: list[Notice]) -> _Lines:
+    """Those that have a target and, where predictions are given, a prediction."""
+
+    def keep(lines: _Lines, usable: Bools, code: str, lacking: str) -> _Lines:
+        if count := np.count_nonzero(~usable):
+            message = f"Left out for having no {lacking}: {counted(int(count), 'row')}."
+            notices.append(Notice(code=code, message=message))
+        return lines[usable]
+
+    has_target = lines.columns[options.target].is_not_null().to_numpy()
+    lines = keep(lines, has_target, "missing_targets", repr(options.target))
+    if options.given:
+        predicted = predictions.predicted_lines(lines.columns, options.given, lines.name)
+        lines = keep(lines, predicted, "missing_predictions", "prediction")
+    by = options.split.column
+    if by is not None and options.split.type != "stratified" and lines.columns[by].has_nulls():
+        row = lines.name(lines.columns[by].is_null().arg_true()[0])
+        detail = f"split.column: {by!r} is empty in {row}. Fill it in or drop the row."
         raise InputError("missing_split_value", detail)
-    return rows[np.argsort(_codes(keys), kind="stable")]
+    return lines
 
 
-def _codes(column: pl.Series) -> Ints:
-    """Ranks from 0, with missing cells last."""
-    ranks = column.rank("dense").cast(pl.Int64) - 1
-    return ranks.fill_null(column.n_unique() - 1).to_numpy(writable=True)
-
-
-def _loss(options: AssessmentOptions, name: str, target: pl.Series) -> Loss:
-    is_number, learners = target.dtype.is_numeric(), options.learners
-    loss = options.loss
-    if loss == "auto":
-        may_regress = all(each.regressor for each in learners)
-        may_classify = all(each.classifier for each in learners)
-        classes = not is_number or not may_regress or (may_classify and _is_binary(target))
-        loss = "log_loss" if classes else "absolute"
-    if loss not in _CLASS_LOSSES and not is_number:
-        detail = f"loss: {name!r} holds classes, not numbers; use `log_loss` or `brier`."
-        raise InputError("wrong_loss", detail)
-    for learner in learners:
-        if not (learner.classifier if loss in _CLASS_LOSSES else learner.regressor):
-            predicts = "classes" if learner.classifier else "numbers"
+def _distinct(lines: _Lines, options: AssessmentOptions) -> tuple[Ints, _Lines]:
+    """The row that each line is about, and each row's first line."""
+    row_of = first = np.arange(len(lines.positions))
+    if options.row_ids is not None and len(first):
+        row_of = in_order(ranks(lines.columns[options.row_ids]))
+        first = np.unique(row_of, return_index=True)[1]
+        target = lines.columns[options.target]
+        if (differs := target != target.gather(first[row_of])).any():
             raise InputError(
-                "wrong_model",
-                f"model: {learner.type} predicts {predicts}, so it cannot be judged by the loss "
-                f"`{loss}` on {name!r}. Choose another model, loss or target.",
+                "conflicting_targets",
+                f"row_ids: {lines.name(differs.arg_true()[0])} has another {options.target!r} than "
+                "an earlier row with its id. If the ids are those of subjects, give their column "
+                "to a `split` of type `grouped` instead.",
             )
-    return loss
-
-
-def _is_binary(target: pl.Series) -> bool:
-    return target.head(100).n_unique() <= 2 and target.n_unique() == 2
-
-
-def _outcome(name: str, target: pl.Series, loss: Loss, rows: Ints) -> Column:
-    if target.min() == target.max():
-        raise InputError("constant_target", f"target: {name!r} never varies; choose another.")
-    if loss in _CLASS_LOSSES:
-        if (count := target.n_unique()) > min(MOST_CLASSES, len(rows) // 2):
-            raise InputError(
-                "too_many_classes",
-                f"target: {name!r} has {count:,} classes in {len(rows):,} rows, and may have "
-                f"{MOST_CLASSES} that recur. For a quantity, choose a regression model and loss.",
-            )
-        labels = target.unique().sort().cast(pl.String).to_list()
-        return Column(name, _codes(target).astype(float), labels)
-    values = _numbers(name, target, rows).values
-    if loss == "relative" and not values.all():
-        row = rows[np.argmin(np.abs(values))]
-        detail = f"loss: {name!r} is 0 in row {row} (from 0), where a relative error has no value."
-        raise InputError("zero_actual", f"{detail} Use `absolute`, or drop such rows.")
-    return Column(name, values)
-
-
-def _numbers(name: str, column: pl.Series, rows: Ints) -> Column:
-    numbers = Column.of(name, column)
-    values = numbers.values
-    if (huge := np.abs(values) > _LARGEST_NUMBER).any():
-        raise InputError(
-            "number_too_large",
-            f"Column {name!r} holds {values[huge][0]:g} in row {rows[huge][0]} (from 0), and "
-            f"models take numbers up to {_LARGEST_NUMBER:g}. Empty the cell or change the unit.",
+    if len(first) < FEWEST_ROWS:
+        detail = (
+            f"target: {options.target!r} has {len(first)} usable rows, and needs {FEWEST_ROWS}."
         )
-    return numbers
+        raise InputError("too_few_rows", detail)
+    return row_of, lines[first]
 
 
 def _features(
-    columns: Mapping[str, pl.Series], rows: Ints, options: AssessmentOptions, notices: list[Notice]
-) -> list[Column]:
-    features, useless = [], []
-    for name, column in columns.items():
+    rows: _Lines, names: Sequence[str], options: AssessmentOptions
+) -> tuple[list[Column], dict[str, str]]:
+    """The features, and why each other column is none."""
+    features, useless = [], {}
+    for name in names:
+        column = rows.columns[name]
+        is_chosen = options.features is not None and column.dtype != pl.String
         if column.head(100).n_unique() == 1 and column.n_unique() == 1:
-            useless.append(f"{name!r} (constant)")
-        elif _is_identifier(name, column, chosen=options.features is not None):
-            useless.append(f"{name!r} (an identifier)")
-        elif column.dtype.is_numeric() or column.dtype.is_temporal():
-            features.append(_numbers(name, column, rows))
+            useless[name] = "constant"
+        elif not is_chosen and is_identifier(name, column):
+            useless[name] = "an identifier"
         else:
-            features.append(_category(Column.of(name, column.cast(pl.String))))
-    message = f"No model can learn from {', '.join(useless[:20]) or 'the target alone'}"
+            features.append(feature_of(name, column, rows.name))
+    return features, useless
+
+
+def _left_out(
+    features: Sequence[Column], useless: Mapping[str, str], options: AssessmentOptions
+) -> list[Notice]:
+    """The caller's own models need no features here, which only serve to find weak segments."""
+    if all(learner.is_external for learner in options.learners):
+        return []
+    listing = ", ".join(f"{name!r} ({why})" for name, why in [*useless.items()][:20])
+    message = f"No model can learn from {listing or 'the target alone'}"
     if not features:
         raise InputError("no_features", f"features: {message}. Add a column that predicts it.")
-    if useless:
-        notices.append(Notice(code="features_left_out", message=f"{message}: left out."))
-    return features
-
-
-def _leaks(features: Sequence[Column], options: AssessmentOptions) -> Iterator[Notice]:
-    """Signs that the splits let a model see what it will not have seen in use."""
-    if options.split.type != "time" and (dated := [each.name for each in features if each.is_time]):
-        message = (
-            f"The rows have times ({dated[0]!r}), and these splits let the model learn from later "
-            "rows. If it is to predict the future, its errors will be larger than those here: "
-            "set `split` to type `time` with that column."
-        )
-        yield Notice(code="time_ignored", message=message)
-    owners = [each.name for each in features if _names_groups(each)]
-    if owners and options.split.type not in ("grouped", "time"):
-        message = (
-            f"Rows that share a {owners[0]!r} fall on both sides of these splits. If the model is "
-            "to meet new ones, its errors may be larger than those here: set `split` to type "
-            "`grouped` with that column."
-        )
-        yield Notice(code="groups_ignored", message=message)
-
-
-def _names_groups(feature: Column) -> bool:
-    """Values that recur under a name such as `patient_id`."""
-    values = feature.values
-    return bool(_GROUP_NAME.search(feature.name)) and len(np.unique(values)) < len(values)
-
-
-def _is_identifier(name: str, column: pl.Series, *, chosen: bool) -> bool:
-    """Text that hardly repeats, or whole numbers that never do under a name such as `order_id`."""
-    if column.dtype == pl.String:
-        return column.n_unique() > 0.9 * len(column)
-    if chosen or not column.dtype.is_numeric() or not _ID_NAME.search(name):
-        return False
-    return column.n_unique() == len(column) and bool((column % 1 == 0).all())
-
-
-def _category(column: Column) -> Column:
-    """The commonest labels keep their own level, and the rest share one."""
-    name, codes = column.name, column.codes
-    labels = [*(column.levels or ()), None][: codes.max() + 1]
-    if len(labels) <= _MOST_LEVELS:
-        return Column(name, codes.astype(float), labels)
-    common = np.argsort(-np.bincount(codes), kind="stable")[: _MOST_LEVELS - 1]
-    levels = np.full(len(labels), float(len(common)))
-    levels[common] = np.arange(len(common))
-    return Column(name, levels[codes], [*(labels[code] for code in common), "(a rare value)"])
-
-
-def _splitter(options: AssessmentOptions, outcome: Column, by: pl.Series | None) -> Splitter:
-    asked = options.split.type
-    kind: SplitType = asked if asked != "auto" else "stratified" if outcome.levels else "random"
-    codes = np.arange(len(outcome.values))
-    if by is not None:
-        codes = _codes(by)
-    elif kind == "stratified":
-        cuts = np.quantile(outcome.values, np.arange(1, _STRATA) / _STRATA)
-        codes = outcome.values.astype(int) if outcome.levels else cuts.searchsorted(outcome.values)
-    splitter = Splitter(kind, codes, options.test_size, options.seed, options.split.gap)
-    if kind == "grouped" and splitter.n_units < 2:
-        raise InputError("too_few_groups", "split.column: it must tell at least two groups apart.")
-    if kind == "time" and splitter.first_tested - splitter.gap < 2:
-        raise InputError(
-            "too_few_moments",
-            f"split: {splitter.n_units} distinct times and a gap of {splitter.gap} leave too "
-            "little to train on. Use a smaller gap or a finer column.",
-        )
-    return splitter
+    return [Notice(code="features_left_out", message=f"{message}: left out.")] if useless else []

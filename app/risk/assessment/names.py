@@ -1,0 +1,38 @@
+"""What a column's name says about its role."""
+
+import re
+
+_SUBJECTS = "subject|subj|patient|participant|person|customer|client|user|household|account|device"
+_IDENTIFIER = re.compile(r"\b(id|uuid|idx|index|key|rownames|row|unnamed)\b")
+_SUBJECT = re.compile(rf".*\b(id|uuid)|id\b.*|({_SUBJECTS}) ?(id|no|nr|num|number|code|name|key)?")
+_MOMENT = re.compile(r"(.* )?(date|datetime|timestamp)|.*ed at")
+_BIRTH = re.compile(r"birth|\b(born|dob)\b")
+
+CALENDAR = ("year", "quarter", "month", "week", "day")
+
+
+def words(name: str) -> str:
+    """`patientID`, `Patient-ID` and `patient_id` are all `patient id`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
+def names_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.search(words(name)))
+
+
+def names_subject(name: str) -> bool:
+    return bool(_SUBJECT.fullmatch(words(name)))
+
+
+def names_moment(name: str) -> bool:
+    return bool(_MOMENT.fullmatch(words(name)))
+
+
+def names_birth(name: str) -> bool:
+    return bool(_BIRTH.search(words(name)))
+
+
+def is_telling(name: str) -> bool:
+    """Whether the column may say whose a row is, or when it arose."""
+    tests = (names_identifier, names_subject, names_moment)
+    return words(name) in CALENDAR or any(test(name) for test in tests)

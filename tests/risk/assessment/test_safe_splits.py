@@ -1,0 +1,161 @@
+"""What `auto` makes of tables that would leak, and of those that only look as if they might."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support.assessments import assess, validation_from
+
+TREE = {"type": "decision_tree"}
+
+
+def sides(validation, column):
+    """For each round of a pass, the column's values in training and in the test."""
+    values, splitter = np.asarray(column)[validation.positions], validation.splitter
+    for split in splitter.splits(range(splitter.rounds_per_pass)):
+        yield np.delete(values, split.unseen), values[split.test]
+
+
+def never_shared(validation, column):
+    return not any(np.isin(test, train).any() for train, test in sides(validation, column))
+
+
+def warned(validation):
+    return {notice.code: notice.message for notice in validation.notices}
+
+
+def visits(n_patients=200, each=6):
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.repeat(np.arange(n_patients), each))
+    dose = rng.random(len(patient))
+    y = 10 * dose + rng.normal(size=n_patients)[patient] + 0.2 * rng.normal(size=len(patient))
+    height, weight = rng.normal([[170], [75]], 9, (2, n_patients)).round(1)[:, patient]
+    return patient, {"height": height, "weight": weight, "dose": dose, "y": y}
+
+
+def days(numbers):
+    return [dt.date(2024, 1, 1) + dt.timedelta(days=int(number)) for number in numbers]
+
+
+@pytest.mark.parametrize(("n_copied", "noise"), [(300, 0), (300, 0.1), (2, 0)])
+def test_copies_stay_together(n_copied, noise):
+    rng = np.random.default_rng(0)
+    source = rng.permutation([*range(300), *range(n_copied), *range(n_copied)])
+    x = rng.normal(size=(3, 300))[:, source]
+    y = x[0] + x[2] + noise * rng.normal(size=len(source))
+    table = {"order_id": np.arange(len(y)), "a": x[0], "b": x[1], "y": y}
+    validation = validation_from(table, model={"type": "ridge"})
+    assert never_shared(validation, source)
+    assert f"({2 * n_copied} of them)" in warned(validation)["split_chosen"]
+    # The noise alone gives √(2/π) = 0.80.
+    assert assess(validation_from(table, model=TREE), 5).mean_error.lower > 0.8
+
+
+def test_copies_of_coarse_rows_are_told_by_their_target():
+    rng, source = np.random.default_rng(0), np.arange(900) % 300
+    table = {name: rng.integers(5, size=300)[source] for name in "abc"}
+    validation = validation_from({**table, "y": rng.normal(size=300)[source]})
+    assert never_shared(validation, source)
+
+
+@pytest.mark.parametrize("name", ["patient_id", "PatientID", "Subject", "who", None])
+@pytest.mark.parametrize("shape", [(200, 6), (40, 100)])
+def test_a_patients_visits_stay_together_whatever_marks_them(name, shape):
+    patient, table = visits(*shape)
+    if name:
+        table[name] = [f"P{number}" for number in patient]
+    validation = validation_from(table)
+    assert never_shared(validation, patient)
+    assert validation.splitter.n_units > 0.6 * shape[0]
+    assert {"height", "weight", "dose"} <= {feature.name for feature in validation.features}
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_rows_that_meet_by_chance_are_split_at_random(seed, has_classes):
+    rng, n = np.random.default_rng(seed), 1000
+    table = {
+        "age": rng.integers(18, 90, n),
+        "hour": rng.integers(24, size=n),
+        "gain": np.where(rng.random(n) < 0.6, 0, rng.exponential(size=n).round(2)),
+        "region": rng.choice(list("abcdef"), n),
+        "date_of_birth": days(rng.integers(9000, size=n)),
+    }
+    y = table["age"] / 10 + np.sin(table["hour"] / 4) + rng.normal(size=n) * (1 + table["gain"])
+    table["y"] = y > 6 if has_classes else y
+    coarse = {name: table[name] for name in ("hour", "region", "y")}
+    for each in (table, coarse):
+        validation = validation_from(each)
+        assert validation.splitter.type == ("stratified" if has_classes else "random")
+        assert not validation.notices
+
+
+def test_crossed_subjects_keep_the_finer_together_and_name_the_other():
+    rng = np.random.default_rng(1)
+    patient, table = visits()
+    table |= {"doctor_id": rng.integers(30, size=1200), "patient_id": patient}
+    validation = validation_from({**table, "clinic_id": patient % 10})
+    assert never_shared(validation, patient % 10)
+    assert "'doctor_id'" in warned(validation)["groups_ignored"]
+
+
+def test_one_copy_does_not_cost_a_rare_class_its_even_share():
+    x = np.random.default_rng(0).normal(size=500)[[*range(499), 498]]
+    y = np.arange(500) < 10
+    counts = [test.sum() for _, test in sides(validation_from({"x": x, "y": y}), y)]
+    assert max(counts) <= 3
+    assert min(counts) >= 1
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda day: {"when": day, "signed_up": day.reverse().dt.offset_by("-3y")},
+        lambda day: {"when": day.cast(pl.String)},
+        lambda day: {"order_date": day.dt.strftime("%Y%m%d").cast(pl.Int64)},
+        lambda day: {"Day": day.dt.day(), "Month": day.dt.month(), "Year": day.dt.year()},
+    ],
+)
+def test_a_dated_table_trains_only_on_the_past(spell):
+    rng = np.random.default_rng(0)
+    number = rng.integers(700, size=400)
+    table = {"x": rng.normal(size=400), "y": rng.normal(size=400), **spell(pl.Series(days(number)))}
+    validation = validation_from(table)
+    assert all(train.max() < test.min() for train, test in sides(validation, number))
+    assert "only on the past" in validation.split_reason
+
+
+@pytest.mark.parametrize("n_days", [2, 6, 300])
+def test_dated_visits_leak_neither_the_future_nor_the_patient(n_days):
+    patient, table = visits()
+    number = np.random.default_rng(1).integers(n_days, size=1200)
+    table |= {"patient_id": patient, "day": days(number)}
+    named = {"type": "time", "column": "day", "groups": "patient_id"}
+    for split in ({}, named):
+        validation = validation_from(table, split=split, model={"type": "ridge"})
+        assert never_shared(validation, patient)
+        assert all(train.max() < test.min() for train, test in sides(validation, number))
+        assert min(len(train) for train, _ in sides(validation, number)) > 400
+        tested = np.concatenate([test for _, test in sides(validation, np.arange(1200))])
+        assert (
+            sorted(tested)
+            == np.flatnonzero(number >= np.unique(number)[len(set(number)) // 2]).tolist()
+        )
+    assert assess(validation).mean_error.estimate == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_row_without_a_date_is_never_trained_on():
+    rng = np.random.default_rng(0)
+    when = [None if row % 10 == 0 else day for row, day in enumerate(days(range(200)))]
+    validation = validation_from({"x": rng.random(200), "y": rng.random(200), "when": when})
+    assert all((train % 10).all() for train, _ in sides(validation, np.arange(200)))
+
+
+def test_a_named_split_is_obeyed_and_its_leaks_are_named():
+    patient, table = visits()
+    table |= {"patient_id": patient, "day": days(range(1200))}
+    validation = validation_from(table, split={"type": "random"})
+    assert not never_shared(validation, patient)
+    assert warned(validation).keys() == {"time_ignored", "groups_ignored"}
