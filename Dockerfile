@@ -6,11 +6,12 @@ RUN python -m venv /opt/tailgauge \
 
 FROM python:3.11-slim
 RUN useradd --system --uid 10001 --home-dir /data tailgauge \
-    && install --directory --owner tailgauge /data /data/cache
+    && install --directory --owner tailgauge /data /opt/kernels
 COPY --from=build /opt/tailgauge /opt/tailgauge
-ENV PATH=/opt/tailgauge/bin:$PATH TAILGAUGE_DATA_DIR=/data
+ENV PATH=/opt/tailgauge/bin:$PATH TAILGAUGE_DATA_DIR=/data NUMBA_CACHE_DIR=/opt/kernels
 USER 10001
 WORKDIR /data
+RUN tailgauge compile
 EXPOSE 8000
 ENTRYPOINT ["tailgauge"]
 CMD ["serve", "--host", "0.0.0.0"]

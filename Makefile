@@ -39,7 +39,14 @@ password:
 	@umask 077 && grep -qs '^POSTGRES_PASSWORD=' .env || \
 	  printf '\nPOSTGRES_PASSWORD=%s\n' "$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" >> .env
 
+# The platforms for which every pinned package has a wheel.
+SUPPORTED := (3, 11) <= sys.version_info < (3, 15) and \
+  (sys.platform == "linux" or (sys.platform, platform.machine()) == ("darwin", "arm64"))
+
 $(BIN)/uv:
+	@$(PYTHON) -c 'import platform, sys; sys.exit(None if $(SUPPORTED) else \
+	  "Tailgauge needs Python 3.11 to 3.14 (make PYTHON=...), on Linux or an Apple silicon Mac. " \
+	  "Elsewhere, use `make up` or WSL.")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 

@@ -2,11 +2,10 @@ x-tailgauge: &tailgauge
   build: .
   init: true
   environment:
-    TAILGAUGE_DATABASE_URL: postgresql://tailgauge:${POSTGRES_PASSWORD:?run make up}@postgres:5432/tailgauge
-    TAILGAUGE_REDIS_URL: redis://redis:6379/0
+    TAILGAUGE_DATABASE_URL: ${TAILGAUGE_DATABASE_URL:-postgresql://tailgauge@postgres:5432/tailgauge}
+    TAILGAUGE_REDIS_URL: ${TAILGAUGE_REDIS_URL:-redis://redis:6379/0}
+    PGPASSWORD: ${POSTGRES_PASSWORD:?run make up}
   env_file: .env
-  # Keeps the compiled kernels.
-  volumes: ["cache:/data/cache"]
   depends_on:
     migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
@@ -18,9 +17,10 @@ services:
     command: [serve, --host, 0.0.0.0, --port, "8000"]
     ports: ["${TAILGAUGE_PUBLISH:-127.0.0.1:8000}:8000"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+      # Never through a proxy that the environment names.
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8000/readyz', trust_env=False).raise_for_status()"]
       interval: 5s
-      # The first start compiles the kernels.
+      # On another kind of processor than the image was built on, the kernels are compiled again.
       start_period: 5m
 
   worker:
@@ -63,5 +63,4 @@ services:
     restart: unless-stopped
 
 volumes:
-  cache:
   postgres:

@@ -2,10 +2,13 @@
 
 import os
 import re
+import sqlite3
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
+import sqlalchemy as sa
 import typer
 from pydantic import ValidationError
 
@@ -46,6 +49,8 @@ def _open(settings: Settings, *, upgrade: bool = False) -> Database:
 
     if settings.redis_url and not settings.database_url:
         _refuse("With TAILGAUGE_REDIS_URL, set TAILGAUGE_DATABASE_URL too: workers must share it.")
+    if not settings.database_url and sqlite3.sqlite_version_info < (3, 35):
+        _refuse(f"This Python has SQLite {sqlite3.sqlite_version}; 3.35 or later is needed.")
     try:
         database = Database(settings)
         if not migrations.is_current(database):
@@ -54,9 +59,22 @@ def _open(settings: Settings, *, upgrade: bool = False) -> Database:
             migrations.migrate(database)
     except CommandError:
         _refuse("The database was written by a newer Tailgauge; upgrade this one.")
-    except (*UNAVAILABLE, OSError) as error:
-        _refuse(f"Cannot open the database: {getattr(error, 'orig', error)}")
+    except (*UNAVAILABLE, sa.exc.DatabaseError, OSError) as error:
+        cause = " ".join(str(getattr(error, "orig", error)).split())
+        where = "" if settings.database_url else f" {settings.database_file}"
+        _refuse(f"Cannot open the database{where}: {cause}")
     return database
+
+
+def _open_existing(data_dir: Path | None) -> Database:
+    """A key in a new database would leave the running service as open as it was."""
+    settings = _settings(data_dir=data_dir)
+    if not settings.database_url and not settings.database_file.exists():
+        _refuse(
+            f"There is no service in {settings.data_dir.absolute()}. Run this in the service's "
+            "folder or give --data-dir; `tailgauge migrate` makes a new database."
+        )
+    return _open(settings)
 
 
 def _prepare_process(settings: Settings) -> None:
@@ -110,15 +128,26 @@ def worker(concurrency: Annotated[int | None, typer.Option(min=1)] = None) -> No
     # On SIGTERM, hand running jobs back at once instead of waiting hours for them.
     os.environ["REMAP_SIGTERM"] = "SIGQUIT"
     os.nice(settings.worker_niceness)
-    command = [sys.executable, "-m", "celery", "--quiet", "--app=workers.celery_app", "worker"]
-    options = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    os.execv(sys.executable, [*command, f"--concurrency={settings.concurrency}", *options])
+    os.environ["TAILGAUGE_CONCURRENCY"] = str(settings.concurrency)
+    # Not through Celery's command, which would import an `app.py` in the current folder.
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "workers.start"])
 
 
 @cli.command()
 def migrate(data_dir: DataDir = None) -> None:
     """Bring the database to this version's schema."""
     _open(_settings(data_dir=data_dir), upgrade=True)
+
+
+@cli.command("compile")
+def compile_kernels() -> None:
+    """Compile and cache the numerical kernels now, so that the first start need not."""
+    with tempfile.TemporaryDirectory() as folder:
+        _prepare_process(_settings())
+        from app.main import rehearse
+
+        settings = Settings(data_dir=Path(folder), database_url=None, redis_url=None)
+        rehearse(settings, _open(settings))
 
 
 @keys.command("create")
@@ -140,7 +169,7 @@ def create_key(
         _refuse("A scope is read, write, ingest or operator.")
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,62}", project):
         _refuse("A project's name is up to 63 lower-case letters, digits, dots, dashes and _.")
-    database = _open(_settings(data_dir=data_dir))
+    database = _open_existing(data_dir)
     if not (if_none and store.look_up(database).keys_exist):
         key_id, key = store.create(database, name, project, scopes)
         where = f"project {project} in {database.engine.url.database}"
@@ -153,7 +182,7 @@ def list_keys(data_dir: DataDir = None) -> None:
     """List the keys by id."""
     from app.keys import store
 
-    for key in store.list_all(_open(_settings(data_dir=data_dir))):
+    for key in store.list_all(_open_existing(data_dir)):
         state = "revoked" if key.revoked_at else "active"
         owner = f"{key.name:20}  {key.project}"
         typer.echo(f"{key.id}  {state:7}  {key.created_at:%Y-%m-%d}  {key.scopes:17}  {owner}")
@@ -164,7 +193,7 @@ def revoke_key(key_id: str, data_dir: DataDir = None) -> None:
     """Revoke a key at once. Authentication stays on, even if it was the last one."""
     from app.keys import store
 
-    if not store.revoke(_open(_settings(data_dir=data_dir)), key_id):
+    if not store.revoke(_open_existing(data_dir), key_id):
         _refuse("There is no key with that id; see `tailgauge keys list`.")
 
 

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable
 import anyio.to_thread
 from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
+from pydantic_core import to_json
 
 from app import __version__, catalog
 from app.datasets import routes as datasets
@@ -18,7 +19,7 @@ from app.features.service.routes import health, service_router
 from app.infra import openapi
 from app.infra.chores import Chore, doing_chores
 from app.infra.database import Database
-from app.infra.idempotency import forget_old_keys
+from app.infra.idempotency import IdempotentRequest, forget_old_keys
 from app.infra.logs import configure_logs
 from app.infra.middleware import RequestMiddleware
 from app.infra.problems import answer_errors_as_problems
@@ -30,10 +31,13 @@ from app.jobs.local import LocalWorkers
 from app.jobs.queue import CeleryQueue
 from app.jobs.routes import analysis_router, jobs_router
 from app.jobs.runner import Runner
+from app.jobs.submit import submit
 from app.jobs.views import AnyJob
 from app.jobs.waiting import Watcher
 from app.keys.guard import RateLimit
+from app.keys.store import DEFAULT_PROJECT
 from app.reports import figures
+from app.resources.project import Project
 from app.webhooks import delivery
 from app.webhooks import routes as webhooks
 
@@ -81,6 +85,18 @@ def create_runner(settings: Settings, wake: Callable[[int], None]) -> Runner:
     """What a worker process runs."""
     configure_logs(settings.log_level)
     return Runner(Services(settings, Database(settings), wake), catalog.TASKS)
+
+
+def rehearse(settings: Settings, database: Database) -> None:
+    """Run every example once, which compiles the kernels that requests and workers need."""
+    project = Project(DEFAULT_PROJECT, Services(settings, database, lambda _count: None))
+    for feature in catalog.FEATURES:
+        feature.warm()
+    for analysis in catalog.ANALYSES.values():
+        for body in map(to_json, analysis.examples.values()):
+            spec = analysis.spec.model_validate_json(body)
+            submit(project, analysis, spec, body, IdempotentRequest(project.name, None))
+    Runner(project.services, catalog.TASKS).drain()
 
 
 def _routers() -> list[APIRouter]:

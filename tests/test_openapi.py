@@ -54,6 +54,9 @@ def test_a_generated_client_runs_a_tail_fit(embedded, tmp_path):
     (tmp_path / "config.json").write_text('{"post_hooks": []}')
     generate = ["generate", f"--path={SNAPSHOT}", "--meta=none", "--config=config.json"]
     subprocess.run([*tool, "openapi-python-client", *generate], cwd=tmp_path, check=True)
+    generated = {path.stem for path in tmp_path.glob("tailgauge_client/api/*/*.py")}
+    paths = json.loads(SNAPSHOT.read_text())["paths"].values()
+    assert {operation["operationId"] for path in paths for operation in path.values()} <= generated
     call = [*tool, "python", "-c", GENERATED_CALL, str(embedded.base_url)]
     assert subprocess.check_output(call, cwd=tmp_path, text=True).split()[:2] == [
         "succeeded",

@@ -15,6 +15,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from app.infra.settings import Settings
 
 _WAIT_SECONDS = 30
+# A process that freezes inside a transaction must not keep its locks for ever.
+_BEGIN_ON_POSTGRES = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {500 * _WAIT_SECONDS}"
 
 metadata = sa.MetaData(
     naming_convention={
@@ -69,21 +71,18 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-def _configure_postgres(connection: Any, _record: Any) -> None:
-    # A process that freezes inside a transaction must not keep its locks for ever.
-    connection.execute(f"SET idle_in_transaction_session_timeout = '{_WAIT_SECONDS // 2}s'")
-
-
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.is_sqlite = settings.database_url is None
         if settings.database_url is None:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            url = sa.URL.create("sqlite", database=str(settings.data_dir / "tailgauge.db"))
-            connect_args = {"timeout": _WAIT_SECONDS}
+            url = sa.URL.create("sqlite", database=str(settings.database_file))
+            connect_args: dict[str, Any] = {"timeout": _WAIT_SECONDS}
         else:
             url = sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
             connect_args = {"connect_timeout": 3, "tcp_user_timeout": 20_000}
+            # Nothing lives in a session, since a pooler may change it between transactions.
+            connect_args |= {"prepare_threshold": None, "client_encoding": "utf8"}
         # Transactions are begun by hand in `write`, so a read costs one round trip.
         self.engine = sa.create_engine(
             url,
@@ -93,9 +92,10 @@ class Database:
             pool_size=10,
             max_overflow=-1 if self.is_sqlite else 10,
             pool_use_lifo=True,
+            pool_pre_ping=not self.is_sqlite,
         )
-        configure = _configure_sqlite if self.is_sqlite else _configure_postgres
-        sa.event.listen(self.engine, "connect", configure)
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
         # SQLite's own wait for the write lock sleeps in steps; threads queue here instead.
         self._writers = threading.Semaphore(1 if self.is_sqlite else 10)
 
@@ -110,7 +110,9 @@ class Database:
             raise sa.exc.TimeoutError("the database is too busy to write")
         try:
             with self.engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+                connection.exec_driver_sql(
+                    "BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_ON_POSTGRES
+                )
                 yield connection
         finally:
             self._writers.release()

@@ -36,6 +36,9 @@ class RequestMiddleware:
             return await self.app(scope, receive, send)
         started, status = time.perf_counter(), 0
         logs.request_id.set(request_id := secrets.token_hex(8))
+        # Lines of a header that is a list mean the same as one line with commas.
+        if len(wishes := [value for name, value in scope["headers"] if name == b"prefer"]) > 1:
+            scope["headers"] = [(b"prefer", b",".join(wishes)), *scope["headers"]]
 
         async def send_with_id(message: Message) -> None:
             nonlocal status

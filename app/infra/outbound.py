@@ -1,9 +1,12 @@
 """All outbound HTTP: allowed hosts only, no redirects, bounded in time and size."""
 
 import asyncio
+import contextlib
 import functools
 import ssl
+import time
 from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 from typing import Self
 
 import httpx
@@ -17,9 +20,23 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 class OutboundError(Exception):
     """A call failed; the text is fit to show to the caller."""
 
-    def __init__(self, reason: str, status: int | None = None) -> None:
+    def __init__(
+        self, reason: str, status: int | None = None, retry_after: float = 0, body: bytes = b""
+    ) -> None:
         super().__init__(reason)
         self.status = status
+        self.retry_after = retry_after
+        """The seconds for which the host asked to be left alone."""
+        self.body = body
+
+
+def _seconds_asked(retry_after: str) -> float:
+    """RFC 9110 allows a number of seconds or a date."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    return 0
 
 
 def check_url(settings: Settings, url: str) -> None:
@@ -79,18 +96,22 @@ class Outbound:
                 asyncio.timeout(seconds),
                 self._client.stream(method, url, content=content, headers=headers) as response,
             ):
-                if not response.is_success:
-                    status = response.status_code
-                    raise OutboundError(f"the host answered with status {status}", status)
-                if not max_bytes:
-                    return b""
-                body = bytearray()
-                async for chunk in response.aiter_raw():
-                    body += chunk
-                    if len(body) > max_bytes:
-                        raise OutboundError(f"the answer is longer than {max_bytes} bytes")
-                return bytes(body)
+                body = await _read(response, max_bytes) if max_bytes else b""
         except TimeoutError:
             raise OutboundError(f"there was no full answer within {seconds:g} s") from None
         except httpx.HTTPError as error:
             raise OutboundError(f"the connection failed ({type(error).__name__})") from None
+        if not response.is_success:
+            status, pause = response.status_code, response.headers.get("retry-after", "")
+            reason = f"the host answered with status {status}"
+            raise OutboundError(reason, status, _seconds_asked(pause), body)
+        return body
+
+
+async def _read(response: httpx.Response, max_bytes: int) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += chunk
+        if len(body) > max_bytes:
+            raise OutboundError(f"the answer is longer than {max_bytes} bytes")
+    return bytes(body)

@@ -31,3 +31,7 @@ class Settings(BaseSettings):
     max_requests_per_second: PositiveFloat = 5000
     retention_days: PositiveFloat | None = None
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @property
+    def database_file(self) -> Path:
+        return self.data_dir / "tailgauge.db"

@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from app.infra.settings import Settings
 
@@ -18,7 +19,12 @@ log = logging.getLogger(__name__)
 def celery_app(settings: Settings) -> Any:
     from celery import Celery
 
-    app = Celery("tailgauge", broker=settings.redis_url)
+    url = urlsplit(settings.redis_url or "")
+    if url.scheme == "rediss":
+        # Celery checks neither unless it is told to.
+        checks = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
+        url = url._replace(query=urlencode(checks | dict(parse_qsl(url.query))))
+    app = Celery("tailgauge", broker=url.geturl())
     app.conf.update(
         task_default_queue=_QUEUE,
         task_ignore_result=True,

@@ -15,6 +15,7 @@ from app.keys import store
 from app.keys.store import Scope
 
 HOW_TO_MAKE_A_KEY = "Create one with `tailgauge keys create`."
+_SET_BY_PROXIES = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
 def is_loopback(host: str) -> bool:
@@ -83,7 +84,7 @@ def _presented_key(request: Request) -> str:
 
 
 def _require_local(request: Request) -> None:
-    """Without keys, shut out other machines, DNS rebinding and other sites' pages."""
+    """Without keys, shut out other machines, proxies, DNS rebinding and other sites' pages."""
     host = request.headers.get("host", "")
     try:
         name = urlsplit(f"//{host}").hostname or ""
@@ -94,10 +95,11 @@ def _require_local(request: Request) -> None:
         is_loopback(name)
         and is_loopback(request.client.host if request.client else "")
         and request.headers.get("origin", own_origin) == own_origin
+        and not any(name.startswith(_SET_BY_PROXIES) for name in request.headers)
     ):
         raise ApiError(
             403,
             "local_only",
             "With no API key, only requests from this machine to a loopback host name, with no "
-            f"foreign Origin, are served. {HOW_TO_MAKE_A_KEY}",
+            f"foreign Origin and through no proxy, are served. {HOW_TO_MAKE_A_KEY}",
         )

@@ -55,6 +55,11 @@ def test_a_job_outlives_its_lease_while_its_heart_beats(client, tmp_path):
     assert len((tmp_path / "journal").read_text().splitlines()) == 1
 
 
+def test_two_prefer_headers_both_count(client):
+    headers = [("Prefer", "respond-async"), ("Prefer", "wait=30")]
+    assert client.post("/v1/toys", json={"seconds": 0.1}, headers=headers).status_code == 201
+
+
 def test_cancel_stops_all_parts_and_frees_the_workers(client, tmp_path):
     url = start(client, tmp_path / "journal", parts=8, seconds=60)
     assert client.get(f"{url}/report").json()["code"] == "no_result"

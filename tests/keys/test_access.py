@@ -33,6 +33,9 @@ OPEN = {
         ({"Origin": "http://127.0.0.1:1"}, 403),
         ({"Origin": "null"}, 403),
         ({"X-Forwarded-For": "192.0.2.1"}, 403),
+        ({"X-Forwarded-For": "127.0.0.1"}, 403),
+        ({"X-Forwarded-Host": "risk.example"}, 403),
+        ({"Forwarded": "for=192.0.2.1"}, 403),
     ],
 )
 def test_without_keys_only_local_requests_are_served(client, headers, status):

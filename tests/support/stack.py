@@ -171,14 +171,14 @@ class Stack:
         options = ["--port", str(self.redis_port), "--bind", "127.0.0.1", "--save", ""]
         self.start("redis", ["redis-server", *options], cwd=self.folder)
 
-    def start_postgres(self):
+    def start_postgres(self, encoding="UTF8"):
         # Postgres refuses to run as root.
         user = "nobody" if os.geteuid() == 0 else None
         data = self.folder / "postgres"
         if not data.exists():
             data.mkdir()
             shutil.chown(data, user or os.geteuid())
-            options = ["-U", "tailgauge", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+            options = ["-U", "tailgauge", "-A", "trust", "-E", encoding, "--locale=C", "--no-sync"]
             initdb = [postgres_program("initdb"), "-D", data, *options]
             subprocess.run(initdb, user=user, cwd=data, check=True, capture_output=True)
         address = ["-h", "127.0.0.1", "-p", str(self.postgres_port)]

@@ -1,13 +1,15 @@
 """Models that are called over HTTP, in our own protocol or in UM-Bridge's."""
 
 import asyncio
+import contextlib
 import itertools
 import re
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import AliasPath, BaseModel, Field, NonNegativeInt, ValidationError
 from pydantic_core import to_json
 
 from app.features.simulations.outputs import Output
@@ -22,6 +24,7 @@ Evaluate = Callable[[Floats], Awaitable[Floats]]
 
 _MOST_ANSWER_BYTES = 32 * 2**20
 _FIRST_PAUSE, _LAST_PAUSE, _POLL_SECONDS = 0.25, 60, 0.1
+_LONGEST_WAIT = 3600
 _PASSING_STATUSES = {None, 408, 429, 500, 502, 503, 504}
 # UM-Bridge's Python server prints its numbers with repr, which spells these in lower case.
 _NOT_FINITE = re.compile(rb"(?<=[\[, ])-?(nan|inf)(?=[\], ])")
@@ -47,6 +50,20 @@ class _Evaluation(BaseModel):
     output: list[list[Output]] = Field(fail_fast=True)
 
 
+class _Refusal(BaseModel):
+    """UM-Bridge's form for an error in the call or in the model's declaration."""
+
+    type: str = Field(validation_alias=AliasPath("error", "type"))
+    message: str = Field("", validation_alias=AliasPath("error", "message"))
+
+
+def _raise_if_refusal(reply: bytes) -> None:
+    with contextlib.suppress(ValidationError):
+        refusal = _Refusal.model_validate_json(reply)
+        said = f"{refusal.type}: {refusal.message}"[:500].rstrip(".!")
+        raise _unusable(f"it answered {''.join(filter(str.isprintable, said))}")
+
+
 def _unusable(reason: str) -> ApiError:
     advice = "The outputs so far are kept: send the request again with continues set to this id."
     return ApiError(502, "model_unavailable", f"The model could not be used: {reason}. {advice}")
@@ -56,15 +73,19 @@ class _Server:
     def __init__(self, outbound: Outbound, model: ServedModel) -> None:
         self._outbound, self._model = outbound, model
         self._headers = {"Authorization": f"Bearer {model.token}"} if model.token else {}
+        # When one call is told to wait, so do all the others.
+        self._quiet_until = 0.0
 
     async def ask(
         self, path: str, body: Any, answer: type[Answer], on_crash: Answer | None = None
     ) -> Answer:
-        """With `on_crash`, a status of 500 is the model's own failure and not worth a retry."""
+        """With `on_crash`, a bare 500 is the model's failure at this point, and is not retried."""
         model = self._model
         url = model.url.rstrip("/") + path if path else model.url
         method, content = ("GET", None) if body is None else ("POST", to_json(body))
         for attempt in itertools.count():
+            while (pause := self._quiet_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
             try:
                 reply = await self._outbound.request(
                     method,
@@ -76,14 +97,20 @@ class _Server:
                 )
                 break
             except OutboundError as error:
+                if isinstance(model, UmbridgeModel) and error.status in (400, 500):
+                    _raise_if_refusal(error.body)
                 if on_crash and error.status == 500:
                     return on_crash
+                if error.retry_after > _LONGEST_WAIT:
+                    raise _unusable(f"it asked for a pause of {error.retry_after:,.0f} s") from None
+                self._quiet_until = max(self._quiet_until, time.monotonic() + error.retry_after)
                 if attempt == model.retries or error.status not in _PASSING_STATUSES:
                     raise _unusable(str(error)) from None
                 await asyncio.sleep(min(_FIRST_PAUSE * 2**attempt, _LAST_PAUSE))
         try:
             return answer.model_validate_json(_NOT_FINITE.sub(b"null", reply))
         except ValidationError:
+            _raise_if_refusal(reply)
             ((name, field),) = answer.model_fields.items()
             raise _unusable(f"its answer is not JSON with a valid {field.alias or name}") from None
 

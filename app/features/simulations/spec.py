@@ -79,7 +79,8 @@ class SimulationSpec(JobSpec):
     inputs: list[
         Annotated[ParametricInput | EmpiricalInput, Field(discriminator="distribution")]
     ] = Field(min_length=1, max_length=200)
-    copula: Copula = IndependentCopula()
+    # A factory, since a model as the default trips up generators of clients.
+    copula: Copula = Field(default_factory=IndependentCopula)
     model: FormulaModel | HttpModel | UmbridgeModel | ExternalModel = Field(discriminator="type")
     measures: list[Measure] = Field(
         [VarMeasure(type="var"), ShortfallMeasure(type="expected_shortfall")],
