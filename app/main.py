@@ -25,7 +25,7 @@ from app.infra.middleware import RequestMiddleware
 from app.infra.problems import answer_errors_as_problems
 from app.infra.services import Services
 from app.infra.settings import Settings
-from app.jobs import upkeep
+from app.jobs import retention, upkeep
 from app.jobs.analysis import Analysis
 from app.jobs.local import LocalWorkers
 from app.jobs.queue import CeleryQueue
@@ -117,9 +117,8 @@ def _routers() -> list[APIRouter]:
 def _chores(settings: Settings) -> list[Chore]:
     return [
         Chore(upkeep.Sweeper(), min(2, settings.lease_seconds / 4)),
-        # Several, so that a receiver that hangs holds up only its own batch.
-        *[Chore(delivery.deliver_due, 1)] * 3,
-        Chore(functools.partial(upkeep.expire, catalog.TASKS.keys() - catalog.ANALYSES), 300),
+        Chore(delivery.Couriers(), 0.3),
+        Chore(functools.partial(retention.expire, catalog.TASKS.keys() - catalog.ANALYSES), 300),
         Chore(delivery.forget_old_deliveries, 3600),
         Chore(forget_old_keys, 300),
         *(chore for feature in catalog.FEATURES for chore in feature.chores),

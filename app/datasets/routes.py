@@ -17,6 +17,7 @@ from app.infra.middleware import MAX_UPLOAD_BYTES
 from app.infra.paging import Page
 from app.infra.problems import ApiError
 from app.keys.router import guarded_router
+from app.resources import uses
 from app.resources.labels import Labels, SearchDep
 from app.resources.project import Project, ProjectDep
 from app.risk.core import Text
@@ -96,6 +97,7 @@ def download_dataset(
     id: Text, project: ProjectDep, format: Literal["csv", "parquet"] = "csv"
 ) -> Response:
     dataset = get_dataset(id, project)
+    uses.note(project, id)
     headers = {"Content-Disposition": f'attachment; filename="{id.replace(":", "-")}.{format}"'}
     if format == "parquet":
         content = store.parquet_bytes(project, dataset.id)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
 from fastapi import APIRouter
@@ -21,6 +21,9 @@ from app.webhooks.outbox import Webhook
 
 class JobSpec(Spec):
     """The request for an analysis."""
+
+    secret_fields: ClassVar[tuple[str, ...]] = ("webhook",)
+    """They are left out of the request's hash, against which a guess could be checked."""
 
     name: Name | None = Field(None, exclude=True, description="What lists show and search.")
     tags: Tags | None = Field(None, exclude=True, description='Such as `{"team": "payments"}`.')

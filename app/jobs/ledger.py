@@ -1,6 +1,6 @@
 """Every change of a job's state, each one conditional, so that racing processes cannot clash."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -12,8 +12,9 @@ from app.infra.database import new_id, now
 from app.infra.problems import Problem
 from app.jobs import blobs
 from app.jobs.rows import JobRow, Status
-from app.jobs.tables import JOB_COLUMNS, jobs
+from app.jobs.tables import JOB_COLUMNS, holds, jobs
 from app.jobs.tables import blobs as blob_table
+from app.resources import uses
 from app.risk.core import Findings
 from app.webhooks.outbox import Event, Webhook, announce
 
@@ -90,9 +91,23 @@ def update_held(connection: sa.Connection, job: JobRow, **values: Any) -> bool:
     return connection.execute(jobs.update().where(_held(job)).values(values)).rowcount > 0
 
 
+def is_unrenewed(connection: sa.Connection, job: JobRow) -> bool:
+    """Lock a job whose lease was seen to have run out, unless its worker has renewed it since."""
+    lock(connection, job.parent_id or job.id)
+    unrenewed = sa.select(jobs.c.id).where(_held(job), jobs.c.lease_until == job.lease_until)
+    return connection.scalar(unrenewed.with_for_update()) is not None
+
+
 def requeue(connection: sa.Connection, job: JobRow, *, failures: int) -> None:
     ready = {"status": Status.QUEUED, "ready_at": front_of_queue(connection)}
     update_held(connection, job, lease_until=None, failures=failures, **ready)
+
+
+def hold(connection: sa.Connection, job: JobRow, job_ids: Collection[str]) -> None:
+    if job_ids:
+        own = sa.select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.project == job.project)
+        for held in connection.scalars(own.with_for_update(read=True, key_share=True)).all():
+            connection.execute(holds.insert().values(job_id=job.id, held_id=held))
 
 
 def add_parts(connection: sa.Connection, job: JobRow, parts: Mapping[str, int]) -> None:
@@ -128,6 +143,7 @@ def await_input(connection: sa.Connection, job_id: str) -> None:
     connection.execute(
         jobs.update().where(jobs.c.id == job_id).values(status=Status.AWAITING_INPUT)
     )
+    uses.record(connection, job_id)
 
 
 def resume(connection: sa.Connection, job_id: str) -> bool:
@@ -162,6 +178,7 @@ def end(connection: sa.Connection, job_id: str, outcome: Success | Problem | Non
     connection.execute(jobs.delete().where(jobs.c.parent_id == job_id))
     connection.execute(blob_table.delete().where(blob_table.c.job_id == job_id, ~blob_table.c.keep))
     datasets.release(connection, job_id)
+    connection.execute(holds.delete().where(holds.c.job_id == job_id))
     announce_end(connection, JobRow(**job._mapping))
 
 

@@ -6,6 +6,7 @@ from app.infra.problems import ApiError, not_found
 from app.jobs import blobs
 from app.jobs.rows import JobHeader, JobRow, Status
 from app.jobs.tables import jobs, labelled_jobs
+from app.resources import uses
 from app.resources.labels import Search
 from app.resources.project import Project
 from app.resources.references import Reference
@@ -28,6 +29,7 @@ def succeeded(project: Project, kind: str, job_id: str) -> JobRow:
     if job.status != Status.SUCCEEDED:
         detail = f"Job {job_id} has no result: its status is {job.status}."
         raise _refusal(job_id, ApiError(409, "no_result", detail))
+    uses.note(project, job_id)
     return job
 
 
@@ -35,6 +37,7 @@ def require_result(project: Project, kind: str, job_id: str) -> None:
     """As `succeeded`, without reading the result."""
     if project.find(jobs, job_id, "kind", "status") != (kind, Status.SUCCEEDED):
         succeeded(project, kind, job_id)
+    uses.note(project, job_id)
 
 
 def result(project: Project, kind: str, job_id: str, result_type: type[R]) -> R:

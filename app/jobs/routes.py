@@ -11,7 +11,7 @@ from pydantic import create_model
 from app.infra.database import UNAVAILABLE
 from app.infra.idempotency import Idempotent
 from app.infra.paging import Page
-from app.jobs import ledger, queries, upkeep, views
+from app.jobs import ledger, queries, retention, views
 from app.jobs.analysis import Analysis
 from app.jobs.queries import search_jobs
 from app.jobs.rows import ACTIVE, JobRow, Status
@@ -89,7 +89,7 @@ def jobs_router(kind: str | None, job_model: Any) -> APIRouter:
         """Delete the job, its result and the datasets that it made, stopping it if need be."""
         job = queries.get(project, kind, id)
         with project.database.write() as connection:
-            upkeep.delete(connection, project.name, job)
+            retention.delete(connection, project.name, job)
         project.database.scrub()
 
     return router

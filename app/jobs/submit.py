@@ -3,16 +3,19 @@
 import functools
 import json
 import logging
+import operator
 from importlib.metadata import version
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json, to_json
 
 from app import __version__
 from app.datasets import store as datasets
 from app.infra import logs
 from app.infra.database import new_id, now
 from app.infra.idempotency import IdempotentRequest, sha256
+from app.infra.masking import WITH_SECRETS
 from app.infra.outbound import check_url
 from app.infra.problems import ApiError, Problem
 from app.jobs import blobs, ledger, queries
@@ -21,10 +24,10 @@ from app.jobs.context import JobContext
 from app.jobs.rows import JobRow, Status
 from app.jobs.runner import attempt
 from app.jobs.tables import JOB_COLUMNS, REQUEST_BLOB, jobs, labelled_jobs
+from app.resources import uses
 from app.resources.labels import name_values
 from app.resources.project import Project
 from app.resources.references import references_in
-from app.webhooks.outbox import WITH_SECRETS
 
 _INSERT = jobs.insert().returning(*JOB_COLUMNS)
 
@@ -47,10 +50,12 @@ def submit(
             return queries.get(project, None, earlier)
     if spec.webhook:
         check_url(services.settings, spec.webhook.url)
-    named = (each for each in references_in(spec) if each.kind == "datasets")
-    inputs = {dataset: datasets.get(project, dataset).sha256 for dataset in named}
+    named = list(references_in(spec))
+    inputs = {own: datasets.get(project, own).sha256 for own in named if own.kind == "datasets"}
     analysis.check(spec, project)
-    provenance = {"request": sha256(body), "datasets": inputs, "versions": _versions()}
+    for reference in named:
+        uses.note(project, reference)
+    provenance = {"request": _request_hash(spec, body), "datasets": inputs, "versions": _versions()}
     row = _new_row(project.name, analysis) | name_values(spec.name)
     webhook = spec.webhook and spec.webhook.model_dump_json(context=WITH_SECRETS)
     row |= {"tags": spec.tags or {}, "webhook": webhook}
@@ -72,6 +77,7 @@ def submit(
             else:
                 blobs.save(connection, job.id, REQUEST_BLOB, body)
                 datasets.hold(connection, job.id, inputs)
+                ledger.hold(connection, job, {own for own in named if own.kind != "datasets"})
     if earlier:
         return queries.get(project, None, earlier)
     if not is_quick:
@@ -87,6 +93,22 @@ def enqueue(connection: sa.Connection, project: str, task: Task[Any, Any], spec:
     connection.execute(jobs.insert(), row)
     blobs.save(connection, row["id"], REQUEST_BLOB, spec.model_dump_json().encode())
     return str(row["id"])
+
+
+def _request_hash(spec: JobSpec, body: bytes) -> str:
+    """Of the bytes as sent or, where they hold secrets, of the rest as compact JSON."""
+    paths = [field.split(".") for field in spec.secret_fields]
+    given = [path for path in paths if functools.reduce(_field_of, path, spec) is not None]
+    if not given:
+        return sha256(body)
+    request = from_json(body)
+    for *parents, name in given:
+        del functools.reduce(operator.getitem, parents, request)[name]
+    return sha256(to_json(request))
+
+
+def _field_of(model: Any, name: str) -> Any:
+    return getattr(model, name, None)
 
 
 def _new_row(project: str, task: Task[Any, Any]) -> dict[str, Any]:

@@ -61,4 +61,14 @@ blobs = sa.Table(
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
+# An unfinished job holds the results that it builds on against deletion.
+holds = sa.Table(
+    "job_holds",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column(
+        "held_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, index=True
+    ),
+)
+
 REQUEST_BLOB = "request"

@@ -1,23 +1,19 @@
-"""Recover what crashed, delete what is unwanted, and count the rest."""
+"""Recover what crashed, and count the jobs."""
 
-import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from app.datasets import store as datasets
-from app.datasets.tables import datasets as dataset_table
-from app.infra.database import Database, now
-from app.infra.problems import ApiError, problem
+from app.infra.database import now
+from app.infra.problems import problem
 from app.infra.services import Services
 from app.jobs import ledger
-from app.jobs.rows import JobHeader, JobRow
+from app.jobs.rows import JobRow
 from app.jobs.tables import JOB_COLUMNS, jobs
-from app.webhooks import outbox
 
 MOST_FAILURES = 3
 _WORKER_LOST = problem(
@@ -47,44 +43,13 @@ class Sweeper:
         # Only on the second sight: after an outage, healthy workers need a moment to beat again.
         for job in (job for job in expired if (job.id, job.lease_until) in earlier):
             with services.database.write() as connection:
+                if not ledger.is_unrenewed(connection, job):
+                    continue
                 if job.failures + 1 >= MOST_FAILURES:
                     ledger.fail(connection, job, _WORKER_LOST)
                 else:
                     ledger.requeue(connection, job, failures=job.failures + 1)
             services.wake(1)
-
-
-def delete(connection: sa.Connection, project: str, job: JobHeader) -> None:
-    """Delete a job with all that it made. A worker that is running it notices and stops."""
-    datasets.require_unheld(connection, dataset_table.c.job_id == job.id)
-    connection.execute(jobs.delete().where(jobs.c.id == job.id))
-    outbox.forget(connection, project, job.path)
-
-
-def expire(own_tasks: Collection[str], services: Services) -> None:
-    """Forget the service's own finished tasks, and apply the operator's retention."""
-    database, days = services.database, services.settings.retention_days
-    with database.write() as connection:
-        own = jobs.c.kind.in_(own_tasks) & (jobs.c.finished_at < now() - _RECENT)
-        connection.execute(jobs.delete().where(own))
-    if days is not None:
-        _delete_older(database, now() - timedelta(days=days))
-    database.scrub()
-
-
-def _delete_older(database: Database, cutoff: datetime) -> None:
-    old = sa.select(*jobs.c["project", *JobHeader.columns()])
-    uploads = dataset_table.c.job_id.is_(None) & (dataset_table.c.created_at < cutoff)
-    with database.read() as connection:
-        old_jobs = connection.execute(old.where(jobs.c.finished_at < cutoff)).all()
-        old_datasets = connection.scalars(sa.select(dataset_table.c.id).where(uploads)).all()
-    # Whatever a live job still holds is refused now and goes in a later round.
-    for project, *header in old_jobs:
-        with contextlib.suppress(ApiError), database.write() as connection:
-            delete(connection, project, JobHeader(*header))
-    for dataset_id in old_datasets:
-        with contextlib.suppress(ApiError), database.write() as connection:
-            datasets.delete(connection, dataset_id)
 
 
 def metrics(connection: sa.Connection) -> Iterator[Metric]:

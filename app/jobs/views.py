@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -96,8 +95,6 @@ def report_of(analysis: Analysis[Any, Any], job: JobRow) -> Report:
     """The analysis's own report, with the warnings and what it takes to reproduce it."""
     result = analysis.result.model_validate_json(job.result or "")
     spec = json.loads(job.spec, object_pairs_hook=_without_nulls)
-    # A report gets passed around, and a URL may hold a secret.
-    shown = re.sub(r'"url": "(\\.|[^"\\])*"', '"url": "…"', json.dumps(spec, ensure_ascii=False))
     provenance = json.loads(job.provenance)
     versions = ", ".join(f"{name} {number}" for name, number in provenance["versions"].items())
     finished = f"finished {job.finished_at:%Y-%m-%d %H:%M} UTC"
@@ -106,7 +103,7 @@ def report_of(analysis: Analysis[Any, Any], job: JobRow) -> Report:
         subtitle=" · ".join(filter(None, [job.name, job.path, finished])),
         warnings=result.warnings,
         provenance=[
-            ("Spec", shown),
+            ("Spec", json.dumps(spec, ensure_ascii=False)),
             *([("Seed", str(spec["seed"]))] if "seed" in spec else []),
             ("Request SHA-256", provenance["request"]),
             *((f"Dataset {name} SHA-256", hash) for name, hash in provenance["datasets"].items()),

@@ -1,18 +1,18 @@
 """Events waiting to be delivered, written in the transaction of what they announce."""
 
-import base64
 import html
 import re
-import secrets
 from typing import Annotated, Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import Field, SerializationInfo, field_serializer, field_validator
 from pydantic_core import to_json
 
-from app.infra.database import Timestamp, metadata, new_id, now, upsert
-from app.resources.project import Project, project_column
-from app.risk.core import Spec, Text
+from app.infra.database import Timestamp, metadata, new_id, now
+from app.infra.masking import MASK, SecretUrl
+from app.infra.masking import WITH_SECRETS as WITH_SECRETS
+from app.resources.project import project_column
+from app.risk.core import Spec
 
 deliveries = sa.Table(
     "webhook_deliveries",
@@ -33,17 +33,6 @@ deliveries = sa.Table(
     sa.Index(None, "project", "id"),
 )
 
-signing_secrets = sa.Table(
-    "webhook_secrets",
-    metadata,
-    project_column(primary_key=True),
-    sa.Column("secret", sa.String, nullable=False),
-)
-
-
-# Pass this as the `context` of a dump that is stored. Any other dump masks a webhook's secrets.
-WITH_SECRETS = {"secrets": True}
-MASK = "********"
 
 _OWN_HEADERS = re.compile(
     r"host|connection|upgrade|expect|te|(transfer|accept)-encoding|(content|webhook)-.*", re.I
@@ -53,7 +42,9 @@ _HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$", max_length
 
 
 class Webhook(Spec):
-    url: Text = Field(description="Its host must be in the operator's `TAILGAUGE_ALLOWED_HOSTS`.")
+    url: SecretUrl = Field(
+        description="On a host in the operator's `TAILGAUGE_ALLOWED_HOSTS`. Answers mask the rest."
+    )
     format: Literal["standard", "slack"] = Field(
         "standard", description="`slack` sends a sentence, as its incoming webhooks expect."
     )
@@ -114,12 +105,3 @@ def announce(connection: sa.Connection, project: str, webhook: Webhook, event: E
 def forget(connection: sa.Connection, project: str, source: str) -> None:
     """Drop the events of something that is being deleted."""
     connection.execute(deliveries.delete().filter_by(project=project, source=source))
-
-
-def signing_secret(project: Project) -> str:
-    """The project's secret, made on first use."""
-    fresh = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-    with project.database.write() as connection:
-        insert = upsert(connection, signing_secrets).on_conflict_do_nothing()
-        connection.execute(insert, {"project": project.name, "secret": fresh})
-        return str(connection.execute(project.owned(signing_secrets)).one().secret)

@@ -1,26 +1,35 @@
 """What a receiver needs: the signing secret, and the fate of each event."""
 
-from datetime import datetime
-from typing import Literal
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
+from app.infra.idempotency import Idempotent
+from app.infra.masking import masked
 from app.infra.paging import Page, PagingDep
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.resources.project import ProjectDep
-from app.webhooks.outbox import deliveries, signing_secret
+from app.risk.core import Number, Spec
+from app.webhooks import signing
+from app.webhooks.outbox import deliveries
+from app.webhooks.signing import SigningSecret
 
 router = guarded_router("/v1/webhooks", "webhooks")
 
 
-class SigningSecret(BaseModel):
-    secret: str
+class Rotation(Spec):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"overlap_seconds": 3600}]})
+
+    overlap_seconds: Number = Field(
+        86_400, ge=0, le=30 * 86_400, description="For how long the old secret signs too."
+    )
 
 
 class Delivery(BaseModel):
     id: str
-    url: str
+    url: Annotated[str, PlainSerializer(masked)]
     type: str
     source: str
     status: Literal["pending", "delivered", "failed"]
@@ -33,7 +42,20 @@ class Delivery(BaseModel):
 @router.get("/secret", openapi_extra=needs(Scope.WRITE))
 def get_webhook_secret(project: ProjectDep) -> SigningSecret:
     """The secret with which a Standard Webhooks library verifies this project's events."""
-    return SigningSecret(secret=signing_secret(project))
+    return signing.current(project)
+
+
+@router.post("/secret/rotate")
+def rotate_webhook_secret(
+    project: ProjectDep,
+    once: Idempotent,
+    rotation: Rotation = Rotation(),  # noqa: B008 (it is frozen)
+) -> SigningSecret:
+    """Make a new secret. Events carry both signatures until the overlap ends."""
+    with project.database.write() as connection:
+        if once.claim(connection, "rotated") is None:
+            signing.rotate(connection, project, timedelta(seconds=rotation.overlap_seconds))
+    return signing.current(project)
 
 
 @router.get("/deliveries")

@@ -10,12 +10,13 @@ from app.infra.database import Database, now
 from app.infra.migrations import migrate
 from app.infra.services import Services
 from app.infra.settings import Settings
-from app.jobs import ledger, upkeep
+from app.jobs import ledger, queries, retention, upkeep
 from app.jobs.analysis import JobSpec, Task
 from app.jobs.submit import enqueue
 from app.jobs.tables import jobs
 from app.jobs.waiting import seconds_to_wait
 from app.resources.project import Project
+from app.resources.uses import uses
 from app.risk.core import Findings
 
 TASK = Task(name="nothing", spec=JobSpec, run=lambda _spec, _job: Findings())
@@ -45,6 +46,45 @@ def test_a_worker_that_lost_its_lease_can_change_nothing(services):
         assert ledger.update_held(connection, fresh, done=1)
 
 
+def test_the_sweeper_spares_a_lease_that_is_renewed_just_before_its_write(services, monkeypatch):
+    with services.database.write() as connection:
+        enqueue(connection, "default", TASK, JobSpec())
+        job = ledger.claim(connection, lease_seconds=-1)
+    sweep, write = upkeep.Sweeper(), services.database.write
+    sweep(services)
+
+    def renew_first():
+        with services.database.read() as connection:
+            assert ledger.extend(connection, job, 30)
+        return write()
+
+    monkeypatch.setattr(services.database, "write", renew_first)
+    sweep(services)
+    assert Project("default", services).find(jobs, job.id, "status", "failures") == ("running", 0)
+
+
+def test_retention_counts_from_the_last_use_and_spares_what_is_pinned(services):
+    project, long_ago = Project("default", services), now() - timedelta(days=2)
+    names = ("unused", "used", "pinned", "abandoned", "awaited")
+    with services.database.write() as connection:
+        ids = {name: enqueue(connection, "default", TASK, JobSpec()) for name in names}
+        for name in names[:3]:
+            ledger.end(connection, ids[name], ledger.Success(Findings(), ""))
+        ledger.await_input(connection, ids["abandoned"])
+        connection.execute(uses.update().values(used_at=long_ago))
+        ledger.await_input(connection, ids["awaited"])
+        connection.execute(jobs.update().values(created_at=long_ago))
+        connection.execute(jobs.update().filter_by(status="succeeded").values(finished_at=long_ago))
+        connection.execute(jobs.update().filter_by(id=ids["pinned"]).values(tags={"pinned": ""}))
+    queries.require_result(project, TASK.name, ids["used"])
+    retention.expire([], services)
+    assert [name for name in names if project.find(jobs, ids[name])] == [
+        "used",
+        "pinned",
+        "awaited",
+    ]
+
+
 def test_a_failed_transaction_stores_nothing(services):
     with pytest.raises(ZeroDivisionError), services.database.write() as connection:
         enqueue(connection, "default", TASK, JobSpec())
@@ -70,7 +110,7 @@ def test_retention_removes_old_things_from_the_disk_and_spares_live_ones(service
         return any(b"private-words" in path.read_bytes() for path in tmp_path.iterdir())
 
     assert on_disk()
-    upkeep.expire([], services)
+    retention.expire([], services)
     assert not on_disk()
     assert project.find(datasets.datasets, held.description.id)
     assert not project.find(datasets.datasets, unheld.description.id)

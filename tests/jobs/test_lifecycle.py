@@ -79,6 +79,15 @@ def test_a_dataset_cannot_go_before_the_job_that_needs_it(client, tmp_path):
     assert client.post("/v1/toys", json={"dataset": dataset}).json()["code"] == "unknown_dataset"
 
 
+def test_a_result_cannot_go_before_the_job_that_needs_it(client, tmp_path):
+    fit = client.run("tail-fits", {"dataset": "sample:diabetes", "column": "target"})
+    url = start(client, tmp_path / "journal", seconds=60, fit=fit["id"])
+    refusal = client.delete(fit["links"]["self"])
+    assert (refusal.status_code, refusal.json()["code"]) == (409, "result_in_use")
+    client.post(f"{url}/cancel")
+    assert client.delete(fit["links"]["self"]).status_code == 204
+
+
 @pytest.mark.parametrize(
     ("spec", "code"),
     [

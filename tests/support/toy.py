@@ -10,7 +10,7 @@ from app import catalog
 from app.cli import cli
 from app.jobs.analysis import Analysis, Feature, JobSpec
 from app.reports.document import Plot, Report, Section, Table
-from app.resources.references import DatasetId
+from app.resources.references import DatasetId, TailFitId
 from app.risk.core import Estimate, Findings, InputError, Notice
 
 
@@ -21,6 +21,7 @@ class ToySpec(JobSpec):
     fault: str | None = None
     journal: str | None = None
     dataset: DatasetId | None = None
+    fit: TailFitId | None = None
     label: str = "toy"
 
 

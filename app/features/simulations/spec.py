@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from app.infra.masking import SecretUrl
 from app.jobs.analysis import JobSpec
 from app.resources.references import DatasetId, SimulationId
 from app.risk.core import Confidence, Number, Seed, Spec, Text
@@ -41,7 +42,7 @@ class FormulaModel(Spec):
 
 
 class ServedModel(Spec):
-    url: Text = Field(description="On a host that the operator has allowed.")
+    url: SecretUrl = Field(description="On a host that the operator allows. Answers mask the rest.")
     token: Annotated[str, Field(pattern=r"^[!-~]{1,4000}$")] | None = Field(
         None, exclude=True, repr=False, description="Is sent as a bearer token, and never shown."
     )
@@ -76,6 +77,8 @@ class ExternalModel(Spec):
 
 
 class SimulationSpec(JobSpec):
+    secret_fields = (*JobSpec.secret_fields, "model.url", "model.token")
+
     inputs: list[
         Annotated[ParametricInput | EmpiricalInput, Field(discriminator="distribution")]
     ] = Field(min_length=1, max_length=200)
