@@ -50,7 +50,7 @@ def expire(own_tasks: Collection[str], services: Services) -> None:
 def _delete_unused(database: Database, cutoff: datetime) -> None:
     def is_wanted(table: sa.Table) -> sa.ColumnElement[bool]:
         is_used = sa.exists().where(uses.c.id == table.c.id, uses.c.used_at >= cutoff)
-        return is_used | table.c.tags[PINNED].as_string().is_not(None)
+        return sa.or_(is_used, table.c.tags[PINNED].as_string().is_not(None))
 
     is_abandoned = (jobs.c.status == Status.AWAITING_INPUT) & (jobs.c.created_at < cutoff)
     old_jobs = sa.select(*jobs.c["project", *JobHeader.columns()]).where(
