@@ -55,5 +55,5 @@ $(BIN)/uv:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]' --editable client
 	touch $@

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import schemathesis
 
+from client import generate
 from tests.support.fuzzing import fuzz
 from tests.support.tour import tour
 
@@ -29,7 +30,9 @@ def test_the_document_matches_its_snapshot(embedded):
     document = embedded.get("/openapi.json").json()
     if os.environ.get("UPDATE_SNAPSHOT"):
         SNAPSHOT.write_text(json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+        generate.main()
     assert document == json.loads(SNAPSHOT.read_text())
+    assert generate.MODELS.read_text() == generate.source(document)
     # Pydantic falls back on module paths when two models share a name.
     assert [name for name in document["components"]["schemas"] if name.startswith("app__")] == []
 

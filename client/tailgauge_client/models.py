@@ -1,0 +1,1423 @@
+"""What the service answers. Written by `python client/generate.py`; do not edit."""
+
+# ruff: noqa: E501
+# fmt: off
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, Literal
+
+from tailgauge_client.records import Record
+
+
+class Alert(Record):
+    id: str
+    monitor: str
+    segment: str | None
+    type: Literal["tail_drift", "extreme_error", "risk_limit"]
+    status: Literal["firing", "acknowledged", "resolved"]
+    message: str
+    position: int
+    """Of the value that raised it, counted from 0."""
+    since: int
+    """The position at which the trouble probably began."""
+    since_time: datetime
+    level: float
+    """What is being exceeded."""
+    exceedances: int | None
+    worst: float | None
+    factor: float | None
+    """How many times as often as it should be."""
+    created_at: datetime
+    acknowledged_at: datetime | None
+    resolved_at: datetime | None
+
+
+class ApplicantScore(Record):
+    probability: float
+    points: float
+    reasons: list[ScoreReason]
+    linearised: LinearisedScore
+    unseen: list[str]
+    """Features whose value training never saw."""
+    subscales: list[SubscaleScore] | None
+    recalibrated_probability: float | None
+    expected_loss: float | None
+
+
+class ArasRanking(Record):
+    weights: list[float]
+    alternatives: list[ArasScore]
+
+
+class ArasScore(Record):
+    name: str
+    score: float
+    utility: float
+    rank: int
+    """1 is the best."""
+
+
+class Assessment(Record):
+    """The first model's assessment, and what all the models share."""
+
+    warnings: list[Notice]
+    name: str
+    errors_dataset: str
+    """Columns `round`, `row` and `error`."""
+    tail: TailFit | None
+    """Null if the errors have no tail to fit."""
+    mean_error: Estimate
+    confident_mistakes: ConfidentMistakes | None
+    """For classes."""
+    worst_rows: list[WorstRow]
+    root_causes: RootCauses
+    spread: list[SplitSpread]
+    held_out: HeldOutCheck | None
+    round_maxima: list[float]
+    """Descriptive only: the same few rows recur."""
+    target: str
+    features: list[str]
+    classes: list[str] | None
+    loss: str
+    largest_loss: float | None
+    """Caps the tail's answers; null if unbounded."""
+    split: str
+    split_reason: str | None
+    """Why the rows were split so."""
+    retrained: bool
+    """False if the predictions were given."""
+    confidence: float
+    n_rows: int
+    """Those that were held out at least once."""
+    rounds: int
+    models: list[ModelAssessment]
+    """Each model, if `models` or `predictions` was given."""
+    comparisons: list[ModelComparison]
+
+
+class AssessmentBatch(Record):
+    batch: int
+    model: str
+    """The name of the model to train."""
+    classes: list[str] | None
+    """The order of their probabilities."""
+    rounds: list[TrainingRound]
+
+
+class AucChange(Record):
+    baseline: Estimate
+    baseline_from: Literal["holdout", "training"]
+    change: Estimate
+
+
+class Backtest(Record):
+    n: int
+    breaches: int
+    expected_breaches: float
+    coverage_p_value: float
+    """Kupiec's test of the number of breaches."""
+    independence_p_value: float
+    """Christoffersen's test for bursts of them."""
+    conditional_coverage_p_value: float
+    """Both tests at once."""
+    passed: bool
+    """Whether neither test rejects at the 5% level."""
+    traffic_light: Literal["green", "yellow", "red"]
+    shortfall_p_value: float | None
+    """Small if breaches went deeper than the expected shortfall."""
+    alpha: float
+    static: BreachTests
+    """The same for a GPD of the unfiltered losses."""
+
+
+class BinShares(Record):
+    label: str
+    reference: float
+    current: float
+
+
+class Binning(Record):
+    """Bins in this order: ranges or groups of categories, special values, missing. The code after the last bin stands for anything that the training rows did not hold."""
+
+    kind: Literal["number", "boolean", "text"]
+    cuts: list[float]
+    """A value on a cut is in the bin above it."""
+    groups: list[list[str]]
+    """The categories of each bin."""
+    special: list[float | str]
+    """Values with a bin of their own."""
+    has_missing: bool
+
+
+class BreachTests(Record):
+    n: int
+    breaches: int
+    expected_breaches: float
+    coverage_p_value: float
+    """Kupiec's test of the number of breaches."""
+    independence_p_value: float
+    """Christoffersen's test for bursts of them."""
+    conditional_coverage_p_value: float
+    """Both tests at once."""
+    passed: bool
+    """Whether neither test rejects at the 5% level."""
+    traffic_light: Literal["green", "yellow", "red"]
+    shortfall_p_value: float | None
+    """Small if breaches went deeper than the expected shortfall."""
+
+
+class CalibrationBin(Record):
+    share: float
+    predicted: float
+    observed: Estimate
+
+
+class Card(Record):
+    model: Literal["additive", "woe", "nnlr", "boosting"]
+    scaling: PointsScaling
+    tables: list[PointsTable]
+    """One, or one per subscale."""
+    mixture: Mixture | None
+    line: RiskLine
+
+
+class ChainDiagnostics(Record):
+    chains: int
+    draws_per_chain: int
+    acceptance: float
+    effective_sample_size: float
+    r_hat: float
+    nominal_share: float
+    tilts: list[Tilt]
+    traces: list[list[float]]
+    """The predicted loss along a few chains."""
+
+
+class ChainLevel(Record):
+    """One level of the search for the surrogate's tail."""
+
+    probability: float
+    loss: float
+    acceptance: float
+
+
+class Characteristic(Record):
+    name: str
+    used: bool
+    """False if every value gets 0 points."""
+    iv: float
+    strength: Literal["none", "weak", "medium", "strong"]
+    importance: float
+    """The standard deviation of its points."""
+    direction: Literal["increasing", "decreasing"] | None
+    binds: bool
+    """Whether a sign constraint overrules the data."""
+    binning: Binning
+    bins: list[ScoreBin]
+    unseen_points: float
+    """For any other value: the feature's fewest points."""
+    slope: Slope | None
+    coefficient: WoeCoefficient | None
+
+
+class ClassMistakes(Record):
+    actual: str
+    n_rows: int
+    n_mistakes: float
+    rate: Estimate
+    """Among the rows of this class."""
+
+
+class Clustering(Record):
+    threshold: float
+    extremal_index: float
+    """1 over the mean size of a burst of exceedances."""
+    run_length: int
+    """A longer gap between exceedances starts a new cluster."""
+    n_clusters: int
+    clustered: bool
+    """Whether the index is lower than chance explains."""
+
+
+class Condition(Record):
+    feature: str
+    description: str
+    lower: float | str | None
+    """A range's smallest value; null if it is open."""
+    upper: float | str | None
+    """A range's largest value; null if it is open."""
+    category: str | None
+
+
+class ConfidentMistakes(Record):
+    """Rows in which the model gave a wrong class a probability of `confident_from` or more."""
+
+    confident_from: float
+    n_mistakes: float
+    """A row counts by the share of its rounds that erred so."""
+    rate: Estimate
+    """Among all rows."""
+    by_class: list[ClassMistakes]
+
+
+class ConfusionMatrix(Record):
+    bads_refused: float
+    bads_accepted: float
+    goods_refused: float
+    goods_accepted: float
+
+
+class CoxCoefficient(Record):
+    name: str
+    """A feature, or `feature=level` against its first level."""
+    coefficient: Estimate
+    hazard_ratio: Estimate
+    standard_error: float
+    p_value: float
+    proportionality_p_value: float | None
+    """Small if the effect drifts."""
+    sd: float | None
+    """Of the term, unless it is only ever 0 or 1."""
+
+
+class CreditPerformance(Record):
+    n: int
+    n_bad: int
+    bad_rate: Estimate
+    mean_probability: float
+    auc: Estimate
+    gini: Estimate
+    ks: Estimate
+    average_precision: Estimate
+    brier: Estimate
+    ece: Estimate
+    """The mean calibration gap over ten bins of equal weight."""
+    mce: Estimate
+    """The largest such gap."""
+    calibration: list[CalibrationBin]
+    curves: CutoffCurves
+
+
+class Cutoff(Record):
+    probability: float
+    """Rows at or above it are refused."""
+    points: float
+    break_even: float
+    """The cheapest cut-off if the probabilities are right."""
+    confusion: ConfusionMatrix
+    precision: Estimate | None
+    recall: Estimate
+    f1: Estimate
+    cost: float
+    """Per applicant."""
+    cost_of_accepting_all: float
+
+
+class CutoffCurves(Record):
+    """What refusing every row at or above each probability would do."""
+
+    probability: list[float]
+    bads_refused: list[float]
+    """The recall."""
+    goods_refused: list[float]
+    precision: list[float]
+
+
+class DataSummary(Record):
+    """With `tail: 'lower'` too, these describe the values as they were given."""
+
+    minimum: float
+    median: float
+    quantile_95: float
+    maximum: float
+
+
+class Dataset(Record):
+    id: str
+    name: str | None
+    tags: dict[str, str]
+    summary: str
+    n_rows: int
+    sha256: str
+    n_bytes: int
+    warnings: list[Notice]
+    created_at: datetime | None
+    columns: list[DatasetColumn]
+
+
+class DatasetColumn(Record):
+    name: str
+    type: Literal["number", "text", "boolean", "timestamp"]
+    n_missing: int
+    problem: str | None
+    """Why no analysis may use this column."""
+    why_text: str | None
+    """The first cell that is not a number."""
+
+
+class DatasetSummary(Record):
+    id: str
+    name: str | None
+    tags: dict[str, str]
+    summary: str
+    n_rows: int
+    sha256: str
+    n_bytes: int
+    warnings: list[Notice]
+    created_at: datetime | None
+
+
+class Delivery(Record):
+    id: str
+    url: str
+    type: str
+    source: str
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+    last_error: str | None
+    next_attempt_at: datetime | None
+    created_at: datetime
+
+
+class ErrorSources(Record):
+    """Shares of the squared residuals, which add up to 1."""
+
+    noise: float
+    """Stays whatever the split: noise, and what the model misses."""
+    instability: float
+    """Comes and goes with the training rows and the seed."""
+
+
+class Estimate(Record):
+    """A value with its interval at the request's confidence; null means not computed."""
+
+    estimate: float
+    lower: float | None
+    upper: float | None
+
+
+class EventProbability(Record):
+    horizon: float
+    probability: Estimate
+
+
+class ExceedanceProbability(Record):
+    value: float
+    probability: Estimate
+
+
+class Forecast(Record):
+    warnings: list[Notice]
+    n: int
+    n_missing: int
+    n_fitted: int
+    """How many of the latest losses the forecast rests on."""
+    confidence: float
+    next: list[NextStep]
+    mean: float
+    volatility: Estimate
+    typical_volatility: float
+    """The median over the fitted losses."""
+    garch: GarchParameters
+    residuals: ResidualTail
+    backtest: list[Backtest]
+    path: VarPath
+    """The backtest or, without one, the fit's latest stretch."""
+
+
+class GarchParameters(Record):
+    """xₜ = constant + lag·xₜ₋₁ + eₜ, and Var(eₜ) = omega + alpha·eₜ₋₁² + beta·Var(eₜ₋₁)."""
+
+    model: Literal["gjr", "garch"]
+    constant: float
+    lag: float
+    omega: float
+    alpha_after_loss: float
+    alpha_after_gain: float
+    beta: float
+    persistence: float
+    """How much of a rise in variance is left a step later."""
+
+
+class GevAnswers(Record):
+    return_levels: list[ReturnLevel]
+    exceedance_probabilities: list[ExceedanceProbability]
+    worst_case: WorstCase
+
+
+class GevFit(Record):
+    return_levels: list[ReturnLevel]
+    exceedance_probabilities: list[ExceedanceProbability]
+    worst_case: WorstCase
+    block_size: int | float
+    n_blocks: int
+    location: Estimate
+    scale: Estimate
+    shape: Estimate
+    log_likelihood: float
+    standard_errors: dict[str, float] | None
+
+
+class GoodnessOfFit(Record):
+    test: Literal["anderson_darling"]
+    statistic: float
+    p_value: float
+
+
+class GpdAnswers(Record):
+    return_levels: list[ReturnLevelAndShortfall]
+    exceedance_probabilities: list[ExceedanceProbability]
+    worst_case: WorstCase
+
+
+class GpdFit(Record):
+    return_levels: list[ReturnLevelAndShortfall]
+    exceedance_probabilities: list[ExceedanceProbability]
+    worst_case: WorstCase
+    threshold: float
+    n_exceedances: int
+    exceedance_rate: float
+    shape: Estimate
+    scale: Estimate
+    log_likelihood: float
+    standard_errors: dict[str, float] | None
+    end_point: float
+    """Where the fitted tail ends; finite for a shape below 0."""
+    candidates: list[ThresholdCandidate]
+    """Tried by `cv_test` or `eqd`."""
+
+
+class GroupFit(Record):
+    name: str
+    fit: TailFit | None
+    error: Notice | None
+    """Why this group has no fit."""
+
+
+class HeldOutCheck(Record):
+    n_rows: int
+    levels: list[HeldOutLevel]
+    passed: bool
+
+
+class HeldOutLevel(Record):
+    period: float
+    level: float
+    """From a tail fitted to the other half of the rows."""
+    expected: Estimate
+    """How many held-out errors should exceed it."""
+    observed: int
+
+
+class IsotonicMap(Record):
+    """Straight between its knots, and flat beyond them."""
+
+    before: list[float]
+    after: list[float]
+
+
+class JobProgress(Record):
+    done: int
+    total: int
+
+
+class JobSummary(Record):
+    id: str
+    kind: str
+    name: str | None
+    tags: dict[str, str]
+    summary: str
+    """The answer in one sentence, or how the job stands."""
+    status: Literal["queued", "running", "awaiting_input", "succeeded", "failed", "cancelled"]
+    progress: JobProgress
+    error: Problem | None
+    warnings: list[Notice]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    links: dict[str, str]
+
+
+class LevelBacktest(Record):
+    period: float
+    level: float
+    n: int
+    expected: float
+    observed: int
+    p_value: float
+    """The chance of as many or more, were the level right."""
+
+
+class LinearisedScore(Record):
+    probability: float
+    raw: float
+    """`base` plus the contributions."""
+    base: float
+    """Of an applicant with average points on every feature."""
+    contributions: dict[str, float]
+    """By feature; 0.05 is five points in 100."""
+    clipped: bool
+
+
+class MeasureResult(Record):
+    type: str
+    label: str
+    alpha: float | None
+    gamma: float | None
+    shift: float | None
+    level: float | None
+    value: Estimate
+    standard_error: float
+    gain: float | None
+    """The standard error of crude Monte Carlo with as many calls, over this one."""
+    break_even_seconds: float | None
+    """The cost of a call above which the calls saved repay the method's overhead."""
+    budget_for_precision: int | None
+    """The calls after which the interval lies within `precision` of the estimate."""
+
+
+class Mixture(Record):
+    """intercept + Σ weight · subscale risk: the logit if `logistic`, else the probability."""
+
+    kind: Literal["logistic", "centred", "hedge"]
+    intercept: float
+    weights: list[float]
+    rate: float | None
+    """η of the latest `hedge` update."""
+    log_weights: list[float] | None
+    """Of `hedge`; they never underflow."""
+
+
+class ModelAssessment(Record):
+    warnings: list[Notice]
+    name: str
+    errors_dataset: str
+    """Columns `round`, `row` and `error`."""
+    tail: TailFit | None
+    """Null if the errors have no tail to fit."""
+    mean_error: Estimate
+    confident_mistakes: ConfidentMistakes | None
+    """For classes."""
+    worst_rows: list[WorstRow]
+    root_causes: RootCauses
+    spread: list[SplitSpread]
+    held_out: HeldOutCheck | None
+    round_maxima: list[float]
+    """Descriptive only: the same few rows recur."""
+
+
+class ModelComparison(Record):
+    """A model less the first one, row by row."""
+
+    name: str
+    mean_error: Estimate
+    level: float
+    """The 95% quantile of all the models' errors together."""
+    exceedance_rate: Estimate
+    """The difference in the chance of exceeding it."""
+    excess: Estimate | None
+    """The difference in the mean amount by which an error exceeds it."""
+    probability_worse: float | None
+    """That its tail is worse: that the difference in `excess` is above 0."""
+
+
+class ModelSketch(Record):
+    """Weighted points that give the same likelihood as the data, and the models to average."""
+
+    values: list[float]
+    weights: list[float]
+    choices: list[float]
+    """Thresholds, or block sizes."""
+    shares: list[float]
+    """The weight of each choice."""
+    all_blocks: bool
+    """The points are the sample, not its maxima."""
+    extremal_index: float
+    hedge_threshold: float | None
+    """Beyond this, the intervals allow for a heavier tail."""
+    typical_top: float | None
+    """With repeats: the usual maximum of one value per row."""
+
+
+class Monitor(Record):
+    """`stream`, `fit` and `tail` are of the chosen segment, or of the values that had none."""
+
+    warnings: list[Notice]
+    name: str
+    count: int
+    state: Literal["warming_up", "ok", "alerting"]
+    open_alerts: int
+    settings: MonitorSettings
+    created_at: datetime
+    links: dict[str, str]
+    stream: StreamStatus
+    segments: list[StreamStatus]
+    fit: MonitorFit | None
+    tail: TailFit | None
+
+
+class MonitorFit(Record):
+    """The GPD at one point in a monitor's history."""
+
+    id: str
+    basis: Literal["baseline", "window"]
+    count: int
+    """The monitor's count at the time."""
+    created_at: datetime
+    problem: Notice | None
+    """Why there is no fit."""
+    n: int | None
+    threshold: float | None
+    exceedance_rate: float | None
+    shape: Estimate | None
+    scale: Estimate | None
+    return_levels: list[ReturnLevel]
+    limit_probability: Estimate | None
+    """Of exceeding the tolerance."""
+    stability: Stability | None
+    """The window against the baseline."""
+    backtest: list[LevelBacktest]
+    """The previous fit's return levels against the values since."""
+
+
+class MonitorSettings(Record):
+    loss: Literal["absolute", "squared", "relative", "signed", "log_loss", "brier"]
+    """Turns `actual` and `predicted` into errors."""
+    false_alarm_period: float
+    """On an unchanged stream, the values per false alert of each type, at least."""
+    limit: RiskLimit | None
+    webhook: WebhookOutput | None
+    """Is told when an alert changes status."""
+    warm_up: int
+    """With no baseline, this many first values form it."""
+    window: int
+    """A refit uses the last so many."""
+    refit_every: int
+    """A refit follows so many new values."""
+    return_periods: list[float]
+    confidence: float
+    retention_values: int
+    """Stored values per segment; the window and the warm-up are kept in any case."""
+    retention_days: float | None
+    """Older values, fits and resolved alerts are deleted."""
+
+
+class MonitorSummary(Record):
+    name: str
+    count: int
+    state: Literal["warming_up", "ok", "alerting"]
+    open_alerts: int
+    settings: MonitorSettings
+    created_at: datetime
+    links: dict[str, str]
+
+
+class NextStep(Record):
+    alpha: float
+    var: Estimate
+    expected_shortfall: Estimate
+    static_var: float
+    """From a GPD of the unfiltered losses, for comparison."""
+
+
+class Notice(Record):
+    """Something the caller should know before relying on a result."""
+
+    code: str
+    message: str
+
+
+class OutcomeCoding(Record):
+    target: str
+    bad_value: bool | float | str
+    good_values: list[bool | float | str]
+
+
+class PlattMap(Record):
+    """New logit = intercept + slope · old logit. A calibrated card has 0 and 1."""
+
+    intercept: Estimate
+    slope: Estimate
+
+
+class PointsScaling(Record):
+    pdo: float
+    """Points that double the good odds."""
+    base_score: float
+    """The points at `base_odds`."""
+    base_odds: float
+    """Goods per bad."""
+
+
+class PointsTable(Record):
+    subscale: str | None
+    base_points: float
+    features: list[Characteristic]
+
+
+class PopulationDrift(Record):
+    score: PopulationShift
+    features: list[PopulationShift]
+    """Most shifted first."""
+
+
+class PopulationShift(Record):
+    name: str
+    psi: float
+    verdict: Literal["stable", "shifted", "unstable"]
+    chance_psi: float
+    """What chance alone exceeds one time in a hundred."""
+    bins: list[BinShares]
+    empty_bins: list[str]
+    """Bins that are empty in one sample only."""
+    empty_count: float
+    """The rows that those were taken to hold."""
+
+
+class ProbabilityPlot(Record):
+    """Observed against fitted, as quantiles (QQ) and as probabilities (PP)."""
+
+    observed: list[float]
+    fitted: list[float]
+    observed_probability: list[float]
+    fitted_probability: list[float]
+
+
+class Problem(Record):
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class PushReceipt(Record):
+    accepted: int
+    count: int
+    """The values pushed so far, over all segments."""
+    extremes: list[int]
+    """The indices in this batch of extreme values."""
+
+
+class RankAgreement(Record):
+    replicates: int
+    riskiest_first: list[str]
+    """By median rank, and then by mean rank."""
+    spearman: float | None
+    """Between that order and the point estimates'."""
+    kendall: float | None
+
+
+class RankInterval(Record):
+    lower: float
+    upper: float
+    riskiest_first: list[str]
+    """The order for any θ between the two."""
+
+
+class RankSpread(Record):
+    score_sd: float | None
+    """Over the replicates with a finite score."""
+    share_infinite: float
+    """Of replicates, those with an infinite score."""
+    mean_rank: float
+    median_rank: float
+    rank_sd: float
+    rank_lower: int
+    rank_upper: int
+    probability_riskiest: float
+
+
+class RankSwitch(Record):
+    theta: float
+    riskier_before: str
+    riskier_after: str
+
+
+class RankedAlternative(Record):
+    name: str
+    mean: float
+    sd: float
+    var: float
+    score: float
+    """Its share of the risk; higher is riskier."""
+    utility: float
+    """The best possible score over its own."""
+    rank: int
+    """1 is the least risky. Equal alternatives share a rank."""
+    score_at_0: float
+    """The score is linear in θ, from this to `score_at_1`."""
+    score_at_1: float
+    trend: Literal["rises", "falls", "flat"]
+    """Of the score, as θ grows."""
+    tail: RankedTail
+    bootstrap: RankSpread | None
+
+
+class RankedTail(Record):
+    """The GPD behind an alternative; the empirical form has no shape or scale."""
+
+    threshold: float | None
+    exceedance_rate: float | None
+    shape: float | None
+    scale: float | None
+    n: int | None
+    n_effective: float | None
+    """Less than n where extremes come in bursts."""
+    n_exceedances: int | None
+
+
+class Ranking(Record):
+    warnings: list[Notice]
+    theta: float
+    measure: Literal["mean_sd", "mean_var"]
+    basis: Literal["level", "excess"]
+    form: Literal["gpd", "empirical"]
+    alpha: float
+    tail_fraction: float
+    confidence: float
+    alternatives: list[RankedAlternative]
+    riskiest_first: list[str]
+    switches: list[RankSwitch]
+    intervals: list[RankInterval] | None
+    """null if too many to list."""
+    bootstrap: RankAgreement | None
+    unranked: list[UnrankedGroup]
+    """Groups of a dataset with no usable tail."""
+
+
+class Recalibration(Record):
+    platt: PlattMap
+    isotonic: IsotonicMap
+    comparison: list[ScoreQuality]
+    """As it is, then each map cross-validated."""
+
+
+class ResidualTail(Record):
+    n: int
+    threshold: float
+    exceedance_rate: float
+    shape: Estimate
+    scale: float
+    autocorrelation_p_value: float
+    """Ljung–Box, on the residuals."""
+    clustering_p_value: float
+    """Ljung–Box, on their sizes."""
+
+
+class ReturnLevel(Record):
+    period: float
+    level: Estimate
+
+
+class ReturnLevelAndShortfall(Record):
+    period: float
+    level: Estimate
+    expected_shortfall: Estimate
+    """The mean of the values beyond the level."""
+
+
+class RiskLimit(Record):
+    """Errors above `tolerance` may come once per `period` values."""
+
+    tolerance: float
+    period: float
+
+
+class RiskLine(Record):
+    """The linearised probability is intercept + slope · logit, clipped to [ε, 1 − ε]."""
+
+    kind: Literal["standard", "fitted", "exact"]
+    """`exact` is for mixtures that are additive in probability already."""
+    intercept: float
+    slope: float
+    epsilon: float
+    clipped_share: float
+    """Of the training rows."""
+
+
+class RootCauses(Record):
+    extreme_above: float
+    """A row is extreme if its mean error is above this."""
+    n_extreme: int
+    segments: list[WeakSegment]
+    all_rows: ErrorSources | None
+    """Null if no row was tested twice."""
+    extreme_rows: ErrorSources | None
+
+
+class ScoreBands(Record):
+    """The training rows in about ten bands of points."""
+
+    binning: Binning
+    counts: list[float]
+
+
+class ScoreBin(Record):
+    label: str
+    points: float
+    """0 is the feature's average; more points, less risk."""
+    effect: float | None
+    """What the bin adds to the linearised probability; null in a subscale."""
+    goods: float
+    bads: float
+    woe: float
+    iv: float
+
+
+class ScoreQuality(Record):
+    model: str
+    auc: float
+    brier: float
+    ece: float
+    mce: float
+
+
+class ScoreReason(Record):
+    code: str
+    """The feature and the position of its bin."""
+    feature: str
+    message: str
+    effect: float
+    """What it adds to the linearised probability."""
+
+
+class Scorecard(Record):
+    warnings: list[Notice]
+    outcome: OutcomeCoding
+    confidence: float
+    card: Card
+    training: CreditPerformance
+    holdout: CreditPerformance | None
+    linearised: ScoreQuality
+    """On the held-out rows, if there are any."""
+    challengers: list[ScoreQuality]
+    """Cross-validated; the card's is first."""
+    bands: ScoreBands
+    holdout_drift: PopulationDrift | None
+    example: Waterfall
+    """An applicant riskier than nine in ten."""
+
+
+class ScoredDataset(Record):
+    warnings: list[Notice]
+    dataset: str
+    """The id of a new dataset, in the order of the input's rows."""
+    n_rows: int
+    mean_probability: float
+    expected_loss: float | None
+
+
+class ScoredRows(Record):
+    warnings: list[Notice]
+    scores: list[ApplicantScore]
+
+
+class SigningSecret(Record):
+    secret: str
+    previous_until: datetime | None
+    """Until then the last one signs too."""
+
+
+class Simulation(Record):
+    warnings: list[Notice]
+    method: str
+    confidence: float
+    precision: float
+    evaluations: int
+    pilot_evaluations: int
+    failed_evaluations: int
+    measures: list[MeasureResult]
+    effective_sample_size: float
+    """Kish's, of all the weights."""
+    tail_alpha: float
+    """The tail probability that `tail_…` figures refer to."""
+    tail_evaluations: int
+    tail_effective_sample_size: float
+    blind_spot: float
+    """A loss region that the surrogate knows nothing of may have been missed if its probability is below this."""
+    surrogate: SurrogateQuality | None
+    mcmc: ChainDiagnostics | None
+    tail: list[TailPoint]
+    """The probability of exceeding each of some losses."""
+
+
+class SimulationBatch(Record):
+    batch: int
+    names: list[str]
+    points: list[list[float]]
+
+
+class Slope(Record):
+    """An ordinary value x, held to [lowest, highest], adds points · (x − centre)."""
+
+    points: float
+    centre: float
+    lowest: float
+    highest: float
+
+
+class SplitSpread(Record):
+    """How much a return level owes to the luck of the splits."""
+
+    period: float
+    sd: float
+    """Between passes, each of which tests every row once."""
+    margin: float
+    """Endless rounds would very likely move it by less."""
+    settled: bool
+
+
+class Stability(Record):
+    psi: float
+    verdict: Literal["stable", "shifted", "unstable"]
+    contributions: list[float]
+    """Each bin's part of the index."""
+    empty_bins: list[int]
+    """Bins that are empty in one sample only."""
+    empty_count: float
+    """What such a bin was taken to hold."""
+
+
+class StoredError(Record):
+    position: int
+    value: float
+    timestamp: datetime
+    """As given, or else the time of arrival."""
+
+
+class StreamStatus(Record):
+    segment: str | None
+    count: int
+    state: Literal["warming_up", "ok", "alerting"]
+    open_alerts: list[Literal["tail_drift", "extreme_error", "risk_limit"]]
+    extreme_level: float | None
+    """A value above it is extreme."""
+    drift_evidence: float | None
+    """An alert fires at 1."""
+    values_per_independent_value: float | None
+    """Above 1 if errors cluster in time; drift is then found that much later."""
+    last_push_at: datetime | None
+
+
+class SubscaleScore(Record):
+    name: str
+    risk: float
+    contribution: float
+    contributions: dict[str, float]
+    """By feature; they sum to `contribution`."""
+
+
+class SurrogateCandidate(Record):
+    name: str
+    error: float
+    """Cross-validated, weighting the tail; 1 is a constant's."""
+
+
+class SurrogateQuality(Record):
+    model: str
+    used: bool
+    """False if it predicted too little to guide the calls."""
+    refinements: int
+    """How often it was retrained on calls that it had chosen."""
+    pilot_correlation: float
+    """With pilot losses that it had not seen."""
+    tail_correlation: float
+    """Spearman's, among the final calls in the tail."""
+    tail_recall: float
+    """The share of the tail that it ranks in its own tail."""
+    candidates: list[SurrogateCandidate]
+    levels: list[ChainLevel]
+    predicted: list[float]
+    """For a few hundred of the final calls."""
+    observed: list[float]
+
+
+class SurvivalCurve(Record):
+    """The share still without an event, with a pointwise band."""
+
+    name: str
+    n: int
+    n_events: int
+    median: Estimate | None
+    """When half have had the event, if they have."""
+    times: list[float]
+    survival: list[float]
+    lower: list[float]
+    upper: list[float]
+    fitted: list[float]
+    """What the model expects of the same rows."""
+
+
+class SurvivalFeature(Record):
+    """A number, or a category whose first level is the reference for the others."""
+
+    name: str
+    levels: list[str] | None
+    span: list[Any] | None
+    """A number's least and greatest."""
+
+
+class SurvivalModel(Record):
+    warnings: list[Notice]
+    n: int
+    n_events: int
+    n_missing: int
+    confidence: float
+    features: list[SurvivalFeature]
+    coefficients: list[CoxCoefficient]
+    concordance: float
+    log_likelihood: float
+    p_value: float
+    """Of the likelihood ratio against a model without features."""
+    proportionality_p_value: float | None
+    curves: list[SurvivalCurve]
+    """All rows, then by fitted risk."""
+
+
+class SurvivalPrediction(Record):
+    relative_hazard: Estimate
+    """Against a row with the mean of each feature."""
+    event_probabilities: list[EventProbability]
+
+
+class SurvivalPredictions(Record):
+    warnings: list[Notice]
+    predictions: list[SurvivalPrediction]
+
+
+class TailAnswers(Record):
+    warnings: list[Notice]
+    gpd: GpdAnswers | None
+    gev: GevAnswers | None
+
+
+class TailDiagnostics(Record):
+    thresholds: ThresholdScan | None
+    gpd_plot: ProbabilityPlot | None
+    gev_plot: ProbabilityPlot | None
+    goodness_of_fit: GoodnessOfFit | None
+    models_agree: bool | None
+    """Whether their intervals overlap at all periods."""
+
+
+class TailFit(Record):
+    warnings: list[Notice]
+    n: int
+    n_missing: int
+    n_effective: float
+    """How many independent values the data are worth."""
+    verdict: TailVerdict
+    gpd: GpdFit | None
+    gev: GevFit | None
+    data: DataSummary
+    clustering: Clustering | None
+    groups: list[GroupFit] | None
+    diagnostics: TailDiagnostics | None
+    settings: TailSettings
+    sketch: TailSketch
+
+
+class TailParameters(Record):
+    id: str
+    source: str
+    source_id: str
+    job_id: str | None
+    label: str | None
+    distribution: Literal["gpd", "gev"]
+    tail: Literal["upper", "lower"]
+    threshold: float | None
+    location: float | None
+    scale: float
+    shape: float
+    exceedance_rate: float | None
+    block_size: float | None
+    n: int
+    created_at: datetime
+
+
+class TailPoint(Record):
+    loss: float
+    probability: Estimate
+
+
+class TailSettings(Record):
+    method: Literal["auto", "mle"]
+    tail: Literal["upper", "lower"]
+    confidence: float
+    bootstrap: int
+    seed: int
+    period_unit: Literal["values", "days", "years"]
+    values_per_unit: float
+
+
+class TailSketch(Record):
+    """All that queries need of the data, which are negated for a lower tail."""
+
+    tail_probabilities: list[float]
+    quantiles: list[float]
+    resolution: float
+    """The step to which the values are rounded, or 0."""
+    gpd: ModelSketch | None
+    gev: ModelSketch | None
+
+
+class TailVerdict(Record):
+    tail: Literal["heavy", "exponential", "bounded", "inconclusive"]
+    risk: Literal["high", "medium", "low", "inconclusive"]
+    summary: str
+
+
+class ThresholdCandidate(Record):
+    threshold: float
+    n_exceedances: int
+    statistic: float
+    """The selector's measure of misfit."""
+    p_value: float | None
+    cv: float | None
+    shape: float | None
+
+
+class ThresholdScan(Record):
+    """Above a good threshold, the mean excess is linear and the other curves are level."""
+
+    threshold: list[float]
+    n_exceedances: list[float]
+    mean_excess: list[float]
+    residual_cv: list[float]
+    shape: list[float]
+    modified_scale: list[float]
+
+
+class Tilt(Record):
+    alpha: float
+    theta: float
+    """Per standard deviation of the surrogate."""
+    log_normaliser: float
+    share: float
+
+
+class TrainingRound(Record):
+    round: int
+    seed: int
+    """For the model's own randomness."""
+    train: list[int]
+    """Rows of the dataset, from 0, ascending."""
+    test: list[int]
+
+
+class UnrankedGroup(Record):
+    name: str
+    reason: str
+
+
+class Validation(Record):
+    warnings: list[Notice]
+    n: int
+    confidence: float
+    mean_probability: float
+    drift: PopulationDrift
+    performance: CreditPerformance | None
+    """Null without outcomes."""
+    auc_change: AucChange | None
+    cutoff: Cutoff | None
+    recalibration: Recalibration | None
+
+
+class VarPath(Record):
+    """For the first α. In a long backtest, each point is the worst step of a stretch."""
+
+    steps: list[int]
+    """Positions among the losses, from 0."""
+    times: list[datetime] | None
+    losses: list[float]
+    var: list[float]
+    static_var: list[float]
+    breaches: list[int]
+    """How many there were up to the end of the stretch."""
+    static_breaches: list[int]
+
+
+class Waterfall(Record):
+    """One applicant's linearised probability, feature by feature."""
+
+    probability: float
+    points: float
+    base: float
+    raw: float
+    steps: list[WaterfallStep]
+
+
+class WaterfallStep(Record):
+    statement: str
+    subscale: str | None
+    contribution: float
+
+
+class WeakSegment(Record):
+    """Rows among which extreme errors are more common than chance explains."""
+
+    feature: str
+    description: str
+    lower: float | str | None
+    """A range's smallest value; null if it is open."""
+    upper: float | str | None
+    """A range's largest value; null if it is open."""
+    category: str | None
+    second: Condition | None
+    """What they meet too, as `description` says."""
+    n_rows: int
+    n_extreme: int
+    rate: float
+    """The share of its rows whose error is extreme."""
+    rate_elsewhere: float
+    p_value: float
+    """Allows for every segment that was looked at."""
+    alike: list[str]
+    """Other segments that hold much the same extremes."""
+
+
+class WebhookOutput(Record):
+    url: str
+    """On a host in the operator's `TAILGAUGE_ALLOWED_HOSTS`. Answers mask the rest."""
+    format: Literal["standard", "slack"]
+    """`slack` sends a sentence, as its incoming webhooks expect."""
+    headers: dict[str, str]
+    """Sent with each event. Answers mask their values."""
+
+
+class WoeCoefficient(Record):
+    value: Estimate
+    """On the good odds, so 1 takes the WOE at face value."""
+    standard_error: float
+    p_value: float
+    vif: float
+
+
+class WorstCase(Record):
+    """With this confidence, no value within the horizon goes beyond the bound."""
+
+    horizon: float
+    confidence: float
+    bound: float
+
+
+class WorstRow(Record):
+    row: int
+    """Its position in the dataset, from 0."""
+    file_row: int | None
+    """As the uploaded file counts, from 1."""
+    id: int | str | None
+    """Its cell in the column of ids."""
+    error: float
+    """The mean over the rounds that held it out."""
+    max_error: float
+    times_tested: int
+    actual: float | str
+    predicted: float
+    """The mean; for classes, of the actual one's probability."""
+    predicted_sd: float | None
+    """Between the rounds that held it out."""
+    features: dict[str, float | str | None]
