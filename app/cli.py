@@ -91,30 +91,24 @@ def _prepare_process(settings: Settings) -> None:
 
 
 @cli.command()
-def serve(host: str = "127.0.0.1", port: int = 8000, data_dir: DataDir = None) -> None:
+def serve(
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    data_dir: DataDir = None,
+    processes: Annotated[int | None, typer.Option(min=1, help="API processes.")] = None,
+) -> None:
     """Serve the API; with no Redis URL set, run the workers too."""
-    settings = _settings(data_dir=data_dir)
+    settings = _settings(data_dir=data_dir, api_processes=processes)
     _prepare_process(settings)
-    import uvicorn
-
+    from app import serving
     from app.keys import guard, store
-    from app.main import create_app
 
     database = _open(settings)
     if not guard.is_loopback(host) and not store.look_up(database).keys_exist:
         _refuse(f"Refusing to listen on {host} without an API key. {guard.HOW_TO_MAKE_A_KEY}")
     database.engine.dispose()
     typer.echo(f"Tailgauge is starting at http://{host}:{port}; try it at /docs", err=True)
-    uvicorn.run(
-        create_app(settings),
-        host=host,
-        port=port,
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=5,
-    )
+    serving.serve(settings, host, port)
 
 
 @cli.command()

@@ -5,6 +5,7 @@ import functools
 import gc
 import logging
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 
@@ -20,14 +21,15 @@ from app.infra import openapi
 from app.infra.chores import Chore, doing_chores
 from app.infra.database import Database
 from app.infra.idempotency import IdempotentRequest, forget_old_keys
+from app.infra.lanes import Lanes
 from app.infra.logs import configure_logs
 from app.infra.middleware import RequestMiddleware
 from app.infra.problems import answer_errors_as_problems
 from app.infra.services import Services
 from app.infra.settings import Settings
+from app.infra.side import SideProcesses
 from app.jobs import retention, upkeep
 from app.jobs.analysis import Analysis
-from app.jobs.local import LocalWorkers
 from app.jobs.queue import CeleryQueue
 from app.jobs.routes import analysis_router, jobs_router
 from app.jobs.runner import Runner
@@ -44,19 +46,19 @@ from app.webhooks import routes as webhooks
 log = logging.getLogger(__name__)
 
 
-def create_app(settings: Settings) -> FastAPI:
-    local = None if settings.redis_url else LocalWorkers(settings, create_runner)
-    services = Services(settings, Database(settings), (local or CeleryQueue(settings)).wake)
+def create_app(settings: Settings, wake: Callable[[int], None] | None = None) -> FastAPI:
+    """What an API process or a side process runs. Without `wake`, workers are woken by Redis."""
+    services = Services(settings, Database(settings), wake or CeleryQueue(settings).wake)
+    side = SideProcesses(services, create_app)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Requests that wait for a lock hold a thread, and must not take them all.
-        anyio.to_thread.current_default_thread_limiter().total_tokens = 256
-        threading.Thread(target=_warm, args=(app.state.warm,), daemon=True).start()
-        with (
-            local.running() if local else contextlib.nullcontext(),
-            doing_chores(_chores(settings), services),
-        ):
+        # Turns limit the work; beside it, threads look up keys and move files.
+        anyio.to_thread.current_default_thread_limiter().total_tokens = 128
+        # A thread that computes hands the interpreter's lock over this soon.
+        sys.setswitchinterval(0.0005)
+        threading.Thread(target=_warm, args=(app, side), daemon=True).start()
+        with doing_chores(_chores(settings), services):
             yield
 
     app = FastAPIOffline(
@@ -71,6 +73,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.services = services
     app.state.watcher = Watcher(services.database)
     app.state.rate_limit = RateLimit(settings.max_requests_per_second)
+    app.state.lanes = Lanes(app, side)
+    app.state.load_kernels = _load_kernels
     app.state.warm = threading.Event()
     app.add_middleware(RequestMiddleware)
     answer_errors_as_problems(app)
@@ -90,8 +94,7 @@ def create_runner(settings: Settings, wake: Callable[[int], None]) -> Runner:
 def rehearse(settings: Settings, database: Database) -> None:
     """Run every example once, which compiles the kernels that requests and workers need."""
     project = Project(DEFAULT_PROJECT, Services(settings, database, lambda _count: None))
-    for feature in catalog.FEATURES:
-        feature.warm()
+    _load_kernels()
     for analysis in catalog.ANALYSES.values():
         for body in map(to_json, analysis.examples.values()):
             spec = analysis.spec.model_validate_json(body)
@@ -119,22 +122,29 @@ def _chores(settings: Settings) -> list[Chore]:
         Chore(upkeep.Sweeper(), min(2, settings.lease_seconds / 4)),
         Chore(delivery.Couriers(), 0.3),
         Chore(functools.partial(retention.expire, catalog.TASKS.keys() - catalog.ANALYSES), 300),
+        Chore(retention.sweep_files, 5),
         Chore(delivery.forget_old_deliveries, 3600),
         Chore(forget_old_keys, 300),
         *(chore for feature in catalog.FEATURES for chore in feature.chores),
     ]
 
 
-def _warm(warm: threading.Event) -> None:
+def _load_kernels() -> None:
+    for feature in catalog.FEATURES:
+        feature.warm()
+
+
+def _warm(app: FastAPI, side: SideProcesses) -> None:
     try:
-        for feature in catalog.FEATURES:
-            feature.warm()
+        _load_kernels()
     except Exception:
         log.exception("the kernels cannot be loaded")
         signal.raise_signal(signal.SIGTERM)
         return
-    warm.set()
+    app.state.warm.set()
     log.info("ready")
+    if app.state.services.settings.spares:
+        side.start_one()
     figures.load()
     # What is loaded by now lives for ever, and walking it would stall requests.
     gc.freeze()

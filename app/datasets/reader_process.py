@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import traceback
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
@@ -27,6 +28,7 @@ from app.datasets.description import Contents
 from app.datasets.export import write_parquet
 from app.datasets.reading import ReadOptions, Table, read_table
 from app.datasets.reading.table import unreadable
+from app.infra.allowance import PER_COLUMN_BYTE, need
 from app.risk.core import InputError
 
 _TICK_SECONDS = 0.02
@@ -71,6 +73,8 @@ class _Reader:
         self.pipe.close()
 
 
+# Uploads take turns in their route; other callers share one more reader.
+_one_at_a_time = threading.Lock()
 _idle: queue.LifoQueue[_Reader] = queue.LifoQueue()
 
 
@@ -111,7 +115,10 @@ def read_apart(content: bytes, options: ReadOptions, max_memory_mb: int) -> Tabl
     """`read_table` for a file from outside."""
     with tempfile.TemporaryFile() as upload, tempfile.TemporaryFile() as parquet:
         upload.write(content)
-        contents = convert(upload, parquet, options, max_memory_mb)
+        with _one_at_a_time:
+            contents = convert(upload, parquet, options, max_memory_mb)
+        cells = 8 * contents.n_rows * len(contents.columns)
+        need(PER_COLUMN_BYTE * max(cells, parquet.seek(0, os.SEEK_END)))
         parquet.seek(0)
         return Table(pl.read_parquet(parquet.read()), contents.columns, contents.warnings)
 

@@ -2,20 +2,20 @@
 
 from typing import Annotated, Literal
 
-import anyio
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 
 from app.datasets import store, upload
 from app.datasets.description import Dataset, DatasetSummary
-from app.datasets.export import csv_pieces
+from app.datasets.download import PARQUET, download
 from app.datasets.samples import SAMPLE_IDS
 from app.datasets.tables import labelled_datasets
+from app.infra import files
 from app.infra.idempotency import IdempotencyKey, IdempotentRequest
 from app.infra.middleware import MAX_UPLOAD_BYTES
 from app.infra.paging import Page
 from app.infra.problems import ApiError
+from app.infra.turns import Turns
 from app.keys.router import guarded_router
 from app.resources import uses
 from app.resources.labels import Labels, SearchDep
@@ -24,7 +24,6 @@ from app.risk.core import Text
 
 router = guarded_router("/v1/datasets", "datasets")
 
-_PARQUET = "application/vnd.apache.parquet"
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
 _EXAMPLE = "date,site,loss\n2024-01-15,Lyon,1234.5\n2024-02-03,Porto,20.25\n2024-03-20,Lyon,7\n"
@@ -37,7 +36,7 @@ _FILE_BODY = {
     },
 }
 # Further uploads wait on disk, holding neither memory nor a thread.
-_reading = anyio.CapacityLimiter(4)
+_reading = Turns(3, per_project=2)
 
 
 @router.post(
@@ -58,9 +57,8 @@ async def upload_dataset(
         # The file's hash stands for the body, since a retried form has another boundary.
         digest = await run_in_threadpool(store.digest, file) if key else ""
         once, name = IdempotentRequest.of(request, key, digest.encode()), options.name or filename
-        id = await anyio.to_thread.run_sync(
-            upload.keep, project, file, options, name, once, limiter=_reading
-        )
+        async with _reading.taken(project.name):
+            id = await run_in_threadpool(upload.keep, project, file, options, name, once)
     response.headers["Location"] = f"/v1/datasets/{id}"
     return await run_in_threadpool(get_dataset, id, project)
 
@@ -89,21 +87,16 @@ def relabel_dataset(id: Text, labels: Labels, project: ProjectDep) -> Dataset:
     responses={
         200: {
             "description": "The table as it was read.",
-            "content": {"text/csv": {"schema": {"type": "string"}}, _PARQUET: {"schema": _BINARY}},
+            "content": {"text/csv": {"schema": {"type": "string"}}, PARQUET: {"schema": _BINARY}},
         }
     },
 )
 def download_dataset(
     id: Text, project: ProjectDep, format: Literal["csv", "parquet"] = "csv"
 ) -> Response:
-    dataset = get_dataset(id, project)
+    response = download(project, id, format)
     uses.note(project, id)
-    headers = {"Content-Disposition": f'attachment; filename="{id.replace(":", "-")}.{format}"'}
-    if format == "parquet":
-        content = store.parquet_bytes(project, dataset.id)
-        return Response(content, headers=headers, media_type=_PARQUET)
-    pieces = csv_pieces(store.scan(project, dataset.id).collect())
-    return StreamingResponse(pieces, headers=headers, media_type="text/csv")
+    return response
 
 
 @router.delete("/{id}", status_code=204)
@@ -111,6 +104,7 @@ def delete_dataset(id: Text, project: ProjectDep) -> None:
     id = _uploaded(project, id)
     with project.database.write() as connection:
         store.delete(connection, id)
+    files.remove(project.database, [id])
     project.database.scrub()
 
 

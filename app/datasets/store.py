@@ -1,5 +1,6 @@
 """Put tables into the database and take them out again."""
 
+import contextlib
 import functools
 import hashlib
 import importlib
@@ -7,25 +8,28 @@ import io
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, cast
 
 import polars as pl
-import polars.selectors as cs
 import sqlalchemy as sa
 
+from app.datasets import fetch
 from app.datasets.description import Contents, Dataset, DatasetColumn, column_type
 from app.datasets.export import write_parquet
 from app.datasets.file_rows import Steps
 from app.datasets.samples import SAMPLE_IDS
-from app.datasets.tables import chunks, datasets, holds, labelled_datasets
-from app.infra.database import new_id, now
+from app.datasets.tables import datasets, holds, labelled_datasets
+from app.infra import files
+from app.infra.allowance import PER_COLUMN_BYTE, need
+from app.infra.database import Database, new_id, now
 from app.infra.problems import ApiError, not_found
 from app.resources.labels import Tags, name_values
 from app.resources.project import Project
 from app.resources.references import Reference
 from app.risk.core import Floats, Notice, counted
 
-_CHUNK_BYTES = 4 * 2**20
+# Of the memory that a description takes.
+_BYTES_PER_COLUMN = 8000
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,11 @@ def label(
     return Packed(description, parquet, contents.row_steps)
 
 
+def staged(database: Database, packed: Packed) -> contextlib.AbstractContextManager[None]:
+    """Around the transaction of `insert`, this keeps it short however large the table is."""
+    return files.staged(database, packed.description.id, packed.parquet)
+
+
 def insert(
     connection: sa.Connection, project: Project, packed: Packed, job_id: str | None = None
 ) -> None:
@@ -81,15 +90,14 @@ def insert(
     row = dataset.model_dump() | name_values(dataset.name) | {"row_steps": packed.row_steps}
     connection.execute(datasets.insert(), {**row, "project": project.name, "job_id": job_id})
     labelled_datasets.index(connection, project, dataset.id, dataset.tags)
-    for position, content in enumerate(_pieces(packed.parquet)):
-        row = {"dataset_id": dataset.id, "position": position, "content": content}
-        connection.execute(chunks.insert(), row)
+    files.insert(connection, dataset.id, packed.parquet)
 
 
 def get(project: Project, dataset_id: str) -> Dataset:
     if dataset_id in SAMPLE_IDS:
-        return _sample(dataset_id)[0]
+        return sample(dataset_id)[0]
     if row := project.find(datasets, dataset_id):
+        need(_BYTES_PER_COLUMN * len(row.columns))
         return Dataset(**row._mapping)
     raise _unknown(dataset_id)
 
@@ -100,33 +108,43 @@ def row_steps(project: Project, dataset_id: str) -> Steps | None:
     return found.row_steps if found else None
 
 
-def parquet_bytes(project: Project, dataset_id: str) -> bytes:
-    if dataset_id in SAMPLE_IDS:
-        return _sample(dataset_id)[1]
-    query = project.owned(datasets, sa.select(chunks.c.content).join(datasets))
-    query = query.where(chunks.c.dataset_id == dataset_id).order_by(chunks.c.position)
-    with project.database.read() as connection:
-        if content := b"".join(connection.scalars(query)):
-            return content
-    raise _unknown(dataset_id)
+def columns_at(
+    project: Project, dataset: Dataset, places: Sequence[int], group: int | None = None
+) -> list[pl.Series]:
+    """Unnamed columns by position, of one of the table's `n_groups` runs of rows or of all."""
+    if dataset.id in SAMPLE_IDS:
+        need(PER_COLUMN_BYTE * 8 * dataset.n_rows * len(places))
+        table = fetch.picked(pl.scan_parquet(sample(dataset.id)[1]), places).collect()
+    else:
+        with _found(dataset.id):
+            table = fetch.fetch(project.database, dataset.id, dataset.n_bytes, places, group)
+    return [column.alias("") for column in table]
 
 
-def scan(project: Project, dataset_id: str) -> pl.LazyFrame:
-    # Jobs may store repetitive text as an enum, which is quicker to write.
-    return pl.scan_parquet(parquet_bytes(project, dataset_id)).cast({cs.enum(): pl.String})
+def n_groups(project: Project, dataset: Dataset) -> int:
+    if dataset.id in SAMPLE_IDS:
+        return 1
+    with _found(dataset.id):
+        return len(fetch.layout_of(project.database, dataset.id, dataset.n_bytes)[0].n_rows)
 
 
-def read(project: Project, dataset_id: str, names: Iterable[str | None]) -> dict[str, pl.Series]:
-    """The columns, by the names that the caller used for them.
+@contextlib.contextmanager
+def _found(dataset_id: str) -> Iterator[None]:
+    try:
+        yield
+    except files.Gone:
+        raise _unknown(dataset_id) from None
 
-    They are picked by position and left unnamed, since Polars reads "*" or "^a$" as a pattern.
-    """
+
+def read(
+    project: Project, dataset_id: str, names: Iterable[str | None], group: int | None = None
+) -> dict[str, pl.Series]:
+    """The columns, by the names that the caller used for them."""
     dataset = get(project, dataset_id)
     positions = {column.name: at for at, column in enumerate(dataset.columns)}
     wanted = {name: positions[dataset.column(name).name] for name in names if name is not None}
-    picks = [pl.nth(at).alias(str(place)) for place, at in enumerate(wanted.values())]
-    table = scan(project, dataset_id).select(picks).collect()
-    return {name: series.alias("") for name, series in zip(wanted, table, strict=True)}
+    columns = columns_at(project, dataset, [*wanted.values()], group)
+    return dict(zip(wanted, columns, strict=True))
 
 
 def numbers(project: Project, dataset_id: str, column: str) -> Floats:
@@ -161,16 +179,18 @@ def require_unheld(connection: sa.Connection, which: sa.ColumnElement[bool]) -> 
 
 
 def delete(connection: sa.Connection, dataset_id: str) -> None:
+    """Its file is left for `files.remove` or the sweep."""
     require_unheld(connection, datasets.c.id == dataset_id)
     connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
 
 
 @functools.cache
-def _sample(dataset_id: str) -> tuple[Dataset, bytes]:
+def sample(dataset_id: str) -> tuple[Dataset, bytes]:
     module = importlib.import_module(f"app.datasets.samples.{dataset_id.removeprefix('sample:')}")
     packed = pack(module.frame(), name=module.__doc__)
     description = packed.description.model_copy(update={"id": dataset_id, "created_at": None})
-    return description, b"".join(_pieces(packed.parquet))
+    packed.parquet.seek(0)
+    return description, packed.parquet.read()
 
 
 def _unknown(dataset_id: str) -> ApiError:
@@ -182,13 +202,6 @@ def _unknown(dataset_id: str) -> ApiError:
     )
 
 
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    file.seek(0)
-    return iter(functools.partial(file.read, _CHUNK_BYTES), b"")
-
-
 def digest(file: IO[bytes]) -> str:
-    sha256 = hashlib.sha256()
-    for piece in _pieces(file):
-        sha256.update(piece)
-    return sha256.hexdigest()
+    file.seek(0)
+    return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()

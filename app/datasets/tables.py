@@ -1,4 +1,4 @@
-"""Where datasets are kept."""
+"""Where datasets are described. Each one's Parquet is the file with its id."""
 
 import sqlalchemy as sa
 
@@ -26,13 +26,6 @@ datasets = sa.Table(
 )
 labelled_datasets = Labelled(datasets, "dataset_tags")
 
-chunks = sa.Table(
-    "dataset_chunks",
-    metadata,
-    sa.Column("dataset_id", sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
-    sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("content", sa.LargeBinary, nullable=False),
-)
 
 # An unfinished job holds its datasets against deletion.
 holds = sa.Table(

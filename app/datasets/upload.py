@@ -61,7 +61,7 @@ def keep(
         contents = reader_process.convert(file, parquet, options, memory_mb)
         tags = {key: value for key, _, value in (tag.partition(":") for tag in options.tag)}
         packed = store.label(parquet, contents, name, tags)
-        with project.database.write() as connection:
+        with store.staged(project.database, packed), project.database.write() as connection:
             if earlier := once.claim(connection, packed.description.id):
                 return earlier
             store.insert(connection, project, packed)

@@ -1,6 +1,10 @@
 """One way to read and one way to write, on SQLite and Postgres alike."""
 
+import errno
+import fcntl
+import os
 import secrets
+import shutil
 import sqlite3
 import threading
 import time
@@ -12,9 +16,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from app.infra import allowance
 from app.infra.settings import Settings
 
 _WAIT_SECONDS = 30
+# As many as a writer frees in one turn.
+_PAGES = 128
+_ROOM_FOR_THE_LOG = 8 * 2**20
 # A process that freezes inside a transaction must not keep its locks for ever.
 _BEGIN_ON_POSTGRES = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {500 * _WAIT_SECONDS}"
 
@@ -96,7 +104,7 @@ class Database:
         )
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
-        # SQLite's own wait for the write lock sleeps in steps; threads queue here instead.
+            self._line = (settings.data_dir / "writers.lock").open("ab")
         self._writers = threading.Semaphore(1 if self.is_sqlite else 10)
 
     def read(self) -> sa.Connection:
@@ -106,23 +114,49 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, durable once the block ends. Never nest one inside another."""
+        with self.turn(), self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_ON_POSTGRES)
+            yield connection
+        allowance.lift()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait in line to write, since SQLite's own wait sleeps in ever longer steps."""
         if not self._writers.acquire(timeout=_WAIT_SECONDS):
             raise sa.exc.TimeoutError("the database is too busy to write")
         try:
-            with self.engine.begin() as connection:
-                connection.exec_driver_sql(
-                    "BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_ON_POSTGRES
-                )
-                yield connection
+            if self.is_sqlite:
+                fcntl.flock(self._line, fcntl.LOCK_EX)
+            yield
         finally:
+            if self.is_sqlite:
+                fcntl.flock(self._line, fcntl.LOCK_UN)
             self._writers.release()
+
+    def require_room(self, n_bytes: int) -> None:
+        """On a disk that is quite full, SQLite could not even delete what has filled it."""
+        path = str(self.engine.url.database)
+        if self.is_sqlite and shutil.disk_usage(path).free < n_bytes + _ROOM_FOR_THE_LOG:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def checkpoint(self) -> None:
+        """Empty SQLite's log beside other writers, or one of them would do it in its turn."""
+        if self.is_sqlite:
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
 
     def scrub(self) -> None:
         """After a deletion, drop the copies that SQLite keeps in free pages and in its log.
 
-        Writers wait meanwhile, so it soon yields to a long reader, and a chore repeats it.
+        It soon yields to a long reader, and a chore repeats it.
         """
         if self.is_sqlite:
             path = str(self.engine.url.database)
             with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, 0.2)) as raw:
-                raw.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+                for _ in range(0, raw.execute("PRAGMA freelist_count").fetchall()[0][0], _PAGES):
+                    with self.turn():
+                        raw.executescript(f"PRAGMA incremental_vacuum({_PAGES})")
+                    self.checkpoint()
+                self.checkpoint()
+                with self.turn():
+                    raw.executescript("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -78,7 +78,7 @@ def describe_errors(errors: Sequence[Any]) -> str:
     return "; ".join(dict.fromkeys(messages))
 
 
-def _as_api_error(error: Exception) -> ApiError:
+def as_api_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
@@ -103,7 +103,7 @@ def _as_api_error(error: Exception) -> ApiError:
 
 
 async def problem_response(_request: Request, error: Exception) -> Response:
-    return _as_api_error(error).response()
+    return as_api_error(error).response()
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:

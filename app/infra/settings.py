@@ -23,6 +23,9 @@ class Settings(BaseSettings):
     concurrency: PositiveInt = min(CORES, 8)
     # Workers yield to requests where the two share a machine.
     worker_niceness: NonNegativeInt = 15
+    api_processes: PositiveInt = 1
+    side_processes: PositiveInt = 2
+    spares: bool = True
     allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
     lease_seconds: PositiveFloat = 30
     max_job_seconds: PositiveFloat = 6 * 3600

@@ -3,6 +3,7 @@
 The job offers a batch and gives up its worker. An answer queues it again, and it runs from the top.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NoReturn, TypeVar
@@ -21,7 +22,7 @@ from app.datasets.reading import ReadOptions, Table
 from app.infra.problems import ApiError, describe_errors
 from app.jobs import blobs, ledger, queries, views
 from app.jobs.context import JobContext
-from app.jobs.routes import DEFAULT_WAIT_SECONDS, Prefer, settled
+from app.jobs.routes import DEFAULT_WAIT_SECONDS, Prefer, once_settled
 from app.jobs.rows import JobRow, Status
 from app.jobs.waiting import seconds_to_wait
 from app.keys.router import guarded_router
@@ -87,12 +88,14 @@ def _parsed(
 def _store(project: Project, job: JobRow, number: int, outputs: bytes) -> JobRow:
     """Let the run go on. Repeating an answer changes nothing."""
     name = f"{ANSWERED}{number}"
-    with project.database.write() as connection:
+    database = project.database
+    with blobs.staged(database, outputs) as content, database.write() as connection:
         # The lock keeps a second answer out until this one is committed.
         ledger.lock(connection, job.id)
         stored = blobs.load(connection, job.id, name)
         if stored is None and ledger.resume(connection, job.id):
-            blobs.save(connection, job.id, name, stored := outputs, keep=True)
+            blobs.save(connection, job.id, name, content, keep=True)
+            stored = outputs
     job = queries.get(project, job.kind, job.id)
     if stored is None:
         raise _not_awaited(job)
@@ -123,6 +126,15 @@ class Exchange:
     """Checks an `answer_type` or a `Table`, and gives what the job will find under `ANSWERED`."""
 
 
+def _batch_response(exchange: Exchange, project: Project, as_csv: bool, job: JobRow) -> Response:
+    number, batch = _pending(project, job)
+    headers = {"X-Batch": str(number)}
+    if as_csv:
+        return csv_response(exchange.as_table(job, batch), f"batch-{number}", **headers)
+    body = to_json({"batch": number, **exchange.as_json(job, batch)})
+    return Response(body, headers=headers, media_type="application/json")
+
+
 def batches_router(exchange: Exchange) -> APIRouter:
     kind, singular = exchange.kind, exchange.kind.removesuffix("s")
     router = guarded_router(f"/v1/{kind}", kind)
@@ -134,7 +146,7 @@ def batches_router(exchange: Exchange) -> APIRouter:
         response_model=exchange.batch_type,
         responses={200: {"content": _CSV}},
     )
-    async def get_batch(
+    def get_batch(
         request: Request,
         project: ProjectDep,
         id: Text,
@@ -142,19 +154,10 @@ def batches_router(exchange: Exchange) -> APIRouter:
         prefer: Prefer = None,
     ) -> Response:
         """What an external model should do next. `X-Batch` has the batch's number too."""
-        job = await run_in_threadpool(queries.get, project, kind, id)
-        job = await settled(request, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS))
         as_csv = format == "csv" if format else "text/csv" in request.headers.get("accept", "")
-
-        def respond() -> Response:
-            number, batch = _pending(project, job)
-            headers = {"X-Batch": str(number)}
-            if as_csv:
-                return csv_response(exchange.as_table(job, batch), f"batch-{number}", **headers)
-            body = to_json({"batch": number, **exchange.as_json(job, batch)})
-            return Response(body, headers=headers, media_type="application/json")
-
-        return await run_in_threadpool(respond)
+        respond = functools.partial(_batch_response, exchange, project, as_csv)
+        job = queries.get(project, kind, id)
+        return once_settled(project, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS), respond)
 
     @router.put(
         "/{id}/batches/{batch}",
@@ -181,7 +184,7 @@ def batches_router(exchange: Exchange) -> APIRouter:
             return _store(project, job, batch, exchange.accept(job, offered, answer))
 
         job = await run_in_threadpool(store, await request.body())
-        job = await settled(request, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS))
-        return views.job_response(job)
+        seconds = seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS)
+        return once_settled(project, job, seconds, views.job_response)
 
     return router

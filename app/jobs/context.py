@@ -1,6 +1,7 @@
 """What a running analysis can do besides compute."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,6 +11,8 @@ from app.datasets import store as datasets
 from app.jobs import blobs, ledger
 from app.jobs.rows import JobRow
 from app.resources.project import Project
+
+Flush = Callable[[], None]
 
 
 class Stopped(BaseException):
@@ -41,6 +44,7 @@ class JobContext:
         self.run_part_here: Callable[[str], bytes] | None = None
         self._row = row
         self._unsaved: dict[str, tuple[bytes, bool]] = {}
+        self._datasets: list[datasets.Packed] = []
         self._writes: list[Callable[[sa.Connection], Any]] = []
 
     def progress(self, done: int | None = None, total: int | None = None) -> None:
@@ -66,18 +70,16 @@ class JobContext:
 
     def add_dataset(self, packed: datasets.Packed) -> str:
         """Store a table that lives as long as this job, and return its id."""
-        self.on_commit(
-            lambda connection: datasets.insert(connection, self.project, packed, self.id)
-        )
+        self._datasets.append(packed)
         return packed.description.id
 
     def checkpoint(self) -> None:
         """Make what was saved so far survive a crash."""
         if self._row is not None:
-            with self.database.write() as connection:
+            with self.transaction() as (connection, flush):
                 if not ledger.update_held(connection, self._row, **self.reported()):
                     raise Stopped
-                self.flush(connection)
+                flush()
             self.restart()
 
     def fan_out(self, parts: Mapping[str, int]) -> None:
@@ -103,11 +105,31 @@ class JobContext:
 
     def restart(self) -> None:
         self._unsaved.clear()
+        self._datasets.clear()
         self._writes.clear()
 
-    def flush(self, connection: sa.Connection, *, ending: bool = False) -> None:
-        for name, (content, keep) in self._unsaved.items():
-            if keep or not ending:
-                blobs.save(connection, self.id, name, content, keep=keep)
-        for write in self._writes:
-            write(connection)
+    @contextlib.contextmanager
+    def transaction(self, *, ending: bool = False) -> Iterator[tuple[sa.Connection, Flush]]:
+        """A transaction, and a function that adds this run's writes to it.
+
+        What is long is written ahead, so that other writers need not wait for it.
+        """
+        with contextlib.ExitStack() as ahead:
+            contents = {
+                name: (ahead.enter_context(blobs.staged(self.database, content)), keep)
+                for name, (content, keep) in self._unsaved.items()
+                if keep or not ending
+            }
+            for packed in self._datasets:
+                ahead.enter_context(datasets.staged(self.database, packed))
+
+            def flush() -> None:
+                for name, (content, keep) in contents.items():
+                    blobs.save(connection, self.id, name, content, keep=keep)
+                for packed in self._datasets:
+                    datasets.insert(connection, self.project, packed, self.id)
+                for write in self._writes:
+                    write(connection)
+
+            with self.database.write() as connection:
+                yield connection, flush

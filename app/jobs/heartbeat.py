@@ -83,5 +83,5 @@ class Heartbeat:
             with database.write() as connection:
                 ledger.fail(connection, self._job, breach)
             return False
-        with database.read() as connection:
+        with database.turn(), database.read() as connection:
             return ledger.extend(connection, self._job, lease, **self._context.reported())

@@ -10,7 +10,6 @@ from pydantic_core import to_json
 from app.datasets import store as datasets
 from app.infra.database import new_id, now
 from app.infra.problems import Problem
-from app.jobs import blobs
 from app.jobs.rows import JobRow, Status
 from app.jobs.tables import JOB_COLUMNS, holds, jobs
 from app.jobs.tables import blobs as blob_table
@@ -122,10 +121,8 @@ def add_parts(connection: sa.Connection, job: JobRow, parts: Mapping[str, int]) 
     connection.execute(jobs.update().where(jobs.c.id == job.id).values(pending_parts=len(rows)))
 
 
-def finish_part(connection: sa.Connection, part: JobRow, output: bytes) -> None:
-    """Hand a part's output to its parent, which the last part makes ready again."""
-    assert part.parent_id and part.part is not None
-    blobs.save(connection, part.parent_id, part.part, output)
+def finish_part(connection: sa.Connection, part: JobRow) -> None:
+    """The last part makes its parent ready again."""
     connection.execute(jobs.delete().where(jobs.c.id == part.id))
     front = sa.literal(front_of_queue(connection), jobs.c.ready_at.type)
     connection.execute(

@@ -11,13 +11,16 @@ import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.process import BaseProcess
 from multiprocessing.synchronize import Semaphore
+from typing import TYPE_CHECKING
 
 import psutil
 
 from app.infra.settings import Settings
-from app.jobs.runner import Runner
 
-MakeRunner = Callable[[Settings, Callable[[int], None]], Runner]
+if TYPE_CHECKING:
+    from app.jobs.runner import Runner
+
+MakeRunner = Callable[[Settings, Callable[[int], None]], "Runner"]
 
 _spawn = multiprocessing.get_context("spawn")
 _SHUTDOWN_SECONDS = 5
@@ -39,7 +42,7 @@ def _shut_down(*_details: object) -> None:
     sys.exit()
 
 
-def _exit_with_parent() -> None:
+def exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
@@ -50,7 +53,7 @@ def _exit_with_parent() -> None:
 def _work(make_runner: MakeRunner, settings: Settings, bell: Semaphore) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _shut_down)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     runner = make_runner(settings, functools.partial(_ring, bell))
     while True:
         runner.drain()
@@ -63,9 +66,7 @@ class LocalWorkers:
         self._make_runner = make_runner
         self._bell = _spawn.BoundedSemaphore(settings.concurrency)
         self._stopping = threading.Event()
-
-    def wake(self, count: int) -> None:
-        _ring(self._bell, count)
+        self.wake = functools.partial(_ring, self._bell)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from app.infra.allowance import PER_RESULT_BYTE, need
 from app.infra.problems import ApiError, not_found
 from app.jobs import blobs
 from app.jobs.rows import JobHeader, JobRow, Status
@@ -21,6 +22,7 @@ def get(project: Project, kind: str | None, job_id: str) -> JobRow:
     row = project.find(jobs, job_id, *_COLUMNS, "folded_name")
     if row is None or row.folded_name is None or kind not in (None, row.kind):
         raise _refusal(job_id, not_found(f"job in {kind} with id" if kind else "job", job_id))
+    need(PER_RESULT_BYTE * (len(row.spec) + len(row.result or "")))
     return JobRow(*row[:-1])
 
 

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from app.datasets import store as datasets
 from app.datasets.tables import datasets as dataset_table
+from app.infra import files
 from app.infra.database import Database, now
 from app.infra.problems import ApiError
 from app.infra.services import Services
 from app.jobs import ledger
 from app.jobs.rows import JobHeader, Status
-from app.jobs.tables import holds, jobs
+from app.jobs.tables import blobs, holds, jobs
 from app.resources.uses import uses
 from app.webhooks import outbox
 
@@ -44,7 +45,12 @@ def expire(own_tasks: Collection[str], services: Services) -> None:
         connection.execute(uses.delete().where(uses.c.id.in_(gone)))
     if days is not None:
         _delete_unused(database, now() - timedelta(days=days))
+    sweep_files(services)
     database.scrub()
+
+
+def sweep_files(services: Services) -> None:
+    files.sweep(services.database, [dataset_table.c.id, blobs.c.file_id])
 
 
 def _delete_unused(database: Database, cutoff: datetime) -> None:

@@ -2,6 +2,8 @@
 
 import asyncio
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Header, Request, Response
@@ -10,6 +12,7 @@ from pydantic import create_model
 
 from app.infra.database import UNAVAILABLE
 from app.infra.idempotency import Idempotent
+from app.infra.lanes import Lanes, Later
 from app.infra.paging import Page
 from app.jobs import ledger, queries, retention, views
 from app.jobs.analysis import Analysis
@@ -33,17 +36,39 @@ Prefer = Annotated[
 ]
 
 
-async def settled(request: Request, job: JobRow, seconds: float) -> JobRow:
-    """The job once it needs no worker any more, or as it is after `seconds`."""
+def once_settled(
+    project: Project, job: JobRow, seconds: float, respond: Callable[[JobRow], Response]
+) -> Response:
+    """Respond once the job needs no worker any more, or as it is after `seconds`.
+
+    Nothing of the request is held meanwhile. `respond` is a module's function, or a partial of one.
+    """
     if job.status not in ACTIVE or not seconds:
-        return job
+        return respond(job)
+    return Later(functools.partial(_wait, project, job, seconds, respond))
+
+
+async def _wait(
+    project: Project,
+    job: JobRow,
+    seconds: float,
+    respond: Callable[[JobRow], Response],
+    lanes: Lanes,
+) -> Response:
     try:
-        await request.app.state.watcher.wait(job.id, seconds)
-        project = Project(job.project, request.app.state.services)
-        return await run_in_threadpool(queries.get, project, job.kind, job.id)
+        await lanes.app.state.watcher.wait(job.id, seconds)
+        return await lanes.call(project.name, functools.partial(_afresh, project, job, respond))
     except (asyncio.CancelledError, *UNAVAILABLE):
         # A shutdown or an outage must not cost the caller the id of an accepted job.
-        return job
+        return respond(job)
+
+
+def _afresh(project: Project, job: JobRow, respond: Callable[[JobRow], Response]) -> Response:
+    return respond(queries.get(project, job.kind, job.id))
+
+
+def _created(job: JobRow) -> Response:
+    return views.job_response(job, 201 if job.finished_at else 202)
 
 
 def _after_change(request: Request, job: JobRow) -> Response:
@@ -64,11 +89,9 @@ def jobs_router(kind: str | None, job_model: Any) -> APIRouter:
         return views.page_response(*search_jobs(search, kind, status))
 
     @router.get("/{id}", name=f"get_{singular}", response_model=job_model)
-    async def get(
-        request: Request, project: ProjectDep, id: Text, prefer: Prefer = None
-    ) -> Response:
-        job = await run_in_threadpool(queries.get, project, kind, id)
-        return views.job_response(await settled(request, job, seconds_to_wait(prefer, 0)))
+    def get(project: ProjectDep, id: Text, prefer: Prefer = None) -> Response:
+        job = queries.get(project, kind, id)
+        return once_settled(project, job, seconds_to_wait(prefer, 0), views.job_response)
 
     @router.patch("/{id}", name=f"relabel_{singular}", response_model=job_model)
     def relabel(request: Request, project: ProjectDep, id: Text, labels: Labels) -> Response:
@@ -90,6 +113,7 @@ def jobs_router(kind: str | None, job_model: Any) -> APIRouter:
         job = queries.get(project, kind, id)
         with project.database.write() as connection:
             retention.delete(connection, project.name, job)
+        retention.sweep_files(project.services)
         project.database.scrub()
 
     return router
@@ -119,8 +143,7 @@ def analysis_router(analysis: Analysis[Any, Any]) -> APIRouter:
         prefer: Prefer = None,
     ) -> Response:
         job = await run_in_threadpool(submit, project, analysis, spec, await request.body(), once)
-        job = await settled(request, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS))
-        return views.job_response(job, 201 if job.finished_at else 202)
+        return once_settled(project, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS), _created)
 
     # Submitting comes first on the documentation page.
     router.routes.insert(0, router.routes.pop())

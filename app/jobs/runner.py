@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-import sqlalchemy as sa
-
 from app.infra import logs
+from app.infra.allowance import TooLarge
 from app.infra.database import UNAVAILABLE
 from app.infra.problems import ApiError, Problem, problem
 from app.infra.services import Services
@@ -41,7 +40,7 @@ def attempt(work: Callable[[], T]) -> T | Problem:
         return error.problem
     except MemoryError:
         return OUT_OF_MEMORY
-    except UNAVAILABLE:
+    except (*UNAVAILABLE, TooLarge):
         raise
     except Exception:
         log.exception("job failed")
@@ -118,11 +117,11 @@ class Runner:
             return suspended
 
     def _commit(self, job: JobRow, context: JobContext, outcome: Outcome) -> None:
-        def store() -> None:
-            with self._database.write() as connection:
-                _store(connection, job, context, outcome)
-
-        if error := attempt(store):
+        if isinstance(outcome, Problem):
+            error: Problem | None = outcome
+        else:
+            error = attempt(lambda: _store(job, context, outcome))
+        if error:
             with self._database.write() as connection:
                 ledger.fail(connection, job, error)
         elif isinstance(outcome, Suspended):
@@ -130,21 +129,18 @@ class Runner:
             self._services.wake(len(outcome.parts) - 1)
 
 
-def _store(
-    connection: sa.Connection,
-    job: JobRow,
-    context: JobContext,
-    outcome: Outcome,
-) -> None:
-    if isinstance(outcome, Problem):
-        ledger.fail(connection, job, outcome)
-    elif ledger.update_held(connection, job, lease_until=None, **context.reported()):
-        context.flush(connection, ending=isinstance(outcome, Success))
-        if isinstance(outcome, Success):
-            ledger.end(connection, job.id, outcome)
-        elif isinstance(outcome, bytes):
-            ledger.finish_part(connection, job, outcome)
-        elif outcome.parts:
-            ledger.add_parts(connection, job, outcome.parts)
-        else:
-            ledger.await_input(connection, job.id)
+def _store(job: JobRow, context: JobContext, outcome: Success | bytes | Suspended) -> None:
+    if isinstance(outcome, bytes):
+        # A part saves under its parent's id.
+        context.save(job.part or "", outcome)
+    with context.transaction(ending=isinstance(outcome, Success)) as (connection, flush):
+        if ledger.update_held(connection, job, lease_until=None, **context.reported()):
+            flush()
+            if isinstance(outcome, Success):
+                ledger.end(connection, job.id, outcome)
+            elif isinstance(outcome, bytes):
+                ledger.finish_part(connection, job)
+            elif outcome.parts:
+                ledger.add_parts(connection, job, outcome.parts)
+            else:
+                ledger.await_input(connection, job.id)

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from app import __version__
 from app.datasets import store as datasets
-from app.infra import logs
+from app.infra import allowance, logs
 from app.infra.database import new_id, now
 from app.infra.idempotency import IdempotentRequest, sha256
 from app.infra.masking import WITH_SECRETS
@@ -29,6 +29,8 @@ from app.resources.labels import name_values
 from app.resources.project import Project
 from app.resources.references import references_in
 
+# Whatever needs more than this is the workers' to check and to run.
+_QUICK_BYTES = 2**29
 _INSERT = jobs.insert().returning(*JOB_COLUMNS)
 
 log = logging.getLogger(__name__)
@@ -52,7 +54,6 @@ def submit(
         check_url(services.settings, spec.webhook.url)
     named = list(references_in(spec))
     inputs = {own: datasets.get(project, own).sha256 for own in named if own.kind == "datasets"}
-    analysis.check(spec, project)
     for reference in named:
         uses.note(project, reference)
     provenance = {"request": _request_hash(spec, body), "datasets": inputs, "versions": _versions()}
@@ -63,19 +64,25 @@ def submit(
     logs.job_id.set(row["id"])
     context = JobContext(project, row["id"])
     # Quick work is done first, so that bad input is a plain 422 and the job costs one commit.
-    if is_quick := analysis.is_quick(spec, project):
-        row |= _run_here(analysis, spec, context) | {"started_at": row["created_at"]}
-    with project.database.write() as connection:
+    is_quick = False
+    with allowance.at_most(_QUICK_BYTES):
+        analysis.check(spec, project)
+        if analysis.is_quick(spec, project):
+            row |= _run_here(analysis, spec, context) | {"started_at": row["created_at"]}
+            is_quick = True
+    if not is_quick:
+        context.restart()
+        context.save(REQUEST_BLOB, body)
+    with context.transaction(ending=is_quick) as (connection, flush):
         if not (earlier := once.claim(connection, row["id"])):
             if not is_quick:
                 _require_room(connection, services.settings.max_queued_jobs)
             job = JobRow(**connection.execute(_INSERT, row).one()._mapping)
             labelled_jobs.index(connection, project, job.id, job.tags)
+            flush()
             if is_quick:
-                context.flush(connection, ending=True)
                 ledger.announce_end(connection, job)
             else:
-                blobs.save(connection, job.id, REQUEST_BLOB, body)
                 datasets.hold(connection, job.id, inputs)
                 ledger.hold(connection, job, {own for own in named if own.kind != "datasets"})
     if earlier:

@@ -59,6 +59,8 @@ blobs = sa.Table(
     # Whether it outlives the job's end.
     sa.Column("keep", sa.Boolean, nullable=False),
     sa.Column("content", sa.LargeBinary, nullable=False),
+    # Long content is a file instead.
+    sa.Column("file_id", sa.String, index=True),
 )
 
 # An unfinished job holds the results that it builds on against deletion.

@@ -42,8 +42,8 @@ class RateLimit:
         self._buckets[key] = (tokens - 1, moment)
 
 
-async def admit(request: Request, scopes: Sequence[Scope]) -> None:
-    """Let in a key with any of the scopes, and note whose it is."""
+async def admit(request: Request, scopes: Sequence[Scope]) -> str:
+    """Let in a key with any of the scopes, and return its project."""
     key = _presented_key(request)
     database = request.app.state.services.database
     # A read of SQLite never waits, and is quicker than the hop to a thread.
@@ -67,6 +67,7 @@ async def admit(request: Request, scopes: Sequence[Scope]) -> None:
         raise ApiError(403, "insufficient_scope", f"This needs a key with the {scopes[0]} scope.")
     request.state.access = access
     request.app.state.rate_limit.spend(key if access.keys_exist else "")
+    return access.project
 
 
 def _presented_key(request: Request) -> str:

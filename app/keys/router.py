@@ -1,7 +1,7 @@
 """The router that every protected route is declared on."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, cast
 
 from fastapi import APIRouter, Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
@@ -10,7 +10,8 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import MutableHeaders
 
-from app.infra.middleware import MAX_JSON_BYTES
+from app.infra.middleware import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
+from app.infra.side import REPLAY
 from app.keys.guard import admit
 from app.keys.store import Scope
 from app.risk.core import InputError, listed, named
@@ -28,10 +29,14 @@ def needs(scope: Scope, *others: Scope) -> dict[str, Any]:
 class _ParsedRequest(Request):
     """Hands FastAPI a body validated straight from its bytes, which is several times faster."""
 
-    def __init__(self, request: Request, body: bytes, model: type[BaseModel]) -> None:
-        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+    def __init__(self, request: Request, body: bytes, model: Any) -> None:
         super().__init__(request.scope, request.receive)
         self._body = body
+        if isinstance(model, type) and issubclass(model, BaseModel):
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            self._parse(body, model)
+
+    def _parse(self, body: bytes, model: type[BaseModel]) -> None:
         # Parsed, a value takes many times the two bytes that it may take here.
         if len(body) > _MOST_FIELDS and (
             body.count(b":") > _MOST_FIELDS or body.count(b",") > _MOST_VALUES
@@ -65,15 +70,23 @@ class GuardedRoute(APIRoute):
         known = {each.alias for each in parameters if not isinstance(each.field_info, elsewhere)}
 
         async def guarded(request: Request) -> Response:
-            await admit(request, self._scopes)
+            async def answer(body: bytes) -> Response:
+                return await handle(_ParsedRequest(request, body, model))
+
+            if replay := request.scope.get(REPLAY):
+                return cast(Response, await replay.keep(answer))
+            project, lanes = await admit(request, self._scopes), request.app.state.lanes
+            lanes.count_in(request, project)
             # A mistyped filter would otherwise answer as if it had been applied.
             if unknown := sorted(request.query_params.keys() - known):
                 choice = f"use {listed(sorted(known), 20)}" if known else "this route takes none"
                 detail = f"Unknown query parameter {named(unknown, 5)}; {choice}."
                 raise InputError("invalid_request", detail)
-            if isinstance(model, type) and issubclass(model, BaseModel):
-                request = _ParsedRequest(request, await request.body(), model)
-            return await handle(request)
+            if self.max_body_size == MAX_UPLOAD_BYTES:
+                # An upload goes from the disk to a reader, and takes turns of its own.
+                return await handle(request)
+            is_push = self._scopes[0] == Scope.INGEST
+            return cast(Response, await lanes.answer(request, project, answer, is_push=is_push))
 
         return guarded
 

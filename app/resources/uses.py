@@ -28,7 +28,8 @@ def note(project: Project, id: str) -> None:
 
 @functools.lru_cache(maxsize=4096)
 def _note_once(project: Project, id: str, _period: float) -> None:
-    with project.database.write() as connection:
+    # A single statement, since a request that has stored only this can still be done over.
+    with project.database.turn(), project.database.read() as connection:
         record(connection, id)
 
 

@@ -60,7 +60,7 @@ def test_keys_guard_every_route_by_scope_until_revoked(tmp_path):
             headers = {"Authorization": f"Bearer {keys[scope]}"}
             return client.request(method, path, headers=headers, **options).status_code
 
-        routes = list(iter_route_contexts(create_app(Settings(data_dir=tmp_path)).routes))
+        routes = list(iter_route_contexts(create_app(Settings(data_dir=tmp_path), print).routes))
         assert len(routes) > 80
         open_to_ingest = []
         for route in (route for route in routes if route.path not in OPEN):

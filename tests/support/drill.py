@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 from tests.support.mock_server import mock_server
-from tests.support.stack import TOY_COMMAND, Stack, wait_until
+from tests.support.stack import TOY_COMMAND, Stack, is_gone, wait_until
 
 LEASE_SECONDS = 3
 PARTS = 4
@@ -83,11 +83,6 @@ def restart(stack, name, how):
     """Stop a process alone: whatever it started must go by itself."""
     family = stack.children(name)
     stack.stop(name, how)
-
-    def is_gone(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return process.status() == psutil.STATUS_ZOMBIE
-        return True
 
     wait_until(lambda: all(map(is_gone, family)), seconds=20)
     getattr(stack, f"start_{name}")()

@@ -52,6 +52,12 @@ def wait_until(condition, seconds=60, pause=0.05):
     return value
 
 
+def is_gone(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 class Client(httpx.Client):
     def finish(self, response, seconds=300):
         """The job that a response describes, once it has ended or awaits input."""
@@ -90,6 +96,7 @@ class Stack:
         self.url = f"http://127.0.0.1:{self.port}"
         # Workers at their usual low priority would starve beside other tests.
         defaults = {"data_dir": self.folder / "data", "concurrency": 2, "worker_niceness": 0}
+        defaults["spares"] = False
         self.settings = {**defaults, **settings}
         if backend == "celery":
             self.settings = {

@@ -86,7 +86,7 @@ def score_stored_dataset(
     if answer is None:
         card = stored_card(project, id)
         packed, scored = score_dataset(project, card, body, _recalibration(project, id, body))
-        with project.database.write() as connection:
+        with datasets.staged(project.database, packed), project.database.write() as connection:
             if (answer := once.claim(connection, scored.model_dump_json())) is None:
                 datasets.insert(connection, project, packed)
     if answer is not None:

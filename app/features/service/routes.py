@@ -1,11 +1,14 @@
 """Health, readiness, metrics and the home page."""
 
+import os
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import REGISTRY, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 from app.features.service.report import report
 from app.infra.problems import ApiError
@@ -35,6 +38,11 @@ def get_readiness(request: Request) -> dict[str, str]:
     return {"status": "ready"}
 
 
+def _counted() -> Collector:
+    """What this process has counted, with the others of the same `serve`."""
+    return MultiProcessCollector(None) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else REGISTRY
+
+
 def service_router(features: Sequence[Feature]) -> APIRouter:
     router = guarded_router("", "service")
     collectors = [collect for feature in features for collect in feature.metrics]
@@ -50,7 +58,7 @@ def service_router(features: Sequence[Feature]) -> APIRouter:
         with project.database.read() as connection:
             stored = [*upkeep.metrics(connection)]
             stored += [metric for collect in collectors for metric in collect(connection, whose)]
-        snapshot: Any = SimpleNamespace(collect=lambda: [*REGISTRY.collect(), *stored])
+        snapshot: Any = SimpleNamespace(collect=lambda: [*_counted().collect(), *stored])
         return Response(generate_latest(snapshot), media_type="text/plain; version=0.0.4")
 
     @router.get("/", **render.documented("text/html"))

@@ -1,0 +1,76 @@
+"""Heavy work is done in a side process, with the answers that light work gets."""
+
+import io
+import json
+import signal
+import uuid
+
+import numpy as np
+import polars as pl
+import psutil
+
+from tests.support.stack import Client, Stack, default_project, is_gone, wait_until
+
+PADDING = b" " * 500_000
+VALUES = np.random.default_rng(0).exponential(size=2000).tolist()
+
+
+def post(client, path, body, padding=PADDING, **headers):
+    return client.post(path, content=json.dumps(body).encode() + padding, headers=headers)
+
+
+def test_a_long_body_gets_the_same_answers(client):
+    light, heavy = (
+        post(client, "/v1/tail-fits", {"values": VALUES}, own) for own in (b"", PADDING)
+    )
+    assert (heavy.status_code, heavy.json()["result"]) == (201, light.json()["result"])
+    assert heavy.headers["location"] == heavy.json()["links"]["self"]
+    light, heavy = (post(client, "/v1/tail-fits", {"values": ["1"]}, own) for own in (b"", PADDING))
+    assert (heavy.status_code, heavy.json()) == (422, light.json())
+
+    once, queued = {"Idempotency-Key": uuid.uuid4().hex}, {"values": VALUES, "group": [1, 2] * 1000}
+    first, again = (post(client, "/v1/tail-fits", queued, Prefer="wait=60", **once) for _ in "ab")
+    assert (first.status_code, first.json()["status"]) == (201, "succeeded")
+    assert again.json() == first.json()
+
+
+def test_a_large_table_is_fitted_and_streamed_whole(client):
+    rng, n = np.random.default_rng(0), 300_000
+    codes = pl.Series(["7", "12"]).gather(rng.integers(2, size=n))
+    table = pl.DataFrame({"x": rng.exponential(size=n), "code": codes})
+    path = f"/v1/datasets/{(dataset := client.upload(table))}"
+    assert client.run("tail-fits", {"dataset": dataset, "column": "x"})["result"]["n"] == n
+    parquet, csv = (
+        client.get(f"{path}/download?format={own}").content for own in ("parquet", "csv")
+    )
+    assert pl.read_parquet(io.BytesIO(parquet)).equals(table)
+    assert pl.read_csv(csv).equals(table.with_columns(code="'" + codes))
+    assert client.delete(path).status_code == 204
+
+
+def test_several_processes_count_together_replace_their_sides_and_end_with_serve():
+    with Stack(api_processes=2, concurrency=1) as stack:
+        client = stack.client
+        wait_until(lambda: stack.log("api").count('"ready"') == 2)
+        before = stack.children("api")
+        assert post(client, "/v1/tail-fits", {"values": VALUES}).status_code == 201
+        (side,) = set(stack.children("api")) - set(before)
+        side.kill()
+        wait_until(lambda: side.status() == psutil.STATUS_ZOMBIE)
+        assert post(client, "/v1/tail-fits", {"values": VALUES}).status_code == 201
+
+        # With one process stopped, the other takes every new connection.
+        first = next(own for own in before if own.children())
+        with default_project(**stack.settings).database.turn():
+            first.suspend()
+        spec = {"values": VALUES, "group": [1, 2] * 1000}
+        with Client(base_url=stack.url, timeout=60, trust_env=False) as second:
+            created = second.post("/v1/tail-fits", json=spec, headers={"Prefer": "wait=60"})
+            assert created.status_code == 201
+            counted = 'count{method="POST",route="/v1/tail-fits",status="201"} 3.0'
+            assert counted in second.get("/metrics").text
+        first.resume()
+
+        family = stack.children("api")
+        stack.stop("api", signal.SIGKILL)
+        wait_until(lambda: all(map(is_gone, family)), seconds=20)
