@@ -886,6 +886,8 @@ class Ranking(Record):
     bootstrap: RankAgreement | None
     unranked: list[UnrankedGroup]
     """Groups of a dataset with no usable tail."""
+    paired: list[list[str]]
+    """The sets that were resampled together."""
 
 
 class Recalibration(Record):

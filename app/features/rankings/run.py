@@ -39,7 +39,7 @@ def _alternative(given: AlternativeSpec, spec: RankingSpec, project: Project) ->
             return from_fit(name, fit, spec, basis)
         if given.assessment is not None:
             return from_values(name, one_error_per_row(project, given.assessment), spec, basis)
-        return from_values(name, load_values(given, project), spec, basis)
+        return from_values(name, load_values(given, project), spec, basis, given.dataset)
     except InputError as error:
         raise InputError(error.code, f"Alternative {name!r}: {error.detail}") from None
 

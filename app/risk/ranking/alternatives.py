@@ -10,6 +10,7 @@ from app.risk.core import Floats, InputError, Result
 from app.risk.ranking import components
 from app.risk.ranking.components import LOG_SCALE, RATE, SHAPE
 from app.risk.ranking.options import Basis, RankingOptions
+from app.risk.ranking.pairing import Influence, influence_of
 from app.risk.tails import (
     Sample,
     Series,
@@ -63,6 +64,8 @@ class Alternative:
     """The standard error that the SD allows for; with 0 it is the GPD's own."""
     compared: int = 1
     """How many alternatives the ranking has, each with its chance of a freak shape."""
+    influence: Influence | None = None
+    """Of its rows, if it may be paired with others."""
 
     @property
     def is_fitted(self) -> bool:
@@ -104,8 +107,16 @@ class Alternative:
         return self.measures(summaries)
 
 
-def from_values(name: str, values: Floats, options: RankingOptions, basis: Basis) -> Alternative:
-    """NaN is missing. The values are in order of time, if they have one."""
+def from_values(
+    name: str, values: Floats, options: RankingOptions, basis: Basis, table: str | None = None
+) -> Alternative:
+    """NaN is missing. `table` names where the values are a column, if they are one."""
+    alternative = _from_series(name, values, options, basis)
+    return replace(alternative, influence=influence_of(values, options, table))
+
+
+def _from_series(name: str, values: Floats, options: RankingOptions, basis: Basis) -> Alternative:
+    """The values are in order of time, if they have one."""
     series = prepare(values, _AUTOMATIC, None, None, True)
     n, fit = len(series.values), options.form == "gpd"
     place = max(n - 1 - max(round(options.tail_fraction * n), _LEAST_EXCEEDANCES), 0)

@@ -34,5 +34,10 @@ class RankingOptions(Spec):
     )
     form: Form = Field("gpd", description="`empirical` takes the values as they are, unfitted.")
     bootstrap: int = Field(10_000, strict=True, ge=0, le=100_000, description="Replicates.")
+    paired: Literal["auto"] | bool = Field(
+        "auto",
+        description="Resample alternatives with as many values together, as errors on the same "
+        "rows. `auto` does, unless the values are in order of size.",
+    )
     confidence: Confidence = 0.95
     seed: Seed = 0

@@ -45,3 +45,4 @@ class Ranking(Findings):
     intervals: list[RankInterval] | None = Field(description="null if too many to list.")
     bootstrap: RankAgreement | None
     unranked: list[UnrankedGroup] = Field(description="Groups of a dataset with no usable tail.")
+    paired: list[list[str]] = Field([], description="The sets that were resampled together.")

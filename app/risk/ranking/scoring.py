@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from app.risk.core import Floats, InputError, Ints, Progress, unwatched
-from app.risk.ranking import cautions, stability, tradeoff
+from app.risk.ranking import cautions, pairing, stability, tradeoff
 from app.risk.ranking.alternatives import Alternative
 from app.risk.ranking.aras import DecisionMatrix, ranks
 from app.risk.ranking.components import RATE
 from app.risk.ranking.options import Basis, RankingOptions
+from app.risk.ranking.pairing import Influence
 from app.risk.ranking.results import RankedAlternative, Ranking, UnrankedGroup
 
 _COLUMNS = {"mean_sd": [0, 1], "mean_var": [0, 2]}
@@ -42,9 +43,10 @@ def rank(
     switches = tradeoff.find_switches(names, levels)
 
     spreads = agreement = None
+    paired = pairing.paired_sets([each.influence for each in alternatives])
     if options.bootstrap and any(each.values is not None for each in alternatives):
         spreads = stability.spreads(
-            *_bootstrap(alternatives, options, progress), options.confidence
+            *_bootstrap(alternatives, paired, options, progress), options.confidence
         )
         agreement = stability.agreement(names, places, spreads, options.bootstrap)
     ranking = Ranking(
@@ -73,6 +75,7 @@ def rank(
         intervals=tradeoff.orders_between(names, levels, switches),
         bootstrap=agreement,
         unranked=list(unranked),
+        paired=[[names[at] for at in members] for members in paired],
     )
     return ranking.warned(*cautions.about(ranking))
 
@@ -94,6 +97,7 @@ def _places(scores: Floats, shapes: Floats) -> Ints:
 
 def _bootstrap(
     alternatives: Sequence[Alternative],
+    paired: Sequence[dict[int, Influence]],
     options: RankingOptions,
     progress: Progress,
 ) -> tuple[Floats, Ints]:
@@ -107,10 +111,17 @@ def _bootstrap(
         raise InputError("too_many_replicates", detail)
     # Each criterion is contiguous, since sums across a last axis of two are slow.
     drawn = np.empty((3, len(alternatives), count))
-    generators = np.random.default_rng(options.seed).spawn(len(alternatives))
-    for index, (alternative, rng) in enumerate(zip(alternatives, generators, strict=True)):
+    seeds = np.random.SeedSequence(options.seed).spawn(len(alternatives))
+    # With common random numbers, the luck of the draws is no difference between paired ones.
+    leaders = {place: min(members) for members in paired for place in members}
+    for index, alternative in enumerate(alternatives):
         progress(index, len(alternatives))
+        rng = np.random.default_rng(seeds[leaders.get(index, index)])
         drawn[:, index] = alternative.replicates(count, rng).T[[*_COLUMNS[options.measure], 3]]
+    weight = 0.5 if options.theta == "auto" else options.theta
+    for members in paired:
+        places, rng = [*members], np.random.default_rng(seeds[max(members)])
+        drawn[:, places] = pairing.couple(drawn[:, places], weight, members.values(), rng)
     # A replicate may fall to zero or below, which is simply the least risky that it can be.
     table, weights = _weighed(drawn[:2].clip(1e-300).T, options.theta)
     scores = table.scores(weights)

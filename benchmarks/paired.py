@@ -1,0 +1,58 @@
+"""Paired comparisons and rankings: how often they call one model worse, rightly and wrongly.
+
+python -m benchmarks.paired [tables per case]
+
+Two models share a part of each row's miss. The second one's misses are then scaled up, or not.
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from app.risk.assessment.comparison import compare
+from app.risk.assessment.row_errors import RowErrors
+from app.risk.ranking import RankingOptions, from_values, rank
+from benchmarks.common import print_table
+
+N, SURE = 2000, 0.95
+OPTIONS = RankingOptions(bootstrap=200)
+
+
+def errors(freedom, correlation, scale, rng):
+    """Of a bivariate t, so that both models find the same rows hard."""
+    shared, *own = rng.normal(size=(3, N))
+    misses = correlation**0.5 * shared + (1 - correlation) ** 0.5 * np.array(own)
+    return np.abs(misses) * np.sqrt(freedom / rng.chisquare(freedom, N)) * [[1], [scale]]
+
+
+def chances(pair):
+    """That the second is worse, by a comparison, a paired ranking and an unpaired one."""
+    rows, models = np.arange(N), [RowErrors(N) for _ in pair]
+    for model, own in zip(models, pair, strict=True):
+        model.add(rows, own, own)
+    (comparison,) = compare("ab", models, rows, 0.95, 0)
+    named = dict(zip("ab", pair, strict=True))
+    alternatives = [from_values(name, own, OPTIONS, "level") for name, own in named.items()]
+    apart = [replace(each, influence=None) for each in alternatives]
+    rankings = (rank(own, OPTIONS, "level") for own in (alternatives, apart))
+    riskiest = [each.alternatives[1].bootstrap.probability_riskiest for each in rankings]
+    return [comparison.probability_worse, *riskiest]
+
+
+def main(tables):
+    rng, rows = np.random.default_rng(0), []
+    for freedom, correlation in [(30, 0.5), (30, 0.99), (4, 0), (4, 0.9), (4, 0.999), (4, 1)]:
+        cells = []
+        for scale, count in ((1, tables), (1.05, tables // 4)):
+            found = np.array(
+                [chances(errors(freedom, correlation, scale, rng)) for _ in range(count)]
+            )
+            cells.append(" / ".join(f"{share:.1%}" for share in (found > SURE).mean(axis=0)))
+        rows.append([f"t({freedom})", correlation, *cells])
+    title = f"Called worse with over {SURE:.0%}: comparison / paired ranking / unpaired ranking"
+    print_table(title, ["Misses", "Shared", "Equally good", "5% worse"], rows)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
