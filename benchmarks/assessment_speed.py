@@ -1,6 +1,6 @@
 """Whole assessments through HTTP against plain scikit-learn loops.
 
-python -m benchmarks.assessment_speed [forest] [linear] [memory]
+python -m benchmarks.assessment_speed [forest] [own] [linear] [memory]
 
 A plain loop's rounds all cost the same, so a tenth of its 200 are timed, after one to warm up.
 """
@@ -16,6 +16,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from tailgauge_client import Client
 
 from app.risk.assessment.splits import Splitter
 from benchmarks.common import duration, print_table
@@ -25,7 +26,7 @@ from tests.support.stack import Stack
 ROUNDS, TIMED = 200, 20
 ROWS, FEATURES = 100_000, 50
 DIABETES = {"dataset": "sample:diabetes", "target": "target"}
-HEADER = ["Assessment", "RoundCount", "Tailgauge", "Plain loop", "Faster by", "Target"]
+HEADER = ["Assessment", "Rounds", "Tailgauge", "Plain loop", "Faster by", "Target"]
 
 
 def plain_loop_seconds(model, x, y):
@@ -60,6 +61,18 @@ def forest(client):
     print(f"\n1 in 1,000: {ours:.1f} against {theirs:.1f}, {ours / theirs - 1:+.1%} (target 5%).")
 
 
+def own(client):
+    """The first call also starts the processes that train."""
+    x, y = load_diabetes(return_X_y=True)
+    plain, rows = plain_loop_seconds(RandomForestRegressor(), x, y), []
+    with Client(str(client.base_url), trust_env=False, progress=False) as tg:
+        for seed, name in enumerate(["first call", "second call", "third call"]):
+            started = time.perf_counter()
+            rounds = tg.assess(RandomForestRegressor(), x, y, seed=seed).result.rounds
+            rows.append(row(name, rounds, time.perf_counter() - started, plain, "5x"))
+    print_table("scikit-learn's own default forest, through the Python client", HEADER, rows)
+
+
 def large_table(client):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(ROWS, FEATURES))
@@ -87,14 +100,13 @@ def linear(client):
 
 
 def memory():
+    """Each in a new worker, since allocators keep some of what an earlier job has freed."""
     rows = []
-    with Stack(concurrency=1) as stack:
-        client = stack.client
-        spec = {**large_table(client)[2], "model": {"type": "ridge"}}
-        for rounds in (ROUNDS, 5 * ROUNDS, 10 * ROUNDS):
-            job = client.post(
-                "/v1/assessments", json={**spec, "rounds": rounds}, headers={"Prefer": "wait=0"}
-            ).json()
+    for rounds in (ROUNDS, 10 * ROUNDS):
+        with Stack(concurrency=1) as stack:
+            client = stack.client
+            spec = {**large_table(client)[2], "model": {"type": "ridge"}, "rounds": rounds}
+            job = client.post("/v1/assessments", json=spec, headers={"Prefer": "wait=0"}).json()
             sizes = []
             while job["finished_at"] is None:
                 sizes += [worker.memory_info().rss for worker in stack.children("api")]
@@ -103,11 +115,11 @@ def memory():
             kept = client.get(f"/v1/datasets/{job['result']['errors_dataset']}").json()["n_rows"]
             rows.append([rounds, f"{kept:,}", f"{max(sizes) / 2**20:.0f} MB"])
     title = f"Memory, ridge on {ROWS:,} by {FEATURES} (target: no growth)"
-    print_table(title, ["RoundCount", "Errors kept", "Worker's peak"], rows)
+    print_table(title, ["Rounds", "Errors kept", "Worker's peak"], rows)
 
 
 def main(parts):
-    if timings := [part for part in (forest, linear) if part.__name__ in parts]:
+    if timings := [part for part in (forest, own, linear) if part.__name__ in parts]:
         with Stack() as stack:
             # Workers import scikit-learn with their first job.
             for _ in range(2):
@@ -119,4 +131,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["forest", "linear", "memory"])
+    main(sys.argv[1:] or ["forest", "own", "linear", "memory"])

@@ -1,10 +1,12 @@
 """Every error of every round as a dataset, by way of the disk so that none is held for long."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from app.datasets import store as datasets
 from app.datasets.description import Contents, DatasetColumn
@@ -14,9 +16,8 @@ from app.risk.core import Ints
 _ERRORS_PER_FILE = 250_000
 # In longer groups Polars spends most of its time on a dictionary of rows that saves nothing.
 _ROWS_PER_GROUP = 50_000
-_COLUMNS = [
-    DatasetColumn(name=name, type="number", n_missing=0) for name in ("round", "row", "error")
-]
+_SCHEMA = pl.Schema({"round": pl.Int32, "row": pl.Int32, "error": pl.Float64})
+_COLUMNS = [DatasetColumn(name=name, type="number", n_missing=0) for name in _SCHEMA]
 
 
 class ErrorFiles:
@@ -38,7 +39,13 @@ class ErrorFiles:
     def pack(self, model: int) -> datasets.Packed:
         if self._waiting:
             self._flush()
-        table = pl.scan_ipc(self._files, glob=False).select("round", "row", error=str(model))
+
+        def pieces(*_pushed_down: object) -> Iterator[pl.DataFrame]:
+            for file in self._files:
+                yield pl.read_ipc(file.read_bytes()).select("round", "row", error=str(model))
+
+        # A scan of all the files would read far ahead of the writer, and hold what it has read.
+        table = register_io_source(pieces, schema=_SCHEMA)
         parquet = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the result)
         table.sink_parquet(
             parquet, compression="lz4", statistics=False, row_group_size=_ROWS_PER_GROUP
