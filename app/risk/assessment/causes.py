@@ -12,23 +12,23 @@ _WORST_ROWS = 20
 _FEATURES_SHOWN = 50
 
 
-def worst_rows(validation: CrossValidation, record: RowErrors) -> list[WorstRow]:
-    tested = record.tested
-    errors = record.mean_error[tested]
+def worst_rows(validation: CrossValidation, row_errors: RowErrors) -> list[WorstRow]:
+    tested = row_errors.tested
+    errors = row_errors.mean_error[tested]
     rows = tested[errors >= np.sort(errors)[-_WORST_ROWS:][0]]
-    rows = rows[np.argsort(-record.mean_error[rows], kind="stable")[:_WORST_ROWS]]
-    sds = np.sqrt(record.predicted_variance[rows])
+    rows = rows[np.argsort(-row_errors.mean_error[rows], kind="stable")[:_WORST_ROWS]]
+    sds = np.sqrt(row_errors.predicted_variance[rows])
     return [
         WorstRow(
             row=validation.positions[row],
             file_row=validation.labels.file_row(validation.positions[row]),
             id=validation.labels.id(validation.positions[row]),
-            error=record.mean_error[row],
-            max_error=record.max_error[row],
-            times_tested=record.counts[row],
+            error=row_errors.mean_error[row],
+            max_error=row_errors.max_error[row],
+            times_tested=row_errors.counts[row],
             actual=validation.outcome.cell(validation.outcome.values[row]),
-            predicted=record.mean_predicted[row],
-            predicted_sd=sd if record.counts[row] > 1 else None,
+            predicted=row_errors.mean_predicted[row],
+            predicted_sd=sd if row_errors.counts[row] > 1 else None,
             features={
                 feature.name: feature.cell(feature.values[row])
                 for feature in validation.features[:_FEATURES_SHOWN]
@@ -46,24 +46,26 @@ def extreme_cut(errors: Floats) -> float:
 
 
 def root_causes(
-    validation: CrossValidation, record: RowErrors, cut: float, extreme: Bools, inflation: float
+    validation: CrossValidation, row_errors: RowErrors, cut: float, extreme: Bools, inflation: float
 ) -> RootCauses:
-    rows = record.tested
+    rows = row_errors.tested
     return RootCauses(
         extreme_above=cut,
         n_extreme=extreme.sum(),
         segments=weak_segments(validation.features, rows, extreme, inflation),
-        all_rows=_sources(validation, record, rows),
-        extreme_rows=_sources(validation, record, rows[extreme]),
+        all_rows=_sources(validation, row_errors, rows),
+        extreme_rows=_sources(validation, row_errors, rows[extreme]),
     )
 
 
-def _sources(validation: CrossValidation, record: RowErrors, rows: Ints) -> ErrorSources | None:
+def _sources(validation: CrossValidation, row_errors: RowErrors, rows: Ints) -> ErrorSources | None:
     """A row's mean squared residual is its mean residual squared plus its predictions' variance."""
-    rows = rows[record.counts[rows] > 1]
+    rows = rows[row_errors.counts[rows] > 1]
     ideal = 1 if validation.outcome.levels else validation.outcome.values[rows]
-    variance = record.predicted_variance[rows]
-    squared = (ideal - record.mean_predicted[rows]) ** 2 + variance * (1 - 1 / record.counts[rows])
+    variance = row_errors.predicted_variance[rows]
+    squared = (ideal - row_errors.mean_predicted[rows]) ** 2 + variance * (
+        1 - 1 / row_errors.counts[rows]
+    )
     if not squared.sum():
         return None
     instability = min(1.0, variance.sum() / squared.sum())

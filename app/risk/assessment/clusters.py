@@ -22,9 +22,9 @@ def mean_estimate(values: Floats, clusters: Ints, confidence: float) -> Estimate
 
 
 def share_estimate(shares: Floats, clusters: Ints, least: float, confidence: float) -> Estimate:
-    """Clopper and Pearson's interval, on as many independent rows as these are worth.
+    """Clopper and Pearson's interval, on the effective number of rows (Korn and Graubard, 1998).
 
-    A few events cannot show how they cluster, so `least` rows at least are taken to be worth one.
+    A few events cannot show how they cluster, so the design effect is taken to be `least` or more.
     """
     n, share = len(shares) / max(least, inflation(shares, clusters)), float(shares.mean())
     count, outside = n * share, (1 - confidence) / 2
@@ -34,7 +34,7 @@ def share_estimate(shares: Floats, clusters: Ints, least: float, confidence: flo
 
 
 def inflation(flags: Floats | Bools, clusters: Ints) -> float:
-    """How many rows it takes to learn as much about the flags as one independent row tells."""
+    """Kish's design effect: how many rows tell as much about the flags as one independent row."""
     variance, freedom = _variance_of_mean(flags, clusters)
     if not variance or freedom == len(flags) - 1:
         return 1.0

@@ -22,18 +22,18 @@ _HALVES = 4000
 
 
 def compare(
-    names: Sequence[str], records: Sequence[RowErrors], clusters: Ints, confidence: float, seed: int
+    names: Sequence[str], models: Sequence[RowErrors], clusters: Ints, confidence: float, seed: int
 ) -> Iterator[ModelComparison]:
     """`clusters` has an entry for each tested row."""
-    if len(records) == 1:
+    if len(models) == 1:
         return
-    rows, first = records[0].tested, records[0]
-    level = float(np.quantile([record.first for record in records], _TAIL_FROM))
+    rows, first = models[0].tested, models[0]
+    level = float(np.quantile([own.first for own in models], _TAIL_FROM))
     first_rate, first_excess = first.beyond(rows, level)
-    for name, record in zip(names[1:], records[1:], strict=True):
-        rate, excess = record.beyond(rows, level)
+    for name, own in zip(names[1:], models[1:], strict=True):
+        rate, excess = own.beyond(rows, level)
         change, chance = paired_change(excess - first_excess, clusters, confidence, seed)
-        differences = (record.mean_error - first.mean_error)[rows]
+        differences = (own.mean_error - first.mean_error)[rows]
         yield ModelComparison(
             name=name,
             mean_error=mean_estimate(differences, clusters, confidence),

@@ -11,7 +11,7 @@ from app.risk.core import Ints
 
 def confident_mistakes(
     validation: CrossValidation,
-    record: RowErrors,
+    row_errors: RowErrors,
     clusters: Ints,
     inflation: float,
     confidence: float,
@@ -19,8 +19,11 @@ def confident_mistakes(
     """Each row counts once, with the share of its rounds in which it was so mistaken."""
     if not (labels := validation.outcome.levels):
         return None
-    rows = record.tested
-    shares, actual = record.mistakes[rows] / record.counts[rows], validation.outcome.codes[rows]
+    rows = row_errors.tested
+    shares, actual = (
+        row_errors.mistakes[rows] / row_errors.counts[rows],
+        validation.outcome.codes[rows],
+    )
     by_class = [
         ClassMistakes(
             actual=label,

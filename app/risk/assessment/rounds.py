@@ -32,8 +32,6 @@ _PERIOD_PER_ROW = 10
 # group-sequential trial the early looks get only a little of this.
 _RISK = 0.025
 
-RoundCount = int | Literal["auto"]
-
 
 @dataclass(frozen=True)
 class CompletedRounds:
@@ -47,7 +45,7 @@ class CompletedRounds:
 
 def cross_validate(
     validation: CrossValidation,
-    rounds: RoundCount,
+    rounds: int | Literal["auto"],
     options: TailOptions,
     run_rounds: Callable[[range], Iterable[Round]],
 ) -> CompletedRounds:
@@ -57,15 +55,15 @@ def cross_validate(
     row_errors = [RowErrors(len(validation.positions)) for _ in validation.learners]
     most_passes = min(max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES), row_errors[0].depth)
     most = most_passes * per_pass if rounds == "auto" else rounds
-    passes = [_PassFits(record, options, validation.largest_loss) for record in row_errors]
+    passes = [_PassFits(own, options, validation.largest_loss) for own in row_errors]
     converged = np.ones(len(row_errors), dtype=bool)
     wave = range(_FIRST_PASSES * per_pass if rounds == "auto" else most)
     while True:
         for each in run_rounds(wave):
             converged &= each.converged
-            for model, record in enumerate(row_errors):
-                record.add(each.test, each.predicted[model], each.errors[model])
-                record.mistakes[each.test[each.mistaken[model]]] += 1
+            for model, own in enumerate(row_errors):
+                own.add(each.test, each.predicted[model], each.errors[model])
+                own.mistakes[each.test[each.mistaken[model]]] += 1
         spreads = [fits.spread() for fits in passes]
         if wave.stop == most or all(level.settled for spread in spreads for level in spread):
             return CompletedRounds(wave.stop, row_errors, spreads, converged)
@@ -76,22 +74,22 @@ def cross_validate(
 class _PassFits:
     """The levels that each of one model's passes gives by itself."""
 
-    def __init__(self, record: RowErrors, options: TailOptions, largest: float) -> None:
-        self._tally, self._largest = record, largest
+    def __init__(self, errors: RowErrors, options: TailOptions, largest: float) -> None:
+        self._errors, self._largest = errors, largest
         # The caller's confidence has no bearing on how many rounds it takes.
         self._options = options.model_copy(update={"confidence": 0.95})
         self._fits: list[list[Estimate] | None] = []
 
     def spread(self) -> list[SplitSpread]:
         """Empty where there is nothing to compare: one pass only, or no tail."""
-        rows, periods = self._tally.tested, self._options.return_periods
-        passes = self._tally.passes(rows, _MOST_PASSES_FITTED)
+        rows, periods = self._errors.tested, self._options.return_periods
+        passes = self._errors.passes(rows, _MOST_PASSES_FITTED)
         new = passes[len(self._fits) :]
         self._fits += [return_levels(line, self._options, periods, self._largest) for line in new]
         fits = [fit for fit in self._fits if fit]
         if len(fits) < 2:
             return []
-        n_passes = min(self._tally.counts[rows].min(), self._tally.depth)
+        n_passes = min(self._errors.counts[rows].min(), self._errors.depth)
         risk = _RISK * (len(passes) / _MOST_PASSES_FITTED) ** 2
         factor = stdtrit(len(fits) - 1, 1 - risk / 2) / math.sqrt(n_passes)
         # Signed errors are measured from their middle, if that is below zero.

@@ -33,8 +33,8 @@ def summarise(
     listed: bool,
 ) -> Assessment:
     """`datasets` names where each model's errors are kept. It is read as late as can be."""
-    names, records = validation.names, completed.row_errors
-    clusters = _clusters(validation, records[0])
+    names, all_errors = validation.names, completed.row_errors
+    clusters = _clusters(validation, all_errors[0])
     found = [
         _assess(validation, completed, place, options, name) for place, name in enumerate(names)
     ]
@@ -64,7 +64,7 @@ def summarise(
         n_rows=len(completed.row_errors[0].tested),
         rounds=completed.rounds,
         models=models if listed else [],
-        comparisons=[*compare(names, records, clusters, options.confidence, options.seed)],
+        comparisons=[*compare(names, all_errors, clusters, options.confidence, options.seed)],
     )
 
 
@@ -75,14 +75,14 @@ def _assess(
     options: TailOptions,
     name: str,
 ) -> ModelAssessment:
-    record = completed.row_errors[place]
-    rows = record.tested
-    clusters, errors = _clusters(validation, record), record.mean_error[rows]
+    row_errors = completed.row_errors[place]
+    rows = row_errors.tested
+    clusters, errors = _clusters(validation, row_errors), row_errors.mean_error[rows]
     cut = causes.extreme_cut(errors)
     dependence = inflation(errors > cut, clusters)
     notices = list(_model_notices(validation, completed, place))
-    tail = _fit(record, dependence, validation.largest_loss, options, notices)
-    check = tail and check_held_out(record.first, rows, validation, options, dependence)
+    tail = _fit(row_errors, dependence, validation.largest_loss, options, notices)
+    check = tail and check_held_out(row_errors.first, rows, validation, options, dependence)
     if check and not check.passed:
         message = (
             "A tail fitted to half of the rows was exceeded too often in the other half, so the "
@@ -95,13 +95,13 @@ def _assess(
         tail=tail,
         mean_error=mean_estimate(errors, clusters, options.confidence),
         confident_mistakes=confident_mistakes(
-            validation, record, clusters, dependence, options.confidence
+            validation, row_errors, clusters, dependence, options.confidence
         ),
-        worst_rows=causes.worst_rows(validation, record),
-        root_causes=causes.root_causes(validation, record, cut, errors > cut, dependence),
+        worst_rows=causes.worst_rows(validation, row_errors),
+        root_causes=causes.root_causes(validation, row_errors, cut, errors > cut, dependence),
         spread=completed.spreads[place],
         held_out=check,
-        round_maxima=record.round_maxima,
+        round_maxima=row_errors.round_maxima,
         warnings=notices,
     )
 
@@ -134,10 +134,10 @@ def _fit(
     return tail
 
 
-def _clusters(validation: CrossValidation, record: RowErrors) -> Ints:
+def _clusters(validation: CrossValidation, row_errors: RowErrors) -> Ints:
     """Of the tested rows: by time or by group, whichever binds the extreme errors more."""
-    rows = record.tested
-    extreme = record.mean_error[rows] > causes.extreme_cut(record.mean_error[rows])
+    rows = row_errors.tested
+    extreme = row_errors.mean_error[rows] > causes.extreme_cut(row_errors.mean_error[rows])
     choices = (clusters[rows] for clusters in validation.splitter.clusterings)
     return max(choices, key=lambda clusters: inflation(extreme, clusters))
 
@@ -168,8 +168,8 @@ def _model_notices(
     if not validation.fixed_rounds and not all(level.settled for level in completed.spreads[place]):
         message = "The levels still depend on the splits (see `spread`); ask for more `rounds`."
         yield Notice(code="not_settled", message=message)
-    record, actual = completed.row_errors[place], validation.outcome.values
-    misses = np.abs(actual - record.mean_predicted)[record.tested]
+    row_errors, actual = completed.row_errors[place], validation.outcome.values
+    misses = np.abs(actual - row_errors.mean_predicted)[row_errors.tested]
     if not validation.outcome.levels and misses.max() <= _EXACT * np.ptp(actual):
         message = (
             "Every prediction is exact, so the errors are only rounding. A feature probably gives "
@@ -177,7 +177,7 @@ def _model_notices(
         )
         yield Notice(code="exact_fit", message=message)
     cap = validation.largest_loss
-    capped = np.count_nonzero(record.max_error >= cap - 1e-9)
+    capped = np.count_nonzero(row_errors.max_error >= cap - 1e-9)
     if validation.loss == "log_loss" and capped:
         message = (
             f"In {capped:,} rows the model gave the actual class no chance at all. That log loss "

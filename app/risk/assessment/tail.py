@@ -10,11 +10,11 @@ from app.risk.core import Estimate, Floats, InputError
 from app.risk.tails import TailFit, TailOptions, fit_tail
 
 
-def fit_errors(record: RowErrors, rows_per_unit: float, options: TailOptions) -> TailFit:
+def fit_errors(row_errors: RowErrors, rows_per_unit: float, options: TailOptions) -> TailFit:
     """Each run of `rows_per_unit` neighbouring rows counts as one independent value."""
-    rows = record.tested
+    rows = row_errors.tested
     units = (np.arange(len(rows)) // rows_per_unit).astype(np.int64)
-    values, row_ids = record.sample(rows, units)
+    values, row_ids = row_errors.sample(rows, units)
     return fit_tail(values, options, row_ids=row_ids, ordered=False)
 
 

@@ -35,14 +35,14 @@ def test_intervals_cover_the_known_noise():
 
 
 def test_one_rare_error_does_not_lift_the_lower_end_of_bounded_errors():
-    rng, rows, record = np.random.default_rng(5), np.arange(500), row_errors.RowErrors(500)
+    rng, rows, by_row = np.random.default_rng(5), np.arange(500), row_errors.RowErrors(500)
     own = rng.uniform(size=500)
     for errors in own + 0.03 * rng.normal(size=(40, 500)):
-        record.add(rows, errors, errors)
+        by_row.add(rows, errors, errors)
     truth = np.quantile(rng.uniform(size=10**6) + 0.03 * rng.normal(size=10**6), 0.999)
-    gpd = fit_errors(record, 1, TailOptions()).gpd
+    gpd = fit_errors(by_row, 1, TailOptions()).gpd
     assert gpd.return_levels[1].level.lower < truth < gpd.return_levels[1].level.upper
-    assert gpd.end_point >= record.max_error.max()
+    assert gpd.end_point >= by_row.max_error.max()
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_no_answer_exceeds_the_largest_possible_loss(loss, n_classes, most):
     assert all(entry.level <= most for entry in result.held_out.levels)
 
 
-def test_auto_plays_more_rounds_for_an_unstable_model_and_reports_why():
+def test_auto_runs_more_rounds_for_an_unstable_model_and_reports_why():
     x, y = linear_table(300)
     steady, jumpy = (assess(validation_of(x, y, model)) for model in ("ridge", "decision_tree"))
     assert 2 * steady.rounds < jumpy.rounds
@@ -145,13 +145,13 @@ def test_models_are_compared_row_by_row():
 
 def test_a_thinned_sample_has_the_same_tail(monkeypatch):
     errors = np.random.default_rng(3).exponential(size=(8, 1000)) * np.linspace(0, 1, 1000) ** 4
-    rows, record = np.arange(1000), row_errors.RowErrors(1000)
+    rows, by_row = np.arange(1000), row_errors.RowErrors(1000)
     for line in errors:
-        record.add(rows, line, line)
+        by_row.add(rows, line, line)
     monkeypatch.setattr(row_errors, "_MOST_REPEATS_FITTED", 1400)
-    values, row_ids = record.sample(rows, rows)
+    values, row_ids = by_row.sample(rows, rows)
     assert len(values) == 2400
     weights = 1 / np.bincount(row_ids)[row_ids]
     for level in np.quantile(errors, [0.97, 0.999]):
         assert weights[values > level].sum() == pytest.approx(np.sum(errors > level) / 8)
-    np.testing.assert_allclose(record.predicted_variance, errors.var(axis=0, ddof=1))
+    np.testing.assert_allclose(by_row.predicted_variance, errors.var(axis=0, ddof=1))
