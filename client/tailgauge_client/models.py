@@ -37,12 +37,19 @@ class Alert(Record):
 class ApplicantScore(Record):
     probability: float
     points: float
+    base: float
+    """The probability with average points on every feature."""
+    contributions: dict[str, float]
+    """By feature; with `base` they sum to `probability`. 0.05 is five in 100."""
     reasons: list[ScoreReason]
     linearised: LinearisedScore
     unseen: list[str]
     """Features whose value training never saw."""
+    out_of_range: list[str]
+    """Features far outside their training range."""
     subscales: list[SubscaleScore] | None
     recalibrated_probability: float | None
+    recalibrated: RecalibratedParts | None
     expected_loss: float | None
 
 
@@ -108,7 +115,7 @@ class AssessmentBatch(Record):
 
 class AucChange(Record):
     baseline: Estimate
-    baseline_from: Literal["holdout", "training"]
+    baseline_from: Literal["holdout", "training", "baseline"]
     change: Estimate
 
 
@@ -130,6 +137,30 @@ class Backtest(Record):
     alpha: float
     static: BreachTests
     """The same for a GPD of the unfiltered losses."""
+
+
+class BinEvidence(Record):
+    label: str
+    goods: float
+    bads: float
+    woe: float
+    iv: float
+    thin: bool
+    """Whether it holds too few goods or bads to go by."""
+
+
+class BinPreview(Record):
+    warnings: list[Notice]
+    outcome: OutcomeCoding
+    n: int
+    """The training rows. The held-out ones are not looked at."""
+    exclusions: list[Exclusion]
+    features: list[FeatureBins]
+    """By information value, highest first."""
+    cuts: dict[str, list[float]]
+    """To edit, and pass to a scorecard."""
+    groups: dict[str, list[list[str]]]
+    """Likewise."""
 
 
 class BinShares(Record):
@@ -181,6 +212,7 @@ class Card(Record):
     """One, or one per subscale."""
     mixture: Mixture | None
     line: RiskLine
+    rounding: int | None
 
 
 class ChainDiagnostics(Record):
@@ -205,17 +237,25 @@ class ChainLevel(Record):
 
 class Characteristic(Record):
     name: str
-    used: bool
-    """False if every value gets 0 points."""
     iv: float
     strength: Literal["none", "weak", "medium", "strong"]
+    trend: Literal["increasing", "decreasing", "peak", "valley", "free"] | None
+    """How risk moves along a number's bins."""
+    copy_of: NearCopy | None
+    binning: Binning
+    label: str | None
+    used: bool
+    """False if every value gets 0 points."""
+    left_out: str | None
+    """Why it is not used."""
     importance: float
     """The standard deviation of its points."""
-    direction: Literal["increasing", "decreasing"] | None
+    direction: Literal["increasing", "decreasing", "peak", "valley", "free"] | None
+    """As declared."""
     binds: bool
     """Whether a sign constraint overrules the data."""
-    binning: Binning
     bins: list[ScoreBin]
+    training_range: ValueRange | None
     unseen_points: float
     """For any other value: the feature's fewest points."""
     slope: Slope | None
@@ -239,6 +279,28 @@ class Clustering(Record):
     n_clusters: int
     clustered: bool
     """Whether the index is lower than chance explains."""
+
+
+class Cohort(Record):
+    name: str
+    n: int
+    share: float
+    mean_probability: float
+    n_bad: int
+    bad_rate: Estimate | None
+    """Null without outcomes."""
+    calibration_p_value: float | None
+    """Exact binomial, on both sides."""
+    auc: Estimate | None
+    """Null with under five rows of an outcome."""
+    psi: float
+
+
+class Cohorts(Record):
+    column: str
+    kind: Literal["periods", "segments"]
+    psi_against: Literal["reference", "first period", "all rows"]
+    groups: list[Cohort]
 
 
 class Condition(Record):
@@ -300,10 +362,24 @@ class CreditPerformance(Record):
     curves: CutoffCurves
 
 
+class CreditTest(Record):
+    area: Literal["bins", "discrimination", "calibration", "stability", "fairness"]
+    name: str
+    outcome: Literal["pass", "fail", "inconclusive"]
+    finding: str
+    code: str
+    """Of the warning that it raises unless it passes."""
+    p_value: float | None
+    """Null for a test by a fixed rule."""
+    threshold: float | None
+    """It fails at a p-value below this."""
+
+
 class Cutoff(Record):
     probability: float
     """Rows at or above it are refused."""
-    points: float
+    points: float | None
+    """Null without a scorecard."""
     break_even: float
     """The cheapest cut-off if the probabilities are right."""
     confusion: ConfusionMatrix
@@ -408,6 +484,33 @@ class ExceedanceProbability(Record):
     probability: Estimate
 
 
+class Exclusion(Record):
+    """A column, or a number of rows, that the fit never saw."""
+
+    column: str | None
+    rows: int | None
+    reason: str
+
+
+class Fairness(Record):
+    cutoff: float
+    """Rows at or above this probability count as refused."""
+    protected: list[ProtectedColumn]
+
+
+class FeatureBins(Record):
+    name: str
+    iv: float
+    strength: Literal["none", "weak", "medium", "strong"]
+    trend: Literal["increasing", "decreasing", "peak", "valley", "free"] | None
+    """How risk moves along a number's bins."""
+    copy_of: NearCopy | None
+    binning: Binning
+    bins: list[BinEvidence]
+    fine_bins: list[BinEvidence]
+    """What they were merged from."""
+
+
 class Forecast(Record):
     warnings: list[Notice]
     n: int
@@ -487,6 +590,25 @@ class GpdFit(Record):
     """Where the fitted tail ends; finite for a shape below 0."""
     candidates: list[ThresholdCandidate]
     """Tried by `cv_test` or `eqd`."""
+
+
+class Grade(Record):
+    name: str
+    n: int
+    share: float
+    mean_probability: float
+    n_bad: int
+    bad_rate: Estimate | None
+    """Null without outcomes."""
+    calibration_p_value: float | None
+    """Exact binomial, on both sides."""
+    grade: int
+    """1 is the safest."""
+    lower: float
+    upper: float
+    """A probability on an edge is in the grade above it."""
+    jeffreys_p_value: float | None
+    """P(rate ≤ mean probability) under Beta(bads + ½, goods + ½). Small means that the probability is too low."""
 
 
 class GroupFit(Record):
@@ -714,6 +836,12 @@ class MonitorSummary(Record):
     links: dict[str, str]
 
 
+class NearCopy(Record):
+    of: str
+    correlation: float
+    """Of the two features' own log odds."""
+
+
 class NextStep(Record):
     alpha: float
     var: Estimate
@@ -767,8 +895,11 @@ class PopulationShift(Record):
     name: str
     psi: float
     verdict: Literal["stable", "shifted", "unstable"]
+    """By the size of the PSI."""
     chance_psi: float
     """What chance alone exceeds one time in a hundred."""
+    p_value: float | None
+    """Of Pearson's test of the two samples."""
     bins: list[BinShares]
     empty_bins: list[str]
     """Bins that are empty in one sample only."""
@@ -791,6 +922,47 @@ class Problem(Record):
     status: int
     code: str
     detail: str
+
+
+class ProtectedColumn(Record):
+    column: str
+    cuts: list[float]
+    """Between the bands of a number."""
+    reference: str
+    """The group whose approval rate is most surely high."""
+    groups: list[ProtectedGroup]
+    proxies: list[Proxy]
+    """Strongest first."""
+
+
+class ProtectedGroup(Record):
+    name: str
+    n: int
+    share: float
+    mean_probability: float
+    n_bad: int
+    bad_rate: Estimate | None
+    """Null without outcomes."""
+    calibration_p_value: float | None
+    """Exact binomial, on both sides."""
+    approval_rate: Estimate
+    approval_ratio: Estimate | None
+    """To the reference group's."""
+    goods_refused: Estimate | None
+    """The share of its goods."""
+    bads_accepted: Estimate | None
+    """The share of its bads."""
+    auc: Estimate | None
+
+
+class Proxy(Record):
+    feature: str
+    group: str
+    """The one that it tells best from the rest."""
+    auc: float
+    """Of guessing that group from the feature's bin."""
+    points_gap: float | None
+    """The group's mean points on it, less the rest's."""
 
 
 class PushReceipt(Record):
@@ -890,6 +1062,22 @@ class Ranking(Record):
     """The sets that were resampled together."""
 
 
+class Rating(Record):
+    grades: list[Grade]
+    """Those that hold a row."""
+    herfindahl: float
+    """The sum of the squared shares; 1 is all in one grade."""
+    largest_share: float
+    in_order: bool | None
+    """Whether no bad rate is below a safer grade's."""
+
+
+class RecalibratedParts(Record):
+    base: float
+    contributions: dict[str, float]
+    """They lead to the recalibrated probability."""
+
+
 class Recalibration(Record):
     platt: PlattMap
     isotonic: IsotonicMap
@@ -951,22 +1139,26 @@ class RootCauses(Record):
 
 
 class ScoreBands(Record):
-    """The training rows in about ten bands of points."""
+    """The reference rows in about ten bands of their score."""
 
     binning: Binning
     counts: list[float]
+    efficiency: float
+    """Effective rows per unit of their weight."""
 
 
 class ScoreBin(Record):
     label: str
-    points: float
-    """0 is the feature's average; more points, less risk."""
-    effect: float | None
-    """What the bin adds to the linearised probability; null in a subscale."""
     goods: float
     bads: float
     woe: float
     iv: float
+    thin: bool
+    """Whether it holds too few goods or bads to go by."""
+    points: float
+    """0 is the feature's average; more points, less risk."""
+    effect: float | None
+    """What the bin adds to the linearised probability; null in a subscale."""
 
 
 class ScoreQuality(Record):
@@ -982,14 +1174,18 @@ class ScoreReason(Record):
     """The feature and the position of its bin."""
     feature: str
     message: str
+    letter: str
+    """In words for the applicant."""
     effect: float
-    """What it adds to the linearised probability."""
+    """What it adds to the probability."""
 
 
 class Scorecard(Record):
     warnings: list[Notice]
     outcome: OutcomeCoding
     confidence: float
+    tests: list[CreditTest]
+    exclusions: list[Exclusion]
     card: Card
     training: CreditPerformance
     holdout: CreditPerformance | None
@@ -1001,6 +1197,8 @@ class Scorecard(Record):
     holdout_drift: PopulationDrift | None
     example: Waterfall
     """An applicant riskier than nine in ten."""
+    fairness: Fairness | None
+    """On the held-out rows, if there are any."""
 
 
 class ScoredDataset(Record):
@@ -1059,6 +1257,8 @@ class Slope(Record):
     centre: float
     lowest: float
     highest: float
+    rounding: int | None
+    """What it adds is rounded to this."""
 
 
 class SplitSpread(Record):
@@ -1320,12 +1520,22 @@ class Validation(Record):
     n: int
     confidence: float
     mean_probability: float
-    drift: PopulationDrift
+    tests: list[CreditTest]
+    drift: PopulationDrift | None
+    """Null without a scorecard or a baseline."""
     performance: CreditPerformance | None
     """Null without outcomes."""
     auc_change: AucChange | None
     cutoff: Cutoff | None
     recalibration: Recalibration | None
+    rating: Rating | None
+    by: Cohorts | None
+    fairness: Fairness | None
+
+
+class ValueRange(Record):
+    lowest: float
+    highest: float
 
 
 class VarPath(Record):
@@ -1343,12 +1553,13 @@ class VarPath(Record):
 
 
 class Waterfall(Record):
-    """One applicant's linearised probability, feature by feature."""
+    """One applicant's probability, feature by feature."""
 
     probability: float
     points: float
     base: float
     raw: float
+    """`base` plus the steps."""
     steps: list[WaterfallStep]
 
 

@@ -1,40 +1,17 @@
-import csv
-import io
-import json
-import sqlite3
 import uuid
-from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
-import psycopg
 import pytest
 
 from app.datasets.samples import loans
 from app.features.scorecards import SCORECARDS
+from tests.support.loans import score
 
 LOANS = {"dataset": "sample:loans", "target": "defaulted"}
 SUBSCALES = SCORECARDS.examples["Subscales"]["subscales"]
 APPLICANTS = loans.frame(50, seed=5)
 ROW = APPLICANTS.row(0, named=True)
-NAMES = [
-    "it's",
-    "'; DROP TABLE t; --",
-    "a\\",
-    '"q"',
-    "%s :x ?",
-    "=1+1",
-    "<b>$x$",
-    "住宅",
-    "a\nb",
-    "A ",
-]
-
-
-def score(client, card, rows, **options):
-    response = client.post(f"/v1/scorecards/{card}/scores", json={"rows": rows, **options})
-    assert response.status_code == 200, response.text
-    return response.json()["scores"]
 
 
 def refusal(response):
@@ -49,21 +26,6 @@ def download(client, dataset):
 @pytest.fixture(scope="module")
 def card(shared_stack):
     return shared_stack("embedded").client.run("scorecards", LOANS)["id"]
-
-
-def odd_table(n=1500):
-    rng = np.random.default_rng(0)
-    name, size, flag = rng.integers(len(NAMES), size=n), rng.normal(size=n), rng.random(n) < 0.4
-    bad = rng.random(n) < 0.05 + 0.06 * name + 0.15 * flag + 0.15 * (size > 0)
-    size = np.select([rng.random(n) < 0.1, rng.random(n) < 0.1], [np.nan, -999], size.round(2))
-    return pl.DataFrame(
-        {
-            '=a "b" <i>': [NAMES[at] for at in name],
-            "*": pl.Series(size, nan_to_null=True),
-            "^flag$": flag,
-            "bad": bad,
-        }
-    )
 
 
 def test_a_worker_fits_a_card_that_scores_alike_every_way(client):
@@ -99,10 +61,27 @@ def test_a_score_explains_itself(embedded, card):
     assert view["base"] + sum(view["contributions"].values()) == pytest.approx(
         view["raw"], abs=1e-14
     )
-    assert answer["reasons"][0]["message"].startswith("utilisation is 0.")
-    assert answer["unseen"] == ["home"]
+    total = answer["base"] + sum(answer["contributions"].values())
+    assert total == pytest.approx(answer["probability"], abs=1e-14)
+    reason = answer["reasons"][0]
+    assert reason["message"].startswith("utilisation is 0.")
+    assert reason["letter"] == "Utilisation is too high"
+    assert reason["effect"] == answer["contributions"]["utilisation"]
+    assert (answer["unseen"], answer["out_of_range"]) == (["home"], [])
     page = embedded.post(f"/v1/scorecards/{card}/explanation", json={"row": risky}).text
     assert f"{answer['probability']:.2%}" in page
+    assert f">{answer['probability']:.1%}<" in page, "the waterfall ends at the probability"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("income", 32_000), ("income", 0.032), ("utilisation", 85), ("assets", -1)]
+)
+def test_a_value_in_the_wrong_unit_is_named(embedded, card, name, value):
+    body = {"rows": [*APPLICANTS.to_dicts(), ROW | {name: value}]}
+    answer = embedded.post(f"/v1/scorecards/{card}/scores", json=body).json()
+    assert [own["out_of_range"] for own in answer["scores"]] == [[]] * 50 + [[name]]
+    (warning,) = answer["warnings"]
+    assert f"{name!r} in 1 row (training held" in warning["message"]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +131,15 @@ def test_names_match_whatever_their_case_but_never_by_default(embedded, card):
         ({"mixture": "hedge"}, "subscales"),
         ({"subscales": {"a": ["age"], "b": ["age"]}}, "twice"),
         ({"update": "none"}, "update"),
+        ({"bins_from": "none"}, "bins_from"),
+        ({"rebin": ["age"]}, "bins_from"),
+        ({"groups": {"age": [["1"]]}}, "number values"),
+        ({"groups": {"home": [["own"], ["own", "rent"]]}}, "more than one bin"),
+        ({"protected": ["defaulted"]}, "target"),
+        ({"protected": ["sex"]}, "no column 'sex'"),
+        ({"protected": ["age"], "features": ["age"]}, "there are 0"),
+        ({"rounding": 50}, "pdo"),
+        ({"model": "nnlr", "monotone": {"age": "peak"}}, "cannot turn"),
     ],
 )
 def test_bad_specs_are_refused(embedded, change, cause):
@@ -179,67 +167,11 @@ def test_a_hedge_update_makes_a_new_card_explained_by_subscale(embedded):
     assert old["tables"] == new["tables"]
     assert old["mixture"]["weights"] != new["mixture"]["weights"]
     (answer,) = score(embedded, second["id"], [ROW])
-    subscales, base = answer["subscales"], answer["linearised"]["base"]
+    subscales, base = answer["subscales"], answer["base"]
     assert {own["name"]: list(own["contributions"]) for own in subscales} == SUBSCALES
     assert base + sum(own["contribution"] for own in subscales) == pytest.approx(
         answer["probability"]
     )
-
-
-@pytest.mark.parametrize(
-    "variant",
-    [{}, {"model": "nnlr"}]
-    + [
-        {"subscales": {"'; --": ["*"]}, "mixture": mixture}
-        for mixture in ("logistic", "centred", "hedge")
-    ],
-    ids=lambda variant: variant.get("mixture") or variant.get("model", "additive"),
-)
-def test_the_sql_gives_the_same_points(stack, variant):
-    client, table = stack.client, odd_table()
-    spec = {"dataset": client.upload(table), "target": "bad", "special_values": {"*": [-999]}}
-    card = client.run("scorecards", {**spec, "features": table.columns[:3], **variant})["id"]
-    rows = [row[:3] for row in table.head(300).rows()] + [("new", 1e9, None), (None, -1e9, True)]
-    expected = score(client, card, [dict(zip(table.columns, row, strict=False)) for row in rows])
-    query = client.get(f"/v1/scorecards/{card}/export", params={"format": "sql", "table": 'my "t"'})
-    url = stack.settings.get("database_url")
-    connection = psycopg.connect(url) if url else sqlite3.connect(":memory:")
-    columns = '"=a ""b"" <i>" TEXT, "*" DOUBLE PRECISION, "^flag$" BOOLEAN'
-    connection.execute(f'CREATE TEMPORARY TABLE "my ""t""" ({columns})')
-    places = ", ".join(["%s" if url else "?"] * 3)
-    connection.cursor().executemany(f'INSERT INTO "my ""t""" VALUES ({places})', rows)
-    found = [row[-1] for row in connection.execute(query.text)]
-    connection.close()
-    assert found == pytest.approx([own["points"] for own in expected], abs=1e-9)
-
-
-def test_the_csv_alone_reproduces_the_points(embedded, card):
-    text = embedded.get(f"/v1/scorecards/{card}/export?format=csv").text
-    table = list(csv.DictReader(io.StringIO(text)))
-
-    def applies(rule, value):
-        if rule["kind"] == "range" and value is not None:
-            return float(rule["lower"] or "-inf") <= value < float(rule["upper"] or "inf")
-        if rule["kind"] == "categories":
-            return value in json.loads(rule["categories"])
-        return rule["kind"] == "base" or (rule["kind"] == "missing" and value is None)
-
-    rows = APPLICANTS.to_dicts()
-    found = [
-        sum(float(r["points"]) for r in table if applies(r, row.get(r["feature"]))) for row in rows
-    ]
-    assert found == pytest.approx([own["points"] for own in score(embedded, card, rows)])
-    assert [float(rule["value"]) for rule in table if rule["kind"] == "scaling"] == [20, 600, 50]
-
-
-def test_odd_names_stay_text_in_the_report_and_exports(embedded):
-    job = embedded.run("scorecards", {"dataset": embedded.upload(odd_table()), "target": "bad"})
-    page = embedded.get(job["links"]["report"]).text
-    assert "<i>" not in page and "<b>" not in page and "住宅" in page
-    plot = ElementTree.fromstring(embedded.get(f"{job['links']['self']}/plots/waterfall.svg").text)
-    assert '=a "b" <i> is' in "".join(plot.itertext())
-    cells = csv.reader(io.StringIO(embedded.get(f"{job['links']['self']}/export?format=csv").text))
-    assert not any(cell.startswith("=") for row in cells for cell in row)
 
 
 def test_a_long_dataset_is_scored_in_order(embedded, card):
@@ -251,7 +183,7 @@ def test_a_long_dataset_is_scored_in_order(embedded, card):
         score(embedded, card, table[-51:].to_dicts()),
     )
     assert found["points"][-51:].to_list() == [own["points"] for own in expected]
-    assert found["contribution:home"][-1] == expected[-1]["linearised"]["contributions"]["home"]
+    assert found["contribution:home"][-1] == expected[-1]["contributions"]["home"]
     assert found["unseen"].arg_true().to_list() == [75_000]
     assert stored["warnings"][0]["code"] == "unseen_values"
 
@@ -263,3 +195,56 @@ def test_copied_rows_cannot_flatter_the_holdout(embedded):
     )
     assert copied["result"]["holdout"] == plain["result"]["holdout"]
     assert copied["warnings"][0]["code"] == "copied_rows"
+
+
+def test_bins_are_previewed_fixed_and_carried_to_a_new_card(client):
+    bins = client.run("binnings", LOANS)
+    assert bins["result"]["n"] == 5600
+    assert "utilisation" in client.get(bins["links"]["report"], params={"format": "markdown"}).text
+    cuts = {"income": bins["result"]["cuts"]["income"]}
+    groups = {"purpose": [["car", "business"], ["boat"]]}
+    first = client.run(
+        "scorecards", {**LOANS, "cuts": cuts, "groups": groups, "protected": ["age"]}
+    )
+    old = {own["name"]: own for own in first["result"]["card"]["tables"][0]["features"]}
+    assert old["income"]["binning"]["cuts"] == cuts["income"]
+    assert old["purpose"]["binning"]["groups"][:2] == groups["purpose"]
+    assert "category_absent" in [warning["code"] for warning in first["warnings"]]
+
+    later = {"dataset": "sample:loans_later", "target": "defaulted", "bins_from": first["id"]}
+    second = client.run("scorecards", {**later, "cuts": {"INCOME": [50]}, "rebin": ["utilisation"]})
+    new = {own["name"]: own for own in second["result"]["card"]["tables"][0]["features"]}
+    assert list(new) == [name for name in old if old[name]["used"]]
+    changed = {name for name in new if new[name]["binning"] != old[name]["binning"]}
+    assert changed == {"income", "utilisation"}
+    assert new["late_payments"]["bins"] != old["late_payments"]["bins"]
+    assert second["result"]["exclusions"] == [
+        {"column": "age", "rows": None, "reason": "protected"}
+    ]
+
+
+@pytest.mark.parametrize("variant", [{}, {"features": ["AGE", "income"]}, {"subscales": SUBSCALES}])
+def test_a_protected_column_never_enters_the_card(embedded, variant):
+    job = embedded.run(
+        "scorecards", {**LOANS, "protected": ["age"], "cuts": {"age": [40]}, **variant}
+    )
+    (answer,) = score(embedded, job["id"], APPLICANTS.drop("age").head(1).to_dicts())
+    assert "age" not in map(str.lower, answer["contributions"])
+    check = embedded.run("validations", {"scorecard": job["id"], "dataset": "sample:loans_later"})
+    for own in (job, check):
+        (protected,) = own["result"]["fairness"]["protected"]
+        assert [group["name"] for group in protected["groups"]] == ["under 40", "40 or more"]
+
+
+def test_the_report_is_a_model_document(embedded):
+    table = loans.frame(3000).with_row_index("loan_id").with_columns(monthly=pl.col("income") / 12)
+    spec = {"dataset": embedded.upload(table), "target": "defaulted", "protected": ["home"]}
+    job = embedded.run("scorecards", spec)
+    report = embedded.get(job["links"]["report"], params={"format": "markdown"}).text
+    titles = [line[3:].split(": ") for line in report.splitlines() if line.startswith("## ")]
+    assert {"Data", "Exclusions", "Points", "Limits"} < {title[0] for title in titles}
+    outcomes = dict(title for title in titles if len(title) == 2)
+    assert list(outcomes) == ["Bins", "Discrimination", "Calibration", "Fairness"]
+    assert (outcomes["Bins"], outcomes["Fairness"]) == ("pass", "fail")
+    for words in ("| an identifier |", "| home | protected |", "| a near copy of"):
+        assert words in report

@@ -102,6 +102,13 @@ def uses(owner, user):
             "/v1/scorecards",
             {**loan, "update": owner.run("scorecards", hedge)["id"]},
         ),
+        ("ScorecardSpec", "bins_from"): ("/v1/scorecards", {**loan, "bins_from": own_card}),
+        ("BinningSpec", "dataset"): ("/v1/binnings", {**loan, "dataset": loans}),
+        ("BinningSpec", "bins_from"): ("/v1/binnings", {**loan, "bins_from": own_card}),
+        ("ValidationSpec", "baseline"): (
+            "/v1/validations",
+            {**later, "probability": "utilisation", "baseline": loans},
+        ),
         ("ValidationSpec", "dataset"): ("/v1/validations", {**check, "dataset": loans}),
         ("ValidationSpec", "scorecard"): ("/v1/validations", {**check, "scorecard": own_card}),
         ("DatasetToScore", "dataset"): (f"{card}/dataset-scores", {"dataset": loans}),

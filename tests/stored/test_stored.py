@@ -57,6 +57,9 @@ def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
         client = stack.client
         client.headers["Authorization"] = f"Bearer {stored['key']}"
         for call, answer in stored["answers"]:
+            # Reasons keep their codes and order, but their effects were linearised in 0.1.0.
+            for score in answer.get("scores", ()):
+                score["reasons"] = [{"code": reason["code"]} for reason in score["reasons"]]
             assert_holds(client.request(**call).json(), answer)
         listed = {job["links"]["self"]: job for job in client.get("/v1/jobs").json()["data"]}
         assert all(

@@ -1,5 +1,6 @@
 """Credit scorecards: fit one, score applicants with it, export it and validate it."""
 
+from app.features.scorecards.binnings import BINNINGS
 from app.features.scorecards.report import report, summary
 from app.features.scorecards.routes import router
 from app.features.scorecards.run import EXAMPLE, NAME, check, is_quick, run
@@ -29,9 +30,15 @@ SCORECARDS = Analysis(
     examples={
         "Simulated loans": EXAMPLE,
         "The classic WOE card": {**EXAMPLE, "model": "woe"},
+        "Whole points, fixed groups and a protected column": {
+            **EXAMPLE,
+            "rounding": 1,
+            "groups": {"home": [["own", "mortgage"], ["rent", "family"]]},
+            "protected": ["age"],
+        },
         "Subscales": {**EXAMPLE, "subscales": _SUBSCALES},
     },
 )
 
 
-FEATURE = Feature(tasks=[SCORECARDS, VALIDATIONS], routers=[router], warm=compile_kernels)
+FEATURE = Feature(tasks=[BINNINGS, SCORECARDS, VALIDATIONS], routers=[router], warm=compile_kernels)

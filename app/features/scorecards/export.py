@@ -12,6 +12,7 @@ _SCHEMA = {
     **dict.fromkeys(("subscale", "feature", "kind", "label", "categories"), pl.String),
     **dict.fromkeys(("lower", "upper", "value", "points", "effect"), pl.Float64),
     **dict.fromkeys(("goods", "bads", "woe"), pl.Float64),
+    **dict.fromkeys(("code", "letter"), pl.String),
 }
 
 
@@ -19,6 +20,8 @@ def points_frame(card: Card) -> pl.DataFrame:
     rows: list[dict[str, Any]] = [
         {"kind": "scaling", "label": name, "value": value} for name, value in card.scaling
     ]
+    if card.rounding:
+        rows.append({"kind": "rounding", "value": card.rounding})
     if mixture := card.mixture:
         rows.append({"kind": "mixture", "label": mixture.kind, "value": mixture.intercept})
     for index, table in enumerate(card.tables):
@@ -45,8 +48,14 @@ def _rows(feature: Characteristic) -> Iterator[dict[str, Any]]:
             {"kind": "special"}
             | ({"categories": named} if isinstance(value, str) else {"value": value})
         )
-    for rule, bin in zip([*rules, {"kind": "missing"}], feature.bins, strict=False):
-        yield rule | bin.model_dump(exclude={"iv"})
+    reasons = [
+        {"code": f"{feature.name}:{code}", "letter": letter}
+        for code, letter in enumerate(feature.letters)
+    ]
+    for rule, bin, reason in zip(
+        [*rules, {"kind": "missing"}], feature.bins, reasons, strict=False
+    ):
+        yield rule | reason | bin.model_dump(exclude={"iv", "thin"})
     if slope := feature.slope:
         yield {
             "kind": "slope",
@@ -56,4 +65,4 @@ def _rows(feature: Characteristic) -> Iterator[dict[str, Any]]:
             "value": slope.centre,
             "points": slope.points,
         }
-    yield {"kind": "unseen", "label": UNSEEN, "points": feature.unseen_points}
+    yield {"kind": "unseen", "label": UNSEEN, "points": feature.unseen_points, **reasons[-1]}

@@ -1,6 +1,6 @@
-"""Read the outcomes and weights of a book."""
+"""Read the outcomes and weights of a sample."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ Label = bool | float | str
 
 _MOST_LABELS = 20
 _PLAINLY_BAD = ("1", "bad", "default")
+_PLAINLY_GOOD = ("0", "good")
 _WIDEST_WEIGHTS = 1e12
 
 
@@ -65,10 +66,13 @@ def outcomes_of(series: pl.Series, coding: OutcomeCoding) -> Floats:
     return bad
 
 
-def all_but(series: pl.Series, target: str, bad_value: Label) -> OutcomeCoding:
-    """The coding of fresh rows, which may hold one outcome only."""
+def fresh_coding(series: pl.Series, target: str, bad_value: Label | None) -> OutcomeCoding:
+    """Fresh rows may hold one outcome only."""
     labels = _labels(series, target)
-    if len({_key(label) for label in labels}) > 1:
+    keys = {_key(label) for label in labels}
+    if bad_value is None and keys <= {*_PLAINLY_BAD, *_PLAINLY_GOOD}:
+        bad_value = next((label for label in labels if _key(label) in _PLAINLY_BAD), True)
+    if len(keys) > 1 or bad_value is None:
         return coding_of(series, target, bad_value)
     goods = [label for label in labels if _key(label) != _key(bad_value)]
     return OutcomeCoding(target=target, bad_value=bad_value, good_values=goods)
@@ -86,17 +90,23 @@ def _sizes(table: Mapping[str, pl.Series], field: str, name: str) -> Floats:
 
 
 def training_set(
-    columns: Mapping[str, Column], bad: Floats, table: Mapping[str, pl.Series], spec: OutcomeSpec
+    columns: Mapping[str, Column],
+    bad: Floats,
+    table: Mapping[str, pl.Series],
+    spec: OutcomeSpec,
+    attributes: Sequence[str] = (),
 ) -> TrainingSet:
     """Counted rows are repeated and weightless ones dropped; weights then average 1."""
-    book = TrainingSet(columns, bad, np.ones(len(bad)))
+    sample = TrainingSet(
+        columns, bad, np.ones(len(bad)), {name: Column.of(name, table[name]) for name in attributes}
+    )
     if spec.weights is None and spec.counts is None:
-        return book
-    counts = book.weights if spec.counts is None else _sizes(table, "counts", spec.counts)
+        return sample
+    counts = sample.weights if spec.counts is None else _sizes(table, "counts", spec.counts)
     if spec.weights is not None:
         weights = _sizes(table, "weights", spec.weights)
-        book = replace(book, weights=weights / (weights.max() or 1))
-    counts = np.minimum(counts, MAX_CELLS) * (book.weights > 1 / _WIDEST_WEIGHTS)
+        sample = replace(sample, weights=weights / (weights.max() or 1))
+    counts = np.minimum(counts, MAX_CELLS) * (sample.weights > 1 / _WIDEST_WEIGHTS)
     require_size(int(counts.sum()), len(columns), MAX_CELLS)
-    book = book.take(np.repeat(np.arange(len(book)), counts.astype(int)))
-    return replace(book, weights=book.weights / book.weights.mean())
+    sample = sample.take(np.repeat(np.arange(len(sample)), counts.astype(int)))
+    return replace(sample, weights=sample.weights / sample.weights.mean())

@@ -1,16 +1,26 @@
 """The figures of the scorecard and validation reports."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from app.reports import style
 from app.reports.document import Axes, Plot
-from app.risk.core import STABLE_BELOW, UNSTABLE_ABOVE, shortened
-from app.risk.credit import Characteristic, CreditPerformance, PopulationDrift, Waterfall
+from app.risk.core import STABLE_BELOW, UNSTABLE_ABOVE, Estimate, shortened
+from app.risk.credit import (
+    FOUR_FIFTHS,
+    Characteristic,
+    Cohorts,
+    CreditPerformance,
+    FeatureBins,
+    PopulationDrift,
+    ProtectedColumn,
+    Waterfall,
+)
 
 _MOST_BARS = 12
+_OWN_PLOTS, _PER_OVERVIEW, _MOST_PLOTTED = 4, 8, 28
 _GUIDE: dict[str, Any] = {"color": style.MUTED, "linewidth": 0.8, "linestyle": "--"}
 
 
@@ -19,8 +29,8 @@ def _bars(axes: Axes, positions: Sequence[float], starts: Any, ends: Any, colour
     axes.hlines(positions, starts, ends, colors=colours, linewidth=11, capstyle="butt")
 
 
-def performance_plots(measured: CreditPerformance) -> list[Plot]:
-    curves, bins = measured.curves, measured.calibration
+def ranking_plots(measured: CreditPerformance) -> list[Plot]:
+    curves = measured.curves
     goods, bads = np.append(0, curves.goods_refused), np.append(0, curves.bads_refused)
 
     def roc(axes: Axes) -> None:
@@ -43,6 +53,16 @@ def performance_plots(measured: CreditPerformance) -> list[Plot]:
         axes.plot(curves.bads_refused, curves.precision)
         axes.set(xlabel="Recall: share of bads refused", ylabel="Precision", ylim=(0, 1.02))
 
+    return [
+        Plot("roc", "ROC curve", roc, "The dashed line is a model that knows nothing."),
+        Plot("ks", "Separation (KS)", ks, "KS is the widest gap between the two curves."),
+        Plot("precision-recall", "Precision and recall", precision, "Dashed: the bad rate."),
+    ]
+
+
+def calibration_plot(measured: CreditPerformance) -> Plot:
+    bins = measured.calibration
+
     def calibration(axes: Axes) -> None:
         predicted = 100 * np.array([bin.predicted for bin in bins])
         observed, lower, upper = 100 * np.array([bin.observed.ends for bin in bins]).T
@@ -51,12 +71,7 @@ def performance_plots(measured: CreditPerformance) -> list[Plot]:
         axes.plot(predicted, observed, "o")
         axes.set(xlabel="Predicted probability (%)", ylabel="Observed bad rate (%)")
 
-    return [
-        Plot("roc", "ROC curve", roc, "The dashed line is a card that knows nothing."),
-        Plot("ks", "Separation (KS)", ks, "KS is the widest gap between the two curves."),
-        Plot("precision-recall", "Precision and recall", precision, "Dashed: the bad rate."),
-        Plot("calibration", "Calibration", calibration, "By tenths of the book, with intervals."),
-    ]
+    return Plot("calibration", "Calibration", calibration, "By tenths of the rows, with intervals.")
 
 
 def drift_plots(drift: PopulationDrift, current: str) -> list[Plot]:
@@ -89,12 +104,20 @@ def drift_plots(drift: PopulationDrift, current: str) -> list[Plot]:
             "scores",
             "Spread of the points",
             scores,
-            f"Bars are the {current} rows; marks, the training rows.",
+            f"Bars are the {current} rows; marks, the reference rows.",
         ),
     ]
 
 
-def woe_plot(feature: Characteristic, position: int) -> Plot:
+def woe_plots(features: Sequence[Characteristic | FeatureBins]) -> Iterator[Plot]:
+    for position, feature in enumerate(features[:_OWN_PLOTS], 1):
+        yield _woe_plot(feature, position)
+    further = range(_OWN_PLOTS, len(features[:_MOST_PLOTTED]), _PER_OVERVIEW)
+    for position, first in enumerate(further, 1):
+        yield _woe_overview(features[first : first + _PER_OVERVIEW], position)
+
+
+def _woe_plot(feature: Characteristic | FeatureBins, position: int) -> Plot:
     bins = feature.bins[:40]
 
     def draw(axes: Axes) -> None:
@@ -109,7 +132,7 @@ def woe_plot(feature: Characteristic, position: int) -> Plot:
     return Plot(f"woe-{position}", title, draw, height=0.9 + 0.2 * max(len(bins), 4))
 
 
-def woe_overview(features: Sequence[Characteristic], position: int) -> Plot:
+def _woe_overview(features: Sequence[Characteristic | FeatureBins], position: int) -> Plot:
     def draw(axes: Axes) -> None:
         spots = [
             (at + (index + 0.5) / len(feature.bins) * 0.8 - 0.4, bin.woe)
@@ -152,10 +175,84 @@ def waterfall_plot(example: Waterfall) -> Plot:
         _bars(axes, range(len(ends)), starts, ends, colours)
         for place, (note, edge) in enumerate(zip(notes, np.maximum(starts, ends), strict=True)):
             axes.annotate(note, (edge, place), (4, 0), textcoords="offset points", va="center")
-        style.name_rows(axes, ["Average applicant", *labels, "This applicant"], 60)
-        axes.set_xlabel("Linearised probability (%)")
+        style.name_rows(axes, ["Average points", *labels, "This applicant"], 60)
+        axes.set_xlabel("Probability of default (%)")
         axes.margins(x=0.08)
 
     caption = "In percentage points. Red raises the risk and blue lowers it."
     height = 1.2 + 0.22 * len(labels)
     return Plot("waterfall", "From the average to this applicant", draw, caption, True, height)
+
+
+def cohort_plots(cohorts: Cohorts) -> list[Plot]:
+    """Periods run from left to right, and segments down the page."""
+    is_timed = cohorts.kind == "periods"
+    groups = cohorts.groups if is_timed else cohorts.groups[: 2 * _MOST_BARS]
+    names = [group.name for group in groups]
+
+    def plot(
+        name: str,
+        title: str,
+        unit: str,
+        values: list[Estimate | None],
+        caption: str,
+        marks: Any = (),
+    ) -> Plot:
+        def draw(axes: Axes) -> None:
+            _estimates(axes, names, values, marks, unit, across=is_timed)
+
+        return Plot(name, title, draw, caption, height=3 if is_timed else 1.1 + 0.22 * len(names))
+
+    against = cohorts.psi_against
+    psi: list[Estimate | None] = [Estimate.around(group.psi, 0) for group in groups]
+    found = [
+        plot("psi-by", "PSI", "PSI", psi, f"Against {'the ' * (against != 'all rows')}{against}.")
+    ]
+    if any(aucs := [group.auc for group in groups]):
+        found.insert(0, plot("auc-by", "AUC", "AUC", aucs, "With intervals."))
+    if any(rates := [_in_percent(group.bad_rate) for group in groups]):
+        predicted = [100 * group.mean_probability for group in groups]
+        caption = "Dots are observed, with intervals; diamonds are predicted."
+        found.insert(0, plot("rate-by", "Bad rate", "Bad rate (%)", rates, caption, predicted))
+    return found
+
+
+def approval_plot(protected: ProtectedColumn, position: int) -> Plot:
+    groups = protected.groups[: 2 * _MOST_BARS]
+    best = next(group for group in protected.groups if group.name == protected.reference)
+
+    def draw(axes: Axes) -> None:
+        rates = [_in_percent(group.approval_rate) for group in groups]
+        _estimates(axes, [group.name for group in groups], rates, (), "Approved (%)", across=False)
+        axes.axvline(100 * FOUR_FIFTHS * best.approval_rate.estimate, **_GUIDE)
+
+    title = f"Approval by {shortened(protected.column, 60)}"
+    caption = "Dashed: four fifths of the reference group's rate."
+    return Plot(f"approval-{position}", title, draw, caption, height=1.1 + 0.22 * len(groups))
+
+
+def _in_percent(value: Estimate | None) -> Estimate | None:
+    return value and Estimate.of(*(100 * end for end in value.ends))
+
+
+def _estimates(
+    axes: Axes,
+    names: Sequence[str],
+    values: Sequence[Estimate | None],
+    marks: Sequence[float],
+    unit: str,
+    *,
+    across: bool,
+) -> None:
+    middle, lower, upper = np.array([own.ends if own else [np.nan] * 3 for own in values]).T
+    places, order = range(len(names)), 1 if across else -1
+    (axes.vlines if across else axes.hlines)(places, lower, upper, color=style.BLUE, linewidth=1)
+    axes.plot(*(places, middle)[::order], "o-" if across else "o", linewidth=0.8)
+    axes.plot(*(places[: len(marks)], marks)[::order], "D", color=style.ORANGE)
+    if across:
+        every = 1 + (len(names) - 1) // 5
+        axes.set_xticks(places[::every], [shortened(name, 12) for name in names[::every]])
+        axes.set(ylabel=unit, xlim=(-0.5, len(names) - 0.5))
+    else:
+        style.name_rows(axes, names, 24)
+        axes.set_xlabel(unit)

@@ -1,75 +1,48 @@
-"""The report on a scorecard."""
+"""The report on a scorecard, as a model document."""
 
 from collections.abc import Iterator, Sequence
 
 from app.features.scorecards import plots
-from app.reports.document import Block, Blocks, Plot, Report, Section, Table
-from app.risk.core import Cell, Estimate, Notice, percent
+from app.features.scorecards.sections import (
+    BIN_HEADER,
+    advice_on,
+    bin_cells,
+    comparison_table,
+    exclusion_rows,
+    fairness_blocks,
+    headline,
+    in_percent,
+    metrics_table,
+    p_cell,
+    tested,
+    trend_words,
+    verdict,
+)
+from app.reports.document import Block, Blocks, Report, Section, Table
+from app.risk.core import Cell, Notice
 from app.risk.credit import (
     Card,
     Characteristic,
     CreditPerformance,
     PointsTable,
     Scorecard,
-    ScoreQuality,
     Waterfall,
 )
 
-_OWN_PLOTS, _PER_OVERVIEW, _MOST_PLOTTED = 4, 8, 28
-_METRICS = {
-    "bad_rate": "Bad rate",
-    "auc": "AUC",
-    "gini": "Gini",
-    "ks": "KS",
-    "average_precision": "Average precision",
-    "brier": "Brier score",
-    "ece": "Mean calibration gap (ECE)",
-    "mce": "Largest calibration gap (MCE)",
-}
 _ADVICE = {
-    "possible_leakage": "Check that every feature was known on the day of the application.",
     "copied_rows": "Find out why rows repeat, and fit on one row per loan.",
-    "unproven": "Bring more loans or better features before relying on this card.",
     "no_holdout": "Do not quote these figures: they come from the card's own training rows.",
     "constraint_binds": "Review the features whose constraint binds. Either the declared "
     "direction is wrong, or another feature already carries their information.",
     "hedge_collapsed": "Fit again with the logistic or centred mixture, and compare the AUC.",
 }
-
-
-def ranged(value: Estimate, form: str) -> str:
-    return f"{value.estimate:{form}} ({value.lower:{form}} to {value.upper:{form}})"
-
-
-def headline(measured: CreditPerformance, rows: str, confidence: float) -> list[str]:
-    auc = measured.auc
-    return [
-        f"On {measured.n:,} {rows} rows, the card ranks a bad loan as riskier than a good one "
-        f"{auc.estimate:.1%} of the time (AUC; {percent(confidence)} interval {auc.lower:.1%} to "
-        f"{auc.upper:.1%}).",
-        f"It predicts a bad rate of {measured.mean_probability:.2%} for them; the observed rate "
-        f"is {ranged(measured.bad_rate, '.2%')}.",
-    ]
-
-
-def metrics_table(samples: dict[str, CreditPerformance]) -> Table:
-    def rounded(value: Estimate) -> Estimate:
-        return Estimate(
-            **{name: round(number, 3 + (value.estimate < 0.1)) for name, number in value}
-        )
-
-    rows: list[list[Cell]] = [["Rows", *(measured.n for measured in samples.values())]]
-    for field, title in _METRICS.items():
-        rows.append([title, *(rounded(getattr(measured, field)) for measured in samples.values())])
-    return Table(["", *samples], rows)
-
-
-def comparison_table(rivals: Sequence[ScoreQuality], first: str, caption: str) -> Table:
-    rows: list[list[Cell]] = [
-        [r.model.replace("_", " "), *(round(v, 4) for v in (r.auc, r.brier, r.ece, r.mce))]
-        for r in rivals
-    ]
-    return Table([first, "AUC", "Brier", "ECE", "MCE"], rows, caption)
+_METHODS = {
+    "additive": "a penalised logistic regression on fine bins of all features at once, shortened "
+    "to the steps that matter",
+    "woe": "a logistic regression on each feature's weight of evidence",
+    "nnlr": "a logistic regression with one slope for each number",
+    "boosting": "boosted one-feature trees, shortened to the steps that matter",
+}
 
 
 def summary(scorecard: Scorecard) -> str:
@@ -78,42 +51,90 @@ def summary(scorecard: Scorecard) -> str:
 
 
 def report(scorecard: Scorecard) -> Report:
-    card, holdout, outcome = scorecard.card, scorecard.holdout, scorecard.outcome
+    card, holdout, tests = scorecard.card, scorecard.holdout, scorecard.tests
     measured, rows = (holdout, "held-out") if holdout else (scorecard.training, "training")
     ranked = sorted(card.features, key=lambda feature: -feature.importance)
     used = [feature for feature in ranked if feature.used]
     samples = {"Held out": holdout} if holdout else {}
-    testing: list[Block] = [
-        metrics_table({**samples, "Training": scorecard.training}),
-        *plots.performance_plots(measured),
-    ]
-    if scorecard.holdout_drift:
-        testing += plots.drift_plots(scorecard.holdout_drift, rows)
+    ranking: list[Block] = [metrics_table({**samples, "Training": scorecard.training})]
     if scorecard.challengers:
         caption = "What interpretability costs: five-fold cross-validation on the same folds"
-        testing.append(comparison_table(scorecard.challengers, "Model", caption))
+        ranking.append(comparison_table(scorecard.challengers, "Model", caption))
+    evidence = [
+        Section("Data", list(_data_blocks(scorecard))),
+        Section("Exclusions", [_exclusions(scorecard)]),
+        Section("Points", list(_points_blocks(card))),
+        tested("bins", tests, _feature_blocks(used)),
+        tested("discrimination", tests, [*ranking, *plots.ranking_plots(measured)]),
+        tested("calibration", tests, [plots.calibration_plot(measured)]),
+    ]
+    if scorecard.fairness:
+        evidence.append(tested("fairness", tests, fairness_blocks(scorecard.fairness)))
+    # The example of a card from release 0.1.0 is linearised.
+    if (example := scorecard.example).raw == example.probability:
+        words = f"An applicant riskier than nine in ten scores {example.points:.0f} points."
+        evidence.append(Section("One applicant", [words, plots.waterfall_plot(example)]))
     leaders = f", led by {', '.join(feature.name for feature in used[:3])}" if used else ""
     codes = {warning.code for warning in scorecard.warnings}
     return Report(
-        title=f"Scorecard for {outcome.target}",
+        title=f"Scorecard for {scorecard.outcome.target}",
         answer=[
             *headline(measured, rows, scorecard.confidence),
-            f"The {card.model} model uses {len(used)} of {len(ranked)} features{leaders}. A loan "
-            f"is bad where {outcome.target} is {str(outcome.bad_value).removesuffix('.0')}.",
+            *verdict(tests),
+            f"The card has {sum(len(feature.bins) for feature in used)} rows for {len(used)} of "
+            f"{len(ranked)} features{leaders}.",
         ],
-        evidence=[
-            Section("How well it works", testing),
-            Section("Points", list(_points_blocks(card))),
-            Section("Features", list(_feature_blocks(ranked))),
-            Section("One applicant", _example_blocks(scorecard, measured)),
-        ],
+        evidence=[*evidence, Section("Limits", list(_limits(scorecard, measured)))],
         advice=[
+            *advice_on(tests),
             *(advice for code, advice in _ADVICE.items() if code in codes),
             "Read the points for sense, and declare a direction wherever one is known.",
             "Validate the card on later loans, with your own costs, to choose a cut-off. Repeat "
             "that as outcomes come in.",
-            "Price with the probability. The linearised view explains it, and does not replace it.",
         ],
+    )
+
+
+def _data_blocks(scorecard: Scorecard) -> Blocks:
+    outcome = scorecard.outcome
+    yield (
+        f"A loan is bad where {outcome.target} is {str(outcome.bad_value).removesuffix('.0')}. The "
+        f"model is {_METHODS[scorecard.card.model]}."
+    )
+    samples = {"Training": scorecard.training, "Held out at random": scorecard.holdout}
+    rows: list[list[Cell]] = [
+        [name, own.n, own.n - own.n_bad, own.n_bad, in_percent(own.bad_rate)]
+        for name, own in samples.items()
+        if own
+    ]
+    yield Table(["Sample", "Rows", "Goods", "Bads", "Bad rate (%)"], rows)
+    if scorecard.holdout_drift:
+        yield from plots.drift_plots(scorecard.holdout_drift, "held-out")
+
+
+def _exclusions(scorecard: Scorecard) -> Block:
+    rows = exclusion_rows(scorecard.exclusions)
+    rows += [[f.name, f.left_out or "no points"] for f in scorecard.card.features if not f.used]
+    return Table(["Left out", "Why"], rows) if rows else "No row or feature was left out."
+
+
+def _limits(scorecard: Scorecard, measured: CreditPerformance) -> Blocks:
+    line, view = scorecard.card.line, scorecard.linearised
+    yield (
+        "The figures assume independent loans, and applicants like those in the data. If only "
+        "accepted loans have outcomes, the card says little about people who were always refused."
+    )
+    yield (
+        "Rows held out at random cannot show how the card ages: that takes a validation on later "
+        "loans. A feature's points do not depend on the other features."
+    )
+    if not scorecard.fairness:
+        yield "Fairness was not tested, since no column was named as protected."
+    yield (
+        f"The linearised view is not the probability. It uses the {line.kind} line, clips "
+        f"{line.clipped_share:.1%} of the training rows, and has an AUC of {view.auc:.3f} and "
+        f"an ECE of {view.ece:.3f}, against {measured.auc.estimate:.3f} and "
+        f"{measured.ece.estimate:.3f}."
     )
 
 
@@ -137,68 +158,54 @@ def _points_blocks(card: Card) -> Iterator[str | Table]:
 
 
 def _points_table(table: PointsTable) -> Table:
-    rows: list[list[Cell]] = [["Base", "", round(table.base_points, 1), "", "", "", ""]]
+    blank = [""] * len(BIN_HEADER)
+    rows: list[list[Cell]] = [["Base", "", round(table.base_points, 1), *blank]]
     for feature in sorted(table.features, key=lambda feature: -feature.importance):
-        total, name = sum(bin.goods + bin.bads for bin in feature.bins), feature.name
+        name = feature.name
         if slope := feature.slope:
             span = f"per unit above {slope.centre:.4g}, from {slope.lowest:g} to {slope.highest:g}"
-            rows.append([name, span, slope.points, "", "", "", ""])
+            rows.append([name, span, slope.points, *blank])
             name = ""
         for bin in feature.bins if feature.used else ():
-            count = bin.goods + bin.bads
-            rate = round(100 * bin.bads / count, 1) if count else None
-            effect = None if bin.effect is None else round(100 * bin.effect, 1) + 0.0
-            share, woe = round(100 * count / total, 1), round(bin.woe, 2) + 0.0
-            rows.append([name, bin.label, round(bin.points, 1) + 0.0, share, rate, woe, effect])
+            points = round(bin.points, 1) + 0.0
+            rows.append([name, bin.label, points, *bin_cells(bin, feature.bins)])
             name = ""
-    header = ["Feature", "Bin", "Points", "Rows (%)", "Bad rate (%)", "WOE", "Effect (% points)"]
-    if table.subscale is not None:
-        return Table(header[:-1], [row[:-1] for row in rows], table.subscale)
-    return Table(header, rows)
+    return Table(["Feature", "Bin", "Points", *BIN_HEADER], rows, table.subscale or "")
 
 
 def _feature_blocks(features: Sequence[Characteristic]) -> Blocks:
-    header = ["Feature", "SD of points", "IV", "Strength alone", "Direction of risk"]
+    header = ["Feature", "SD of points", "IV", "Strength alone", "Risk", "Training range"]
     rows: list[list[Cell]] = [
         [
             feature.name,
-            round(feature.importance, 1) if feature.used else "unused",
+            round(feature.importance, 1),
             round(feature.iv, 3),
             feature.strength,
-            ", ".join(filter(None, [feature.direction, feature.binds * "constraint binds"]))
+            ", ".join(
+                filter(
+                    None,
+                    [
+                        trend_words(feature.trend),
+                        feature.direction and "as declared",
+                        feature.binds * "constraint binds",
+                    ],
+                )
+            )
             or None,
+            str(feature.training_range or "–"),
         ]
         for feature in features
     ]
     yield Table(header, rows)
     fitted: list[list[Cell]] = [
-        [feature.name, own.value, own.standard_error, own.p_value, own.vif]
+        [feature.name, own.value, own.standard_error, p_cell(own.p_value), own.vif]
         for feature in features
         if (own := feature.coefficient)
     ]
     if fitted:
         header = ["Feature", "Coefficient", "Standard error", "p-value", "VIF"]
         yield Table(header, fitted, "The regression on WOE, with the bins taken as given")
-    for position, feature in enumerate(features[:_OWN_PLOTS], 1):
-        yield plots.woe_plot(feature, position)
-    for position, first in enumerate(
-        range(_OWN_PLOTS, len(features[:_MOST_PLOTTED]), _PER_OVERVIEW), 1
-    ):
-        yield plots.woe_overview(features[first : first + _PER_OVERVIEW], position)
-
-
-def _example_blocks(scorecard: Scorecard, measured: CreditPerformance) -> list[str | Plot]:
-    example, line = scorecard.example, scorecard.card.line
-    return [
-        f"An applicant riskier than nine in ten scores {example.points:.0f} points, for a "
-        f"probability of {example.probability:.1%}. The linearised view, whose parts add up, "
-        f"gives {example.raw:.1%}.",
-        plots.waterfall_plot(example),
-        f"That view uses the {line.kind} line, and clips {line.clipped_share:.1%} of the training "
-        f"rows. Its own AUC is {scorecard.linearised.auc:.3f} against the card's "
-        f"{measured.auc.estimate:.3f}, and its ECE {scorecard.linearised.ece:.3f} against "
-        f"{measured.ece.estimate:.3f}.",
-    ]
+    yield from plots.woe_plots(features)
 
 
 def applicant_report(applicant: Waterfall, warnings: Sequence[Notice]) -> Report:
@@ -210,8 +217,8 @@ def applicant_report(applicant: Waterfall, warnings: Sequence[Notice]) -> Report
         answer=[
             f"The probability of default is {applicant.probability:.2%}, from "
             f"{applicant.points:.0f} points.",
-            f"In the linearised view, whose parts add up, the risk goes from {applicant.base:.1%} "
-            f"for an average applicant to {applicant.raw:.1%}.",
+            f"With average points on every feature it would be {applicant.base:.2%}. The findings "
+            "below add up to the difference.",
         ],
         evidence=[Section("Why", [plots.waterfall_plot(applicant), table])],
         warnings=warnings,

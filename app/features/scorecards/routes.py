@@ -8,6 +8,7 @@ from pydantic_core import to_json
 
 from app.datasets import store as datasets
 from app.datasets.export import to_csv
+from app.datasets.reading.markers import MISSING_AMONG_VALUES
 from app.features.scorecards import columns
 from app.features.scorecards.export import points_frame
 from app.features.scorecards.report import applicant_report
@@ -28,7 +29,15 @@ from app.keys.store import Scope
 from app.reports import render
 from app.resources.project import Project, ProjectDep
 from app.risk.core import InputError, Text
-from app.risk.credit import Card, Scores, Validation, Waterfall, as_sql, unseen_warnings
+from app.risk.credit import (
+    Card,
+    ReasonFormat,
+    Scores,
+    Validation,
+    Waterfall,
+    as_sql,
+    oddity_warnings,
+)
 
 router = guarded_router("/v1/scorecards", "scorecards")
 
@@ -103,7 +112,7 @@ def explain_applicant(
     """A printable page with one applicant's waterfall. Nothing is stored."""
     card = stored_card(project, id)
     scores = Scores(card, columns.from_rows([body.row], columns.kinds_of(card)))
-    warnings = unseen_warnings(scores.unseen_counts())
+    warnings = oddity_warnings(card, scores.oddities())
     return render.html_page(applicant_report(Waterfall.of(scores), warnings))
 
 
@@ -116,12 +125,19 @@ def export_scorecard(
     id: Text,
     project: ProjectDep,
     format: Literal["json", "csv", "sql"] = "json",
-    table: Annotated[Text, Query(description="The table that the SQL reads.")] = "applicants",
+    table: Annotated[
+        Text, Query(description="The `table` or `schema.table` that the SQL reads.")
+    ] = "applicants",
+    schema: Annotated[Text | None, Query(description="With it, `table` may hold dots.")] = None,
+    reasons: Annotated[int, Query(ge=0, le=10, description="How many the SQL gives.")] = 4,
+    reason_format: ReasonFormat = "finding",
 ) -> Response:
     """The points table, with its scaling. The SQL runs on SQLite and on Postgres."""
     card = stored_card(project, id)
     if format == "sql":
-        return Response(as_sql(card, table), media_type="application/sql; charset=utf-8")
+        source = table.split(".") if schema is None else [schema, table]
+        query = as_sql(card, source, reasons, reason_format, MISSING_AMONG_VALUES)
+        return Response(query, media_type="application/sql; charset=utf-8")
     if format == "csv":
         return Response(to_csv(points_frame(card)), media_type="text/csv")
     return Response(card.model_dump_json(), media_type="application/json")

@@ -1,6 +1,5 @@
 """Score JSON rows or a stored dataset."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,7 +20,7 @@ from app.features.scorecards.scoring_spec import (
 from app.infra.settings import CORES
 from app.resources.project import Project
 from app.risk.core import Column, Floats, InputError
-from app.risk.credit import Card, Scores, unseen_warnings
+from app.risk.credit import Card, Finding, Oddities, Scores, oddity_warnings
 
 Mapper = Callable[[Floats], Floats]
 
@@ -55,10 +54,14 @@ def _figures(
     return figures
 
 
-def _reason(finding: tuple[str, str, str], effect: float) -> dict[str, Any]:
-    code, feature, statement = finding
-    message = f"{statement}, which adds {100 * effect:.2f} percentage points"
-    return {"code": code, "feature": feature, "message": message, "effect": effect}
+def _reason(finding: Finding, effect: float) -> dict[str, Any]:
+    return {
+        "code": finding.code,
+        "feature": finding.feature,
+        "message": f"{finding.finding}, which adds {100 * effect:.2f} percentage points",
+        "letter": finding.letter,
+        "effect": effect,
+    }
 
 
 def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> dict[str, Any]:
@@ -68,10 +71,12 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
     scores = Scores(card, columns.from_rows(rows, kinds))
     loss = _loss_if_bad(request, columns.from_rows(rows, request.loss_columns))
     figures = {**_figures(scores.probability, loss, recalibrate), "points": scores.points}
-    reasons = scores.reasons(request.reasons)
+    reasons, linear_base = scores.reasons(request.reasons), scores.linear_base
     answers: list[dict[str, Any]] = [
         {
             **dict(zip(figures, numbers, strict=True)),
+            "base": scores.base,
+            "contributions": dict(zip(kinds, parts, strict=True)),
             "reasons": [
                 _reason(card.findings[at], effect)
                 for at, effect in zip(ids, effects, strict=True)
@@ -80,30 +85,38 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
             "linearised": {
                 "probability": linearised,
                 "raw": raw,
-                "base": scores.base,
-                "contributions": dict(zip(kinds, parts, strict=True)),
+                "base": linear_base,
+                "contributions": dict(zip(kinds, linear_parts, strict=True)),
                 "clipped": linearised != raw,
             },
             "unseen": [],
+            "out_of_range": [],
         }
-        for numbers, ids, effects, linearised, raw, parts in zip(
+        for numbers, ids, effects, linearised, raw, parts, linear_parts in zip(
             np.transpose(list(figures.values())).tolist(),
             reasons.ids.tolist(),
             reasons.effects.tolist(),
             scores.linearised.tolist(),
             scores.raw.tolist(),
             scores.contributions.T.tolist(),
+            scores.linear_contributions.T.tolist(),
             strict=True,
         )
     ]
-    for name, unseen in scores.unseen.items():
-        for index in np.flatnonzero(unseen):
-            answers[index]["unseen"].append(name)
+    for field, flags in (("unseen", scores.unseen), ("out_of_range", scores.out_of_range)):
+        for name, flagged in flags.items():
+            for index in np.flatnonzero(flagged):
+                answers[index][field].append(name)
+    if recalibrate:
+        base, mapped = scores.through(recalibrate)
+        for answer, own in zip(answers, mapped.T.tolist(), strict=True):
+            parts = dict(zip(kinds, own, strict=True))
+            answer["recalibrated"] = {"base": base, "contributions": parts}
     for answer, risks in zip(
         answers, scores.risks.T.tolist() if card.mixture else (), strict=False
     ):
-        answer["subscales"] = _by_subscale(card, risks, answer["linearised"]["contributions"])
-    return {"scores": answers, "warnings": unseen_warnings(scores.unseen_counts())}
+        answer["subscales"] = _by_subscale(card, risks, answer["contributions"])
+    return {"scores": answers, "warnings": oddity_warnings(card, scores.oddities())}
 
 
 def _by_subscale(card: Card, risks: list[float], parts: dict[str, float]) -> list[dict[str, Any]]:
@@ -127,21 +140,21 @@ def score_dataset(
     table = datasets.read(project, dataset.id, [*kinds, *request.loss_columns, *request.keep])
     loss = _loss_if_bad(request, columns.from_table(table, request.loss_columns))
 
-    def score_piece(start: int) -> tuple[pl.DataFrame, Counter[str]]:
+    def score_piece(start: int) -> tuple[pl.DataFrame, Oddities]:
         piece = {name: table[name].slice(start, _ROWS_PER_PIECE) for name in kinds}
         scores = Scores(card, columns.from_table(piece, kinds))
-        return _frame(scores, request), scores.unseen_counts()
+        return _frame(scores, request), scores.oddities()
 
     with ThreadPoolExecutor(min(CORES, 4)) as threads:
         pieces = list(threads.map(score_piece, range(0, dataset.n_rows, _ROWS_PER_PIECE)))
     scored = pl.concat(frame for frame, _ in pieces)
-    unseen = sum((counts for _, counts in pieces), Counter[str]())
+    warnings = oddity_warnings(card, sum((counts for _, counts in pieces), Oddities()))
     figures = _figures(scored["probability"].to_numpy(), loss, recalibrate)
     output = {**figures, **scored.to_dict()}
     if clash := [name for name in request.keep if name in output]:
         raise InputError("repeated_column", f"keep: the scores have a column {clash[0]!r} already.")
     frame = pl.DataFrame({**{name: table[name] for name in request.keep}, **output})
-    packed = datasets.pack(frame, name=f"Scores of {dataset.id}", warnings=unseen_warnings(unseen))
+    packed = datasets.pack(frame, name=f"Scores of {dataset.id}", warnings=warnings)
     return packed, ScoredDataset(
         dataset=packed.description.id,
         n_rows=dataset.n_rows,
@@ -158,12 +171,14 @@ def _frame(scores: Scores, request: DatasetToScore) -> pl.DataFrame:
         "linearised_probability": scores.linearised,
     }
     # The id -1 picks the last entry.
-    texts = [statement for _, _, statement in scores.card.findings]
+    texts = scores.card.reasons(request.reason_format)
     statements = pl.Series([*texts, None], dtype=pl.Enum(list(dict.fromkeys(texts))))
     for place, ids in enumerate(scores.reasons(request.reasons).ids.T, 1):
         output[f"reason_{place}"] = statements.gather(ids)
-    output["unseen"] = np.any([np.zeros(len(scores.raw), dtype=bool), *scores.unseen.values()], 0)
+    for name, flags in (("unseen", scores.unseen), ("out_of_range", scores.out_of_range)):
+        output[name] = np.any([np.zeros(len(scores.raw), dtype=bool), *flags.values()], 0)
     if request.contributions:
+        output["base"] = np.full(len(scores.raw), scores.base)
         for feature, own in zip(scores.card.features, scores.contributions, strict=True):
             output[f"contribution:{feature.name}"] = own
     return pl.DataFrame(output)

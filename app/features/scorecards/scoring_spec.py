@@ -6,7 +6,7 @@ from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
 
 from app.resources.references import DatasetId, ValidationId
 from app.risk.core import Findings, Kind, Number, Result, Spec, Text
-from app.risk.credit import RecalibrationMethod
+from app.risk.credit import ReasonFormat, RecalibrationMethod
 
 MAX_ROWS_IN_BODY = 100_000
 MAX_CELLS_IN_BODY = 2_000_000
@@ -54,14 +54,18 @@ class RowToExplain(Spec):
 class DatasetToScore(ScoringOptions):
     dataset: DatasetId
     keep: list[Text] = Field([], max_length=100, description="Columns to copy, such as an id.")
-    contributions: StrictBool = Field(False, description="Add a column for each feature's.")
+    contributions: StrictBool = Field(False, description="Add `base`, and each feature's.")
+    reason_format: ReasonFormat = Field(
+        "finding", description="The feature and its bin, words for the applicant, or the code."
+    )
 
 
 class ScoreReason(Result):
     code: str = Field(description="The feature and the position of its bin.")
     feature: str
     message: str
-    effect: float = Field(description="What it adds to the linearised probability.")
+    letter: str = Field(description="In words for the applicant.")
+    effect: float = Field(description="What it adds to the probability.")
 
 
 class LinearisedScore(Result):
@@ -79,14 +83,27 @@ class SubscaleScore(Result):
     contributions: dict[str, float] = Field(description="By feature; they sum to `contribution`.")
 
 
+class RecalibratedParts(Result):
+    base: float
+    contributions: dict[str, float] = Field(
+        description="They lead to the recalibrated probability."
+    )
+
+
 class ApplicantScore(Result):
     probability: float
     points: float
+    base: float = Field(description="The probability with average points on every feature.")
+    contributions: dict[str, float] = Field(
+        description="By feature; with `base` they sum to `probability`. 0.05 is five in 100."
+    )
     reasons: list[ScoreReason]
     linearised: LinearisedScore
     unseen: list[str] = Field(description="Features whose value training never saw.")
+    out_of_range: list[str] = Field(description="Features far outside their training range.")
     subscales: list[SubscaleScore] | None = None
     recalibrated_probability: float | None = None
+    recalibrated: RecalibratedParts | None = None
     expected_loss: float | None = None
 
 

@@ -5,10 +5,21 @@ Its score is offset + factor·ln((1 − p) / p), where factor·ln 2 points doubl
 2006).
 """
 
-from app.risk.credit.card import UNSEEN, Card, Characteristic, PointsTable
+from app.risk.credit.card import (
+    UNSEEN,
+    BinEvidence,
+    Card,
+    Characteristic,
+    Finding,
+    PointsTable,
+    ReasonFormat,
+)
+from app.risk.credit.cohorts import Cohorts
 from app.risk.credit.copies import without_copies
+from app.risk.credit.cutoffs import Cutoff
 from app.risk.credit.development import (
     AUC_GAP,
+    Exclusion,
     OutcomeCoding,
     Scorecard,
     Waterfall,
@@ -16,21 +27,40 @@ from app.risk.credit.development import (
     require_both_outcomes,
 )
 from app.risk.credit.drift import PopulationDrift, PopulationShift
+from app.risk.credit.fairness import FOUR_FIFTHS, Fairness, ProtectedColumn
+from app.risk.credit.grades import Rating
 from app.risk.credit.metrics import CreditPerformance, ScoreQuality
 from app.risk.credit.mixtures import require_hedge
-from app.risk.credit.options import MAX_FEATURES, CardOptions, FeatureNames
+from app.risk.credit.options import (
+    MAX_FEATURES,
+    BinOptions,
+    CardOptions,
+    FeatureNames,
+    ProtectedNames,
+)
+from app.risk.credit.predictions import GroupFigures
+from app.risk.credit.previews import BinPreview, FeatureBins, preview
 from app.risk.credit.recalibration import Recalibration, RecalibrationMethod
-from app.risk.credit.scoring import Scores, compile_kernels, unseen_warnings
+from app.risk.credit.scoring import Oddities, Scores, compile_kernels, oddity_warnings
 from app.risk.credit.screening import is_identifier, require_usable
 from app.risk.credit.sql import as_sql
 from app.risk.credit.training import TrainingSet
-from app.risk.credit.validation import Cutoff, Validation, ValidationOptions, validate
+from app.risk.credit.validation import (
+    Validation,
+    ValidationOptions,
+    validate,
+    validate_probabilities,
+)
+from app.risk.credit.verdicts import ADVICE, CreditTest
 
 __all__ = [
-    "AUC_GAP", "MAX_FEATURES", "UNSEEN", "Card", "CardOptions", "Characteristic",
-    "CreditPerformance", "Cutoff", "FeatureNames", "OutcomeCoding", "PointsTable",
-    "PopulationDrift", "PopulationShift", "Recalibration", "RecalibrationMethod", "ScoreQuality",
-    "Scorecard", "Scores", "TrainingSet", "Validation", "ValidationOptions", "Waterfall", "as_sql",
-    "compile_kernels", "develop", "is_identifier", "require_both_outcomes", "require_hedge",
-    "require_usable", "unseen_warnings", "validate", "without_copies",
+    "ADVICE", "AUC_GAP", "FOUR_FIFTHS", "MAX_FEATURES", "UNSEEN", "BinEvidence", "BinOptions",
+    "BinPreview", "Card", "CardOptions", "Characteristic", "Cohorts", "CreditPerformance",
+    "CreditTest", "Cutoff", "Exclusion", "Fairness", "FeatureBins", "FeatureNames", "Finding",
+    "GroupFigures", "Oddities", "OutcomeCoding", "PointsTable", "PopulationDrift",
+    "PopulationShift", "ProtectedColumn", "ProtectedNames", "Rating", "ReasonFormat",
+    "Recalibration", "RecalibrationMethod", "ScoreQuality", "Scorecard", "Scores", "TrainingSet",
+    "Validation", "ValidationOptions", "Waterfall", "as_sql", "compile_kernels", "develop",
+    "is_identifier", "oddity_warnings", "preview", "require_both_outcomes", "require_hedge",
+    "require_usable", "validate", "validate_probabilities", "without_copies",
 ]  # fmt: skip

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.risk.core import Floats, Progress
-from app.risk.credit.binning import Binned
+from app.risk.credit.binned import Binned
 from app.risk.credit.logistic import Design
-from app.risk.credit.merging import centred, simplified, steps
+from app.risk.credit.merging import centred, own_bins, simplified, steps
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape, regression_on, runs_against
 from app.risk.credit.training import TrainingSet
@@ -19,20 +19,20 @@ _APART_SCALE = 3
 
 
 def fit_additive(
-    features: Sequence[Binned], book: TrainingSet, options: CardOptions, progress: Progress
+    features: Sequence[Binned], sample: TrainingSet, options: CardOptions, progress: Progress
 ) -> list[Shape]:
     """Each feature's shape is a trend plus a random walk over its bins, each with its own ridge."""
     bases, groups, bounded = [], [0], [False]
     for feature in features:
-        sign, size = options.sign(feature.name), feature.binning.size
-        parts = _regular_parts(feature, book.columns[feature.name].values, options)
-        apart = _APART_SCALE * np.eye(size)[:, feature.binning.n_regular :]
+        sign = options.sign(feature.name)
+        parts = _regular_parts(feature, sample.columns[feature.name].values, options)
+        apart = _APART_SCALE * own_bins(feature)
         bases.append(np.hstack([*((sign or 1) * part for part in parts), apart]))
         for part in (*parts, apart):
             groups += [groups[-1] + 1] * part.shape[1]
             bounded += [bool(sign) and part is not apart] * part.shape[1]
-    design = Design(len(book), codes=[feature.codes for feature in features], bases=bases)
-    regression = regression_on(design, features, book, options, progress)
+    design = Design(len(sample), codes=[feature.codes for feature in features], bases=bases)
+    regression = regression_on(design, features, sample, options, progress)
     if options.penalty == "auto":
         ridge, tolerance = regression.choose_ridge(np.array(groups)), 0.1
     else:
@@ -47,7 +47,7 @@ def fit_additive(
             features, design.effects(regression.coefficients), free, strict=True
         )
     ]
-    return simplified(shapes, regression.variances(), options)
+    return simplified(shapes, regression.residuals(), regression.variances(), options)
 
 
 def _regular_parts(feature: Binned, column: Floats, options: CardOptions) -> list[Floats]:

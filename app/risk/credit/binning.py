@@ -1,7 +1,6 @@
 """Cut a column into bins, and find each value's bin."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -13,24 +12,13 @@ from app.risk.core import (
     Bools,
     Column,
     Floats,
-    InputError,
-    Ints,
     Kind,
-    Progress,
     Result,
     kernel,
-    unwatched,
 )
-from app.risk.credit.options import CardOptions
-from app.risk.credit.training import TrainingSet
 
 Codes = NDArray[np.uint8]
 
-MAX_BINS = 5000
-_USUAL_BINS = 2400
-_FEWEST_RANGES, _MOST_RANGES = 8, 32
-_MOST_CATEGORIES = 100
-_RARE_BELOW = 5
 _NAMES_SHOWN = 6
 _BLOCK = 1024
 
@@ -121,121 +109,10 @@ def _some_of(names: Sequence[str]) -> str:
     return " or ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
 
 
-@dataclass(frozen=True)
-class Binned:
-    """A feature's training rows, by bin."""
-
-    name: str
-    binning: Binning
-    codes: Codes
-    goods: Floats
-    bads: Floats
-
-    @classmethod
-    def of(cls, name: str, binning: Binning, book: TrainingSet) -> "Binned":
-        codes = binning.encode(book.columns[name])
-        return cls(name, binning, codes, *class_counts(codes, binning.size, book))
-
-    @property
-    def totals(self) -> Floats:
-        return self.goods + self.bads
-
-    @property
-    def is_pure(self) -> Bools:
-        return np.logical_xor(self.goods > 0, self.bads > 0)
-
-    def evidence(self) -> tuple[Floats, Floats]:
-        """Each bin's WOE = ln(g / b) and its part (g − b) WOE of the information value.
-
-        g and b are the bin's shares of all goods and all bads (Siddiqi, Credit Risk Scorecards).
-        A bin with one class gets half a row of each, and an empty bin has WOE 0.
-        """
-        half_row = self.is_pure * 0.5 * self.totals.sum() / len(self.codes)
-        goods, bads = (
-            np.where(self.totals > 0, (counts + half_row) / counts.sum(), 1)
-            for counts in (self.goods, self.bads)
-        )
-        woe = np.log(goods / bads)
-        return woe, (goods - bads) * woe
-
-    def merged(self, groups: Ints) -> "Binned":
-        """With regular bin i moved to bin `groups[i]`; merged ranges must be neighbours."""
-        old, count = self.binning, int(groups.max(initial=-1)) + 1
-        members: list[list[str]] = [[] for _ in range(count)] if old.groups else []
-        for names, group in zip(old.groups, groups, strict=False):
-            members[group] += names
-        binning = Binning(
-            kind=old.kind,
-            cuts=[cut for cut, step in zip(old.cuts, np.diff(groups), strict=False) if step],
-            groups=members,
-            special=old.special,
-            has_missing=old.has_missing,
-        )
-        moves = np.append(groups, count + np.arange(old.size - old.n_regular))
-        goods, bads = (
-            np.bincount(moves, counts).astype(float) for counts in (self.goods, self.bads)
-        )
-        return Binned(self.name, binning, moves.astype(np.uint8).take(self.codes), goods, bads)
-
-    def coarsened(self, count: int) -> "Binned":
-        """With about `count` regular bins of equal weight."""
-        totals = self.totals[: self.binning.n_regular]
-        if len(totals) <= count or not totals.any():
-            return self
-        middles = (totals.cumsum() - totals / 2) / totals.sum()
-        return self.merged(np.unique((middles * count).astype(int), return_inverse=True)[1])
-
-
-def class_counts(codes: Codes, size: int, book: TrainingSet) -> tuple[Floats, Floats]:
-    """The weight of the goods and of the bads in each bin."""
-    both = np.bincount(codes + size * (book.bad > 0.5), book.weights, 2 * size).astype(float)
-    return both[:size], both[size:]
-
-
-def fine_bins(
-    book: TrainingSet, options: CardOptions, progress: Progress = unwatched
-) -> list[Binned]:
-    """The finest bins that a model may use. A wide book gets fewer per feature."""
-    most = _USUAL_BINS // len(book.columns)
-    ranges = min(max(most // 2, _FEWEST_RANGES), _MOST_RANGES)
-    features = []
-    for name, column in book.columns.items():
-        progress()
-        special = list(dict.fromkeys(options.special_values.get(name, [])))
-        if column.kind == "text":
-            binning = _text_bins(column, special, min(most, _MOST_CATEGORIES))
-        else:
-            values, cuts = column.values, options.cuts.get(name)
-            if cuts is None:
-                regular = np.isfinite(values) & ~np.isin(values, special)
-                cuts = quantile_cuts(values[regular], ranges, book.bad[regular] > 0.5)
-            cuts, has_missing = sorted(set(cuts)), bool(np.isnan(values).any())
-            binning = Binning(kind=column.kind, cuts=cuts, special=special, has_missing=has_missing)
-        features.append(Binned.of(name, binning, book))
-    if sum(feature.binning.size for feature in features) > MAX_BINS:
-        detail = f"A table may have {MAX_BINS:,} bins; give fewer cuts or special values."
-        raise InputError("too_many_bins", detail)
-    return features
-
-
-def _text_bins(column: Column, special: list[float | str], most: int) -> Binning:
-    """A bin for each frequent category, and one for all rare ones."""
-    *counts, missing = np.bincount(column.codes, minlength=len(column.levels or ()) + 1).tolist()
-    seen = sorted(
-        (-count, name)
-        for count, name in zip(counts, column.levels or (), strict=True)
-        if count and name is not None and name not in special
-    )
-    frequent = [[name] for count, name in seen[: most - 1] if -count >= _RARE_BELOW]
-    rare = [name for _, name in seen[len(frequent) :]]
-    groups = [*frequent, rare] if rare else frequent
-    return Binning(kind="text", groups=groups, special=special, has_missing=bool(missing))
-
-
 def quantile_cuts(column: Floats, count: int, bad: Bools | None = None) -> list[float]:
     """Round numbers near the quantiles of an even mix of all rows and the bad rows.
 
-    The mix puts bins where the bads are, which in a low-default book is one narrow tail.
+    The mix puts bins where the bads are, which in a low-default portfolio is one narrow tail.
     """
     values, counts = np.unique(column, return_counts=True)
     if len(values) <= count:

@@ -7,19 +7,19 @@ from scipy.linalg import block_diag
 from scipy.special import expit
 
 from app.risk.core import Floats, Progress
-from app.risk.credit.binning import Binned
+from app.risk.credit.binned import Binned
 from app.risk.credit.logistic import spans
-from app.risk.credit.merging import PROFILE_BINS, simplified
+from app.risk.credit.merging import simplified
 from app.risk.credit.options import CardOptions
-from app.risk.credit.shapes import Shape, class_weighted, runs_against
-from app.risk.credit.training import TrainingSet
+from app.risk.credit.shapes import PROFILE_BINS, Shape, class_weighted, runs_against
+from app.risk.credit.training import TrainingSet, as_information
 
 # Of each class, to set some aside for early stopping.
 _ENOUGH_ROWS = 50
 
 
 def fit_boosting(
-    features: Sequence[Binned], book: TrainingSet, options: CardOptions, progress: Progress
+    features: Sequence[Binned], sample: TrainingSet, options: CardOptions, progress: Progress
 ) -> list[Shape]:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -30,8 +30,8 @@ def fit_boosting(
         for column in range(basis.shape[1])
     ]
     inputs = np.hstack([basis[f.codes] for f, basis in zip(features, bases, strict=True)])
-    weights = class_weighted(book.bad, book.weights, options)[1]
-    stops_early = bool(min(book.bad.sum(), (1 - book.bad).sum()) >= _ENOUGH_ROWS)
+    weights = class_weighted(sample.bad, sample.weights, options)[1]
+    stops_early = bool(min(sample.bad.sum(), (1 - sample.bad).sum()) >= _ENOUGH_ROWS)
     model = HistGradientBoostingClassifier(
         max_iter=400 if stops_early else 60,
         max_depth=1,
@@ -43,7 +43,7 @@ def fit_boosting(
         validation_fraction=0.2,
         n_iter_no_change=40,
         random_state=options.seed,
-    ).fit(inputs, book.bad, sample_weight=weights / weights.mean())
+    ).fit(inputs, sample.bad, sample_weight=weights / weights.mean())
     progress()
     effects = model.decision_function(block_diag(*bases))
     shapes = []
@@ -52,7 +52,8 @@ def fit_boosting(
         binds = runs_against(profile, -profile.evidence()[0], options.sign(feature.name))
         shapes.append(Shape(feature, effects[own], binds))
     risk = expit(model.decision_function(inputs))
-    return simplified(shapes, weights * risk * (1 - risk), options)
+    weights = as_information(weights, sample.bad)
+    return simplified(shapes, weights * (sample.bad - risk), weights * risk * (1 - risk), options)
 
 
 def _inputs_by_bin(feature: Binned) -> Floats:

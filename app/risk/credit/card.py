@@ -1,29 +1,73 @@
 """A scorecard as it is stored. It alone reproduces every score."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from app.risk.core import Bools, Column, Estimate, Floats, Ints, Real, Result
+from app.risk.core import Bools, Column, Estimate, Floats, Ints, Real, Result, show
 from app.risk.credit.binning import Binning, Codes
 from app.risk.credit.options import Direction, MixtureName, ModelName, PointsScaling
 
 UNSEEN = "unlike any training row"
+ReasonFormat = Literal["finding", "letter", "code"]
 
 
-class ScoreBin(Result):
+def rounded(points: Floats, step: int | None) -> Floats:
+    """Halves go up, which SQL can repeat."""
+    return np.floor(points / step + 0.5) * step + 0.0 if step else points
+
+
+class BinEvidence(Result):
     label: str
-    points: float = Field(description="0 is the feature's average; more points, less risk.")
-    effect: float | None = Field(
-        None, description="What the bin adds to the linearised probability; null in a subscale."
-    )
     goods: float
     bads: float
     woe: float
     iv: float
+    thin: bool = Field(False, description="Whether it holds too few goods or bads to go by.")
+
+
+class ScoreBin(BinEvidence):
+    points: float = Field(description="0 is the feature's average; more points, less risk.")
+    effect: float | None = Field(
+        None, description="What the bin adds to the linearised probability; null in a subscale."
+    )
+
+
+class NearCopy(Result):
+    of: str
+    correlation: float = Field(description="Of the two features' own log odds.")
+
+    def __str__(self) -> str:
+        return f"a near copy of {self.of!r} (correlation {self.correlation:.2f})"
+
+
+class ValueRange(Result):
+    lowest: float
+    highest: float
+
+    def __str__(self) -> str:
+        return f"{show(self.lowest)} to {show(self.highest)}"
+
+    @property
+    def plausible(self) -> tuple[float, float]:
+        """Half the range further each way. A size cannot turn negative or fall tenfold."""
+        margin = self.highest / 2 - self.lowest / 2
+        floor = self.lowest / 10 if self.lowest > margin / 50 else 0
+        lower = self.lowest - margin
+        return max(lower, floor) if self.lowest >= 0 else lower, self.highest + margin
+
+
+class FeatureEvidence(Result):
+    name: str
+    iv: float
+    strength: Literal["none", "weak", "medium", "strong"]
+    trend: Direction | None = Field(None, description="How risk moves along a number's bins.")
+    copy_of: NearCopy | None = None
+    binning: Binning
 
 
 class Slope(Result):
@@ -33,10 +77,11 @@ class Slope(Result):
     centre: float
     lowest: float
     highest: float
+    rounding: int | None = Field(None, description="What it adds is rounded to this.")
 
     def of(self, values: Floats, ordinary: Bools) -> Floats:
         held = np.clip(values, self.lowest, self.highest)
-        return np.where(ordinary, self.points * (held - self.centre), 0.0)
+        return np.where(ordinary, rounded(self.points * (held - self.centre), self.rounding), 0.0)
 
 
 class WoeCoefficient(Result):
@@ -46,16 +91,15 @@ class WoeCoefficient(Result):
     vif: Real
 
 
-class Characteristic(Result):
-    name: str
+class Characteristic(FeatureEvidence):
+    label: str | None = None
     used: bool = Field(description="False if every value gets 0 points.")
-    iv: float
-    strength: Literal["none", "weak", "medium", "strong"]
+    left_out: str | None = Field(None, description="Why it is not used.")
     importance: float = Field(description="The standard deviation of its points.")
-    direction: Direction | None
+    direction: Direction | None = Field(description="As declared.")
     binds: bool = Field(description="Whether a sign constraint overrules the data.")
-    binning: Binning
     bins: list[ScoreBin]
+    training_range: ValueRange | None = None
     unseen_points: float = Field(description="For any other value: the feature's fewest points.")
     slope: Slope | None = None
     coefficient: WoeCoefficient | None = None
@@ -65,6 +109,33 @@ class Characteristic(Result):
         """What each code says about an applicant."""
         labels = [*(bin.label for bin in self.bins), UNSEEN]
         return [f"{self.name} is {label}" for label in labels]
+
+    @cached_property
+    def letters(self) -> list[str]:
+        """Each code as a reason for a refusal, in words for the applicant."""
+        name = self.label or re.sub(r"[_.]|(?<=[a-z])(?=[A-Z])", " ", self.name).capitalize()
+        binning = self.binning
+        endings = [
+            *map(self._shortcoming, range(binning.n_regular)),
+            *["was given as a code, and not as a value"] * len(binning.special),
+            *["was not provided"] * binning.has_missing,
+            "could not be assessed",
+        ]
+        return [f"{name} {ending}" for ending in endings]
+
+    def _shortcoming(self, code: int) -> str:
+        if self.slope:
+            return "is too low" if self.slope.points > 0 else "is too high"
+        if self.binning.kind != "number":
+            is_short = self.binning.kind == "boolean" or len(self.binning.groups[code]) == 1
+            return f"is {self.bins[code].label}" if is_short else "is in a category of higher risk"
+        points = [bin.points for bin in self.bins[: self.binning.n_regular]]
+        below, above = (
+            any(other > points[code] for other in side) for side in (points[:code], points[code:])
+        )
+        if below == above:
+            return "is in a range of higher risk"
+        return "is too high" if below else "is too low"
 
 
 class PointsTable(Result):
@@ -114,12 +185,20 @@ class RiskLine(Result):
     clipped_share: float = Field(0, description="Of the training rows.")
 
 
+class Finding(NamedTuple):
+    code: str
+    feature: str
+    finding: str
+    letter: str
+
+
 class Card(Result):
     model: ModelName
     scaling: PointsScaling
     tables: list[PointsTable] = Field(description="One, or one per subscale.")
     mixture: Mixture | None = None
     line: RiskLine
+    rounding: int | None = None
 
     @property
     def features(self) -> list[Characteristic]:
@@ -131,10 +210,13 @@ class Card(Result):
         return np.cumsum([0, *(len(feature.statements) for feature in self.features)])
 
     @cached_property
-    def findings(self) -> list[tuple[str, str, str]]:
-        """The reason code, the feature and the statement of every bin in turn."""
+    def findings(self) -> list[Finding]:
+        """Of every bin in turn."""
         return [
-            (f"{feature.name}:{code}", feature.name, statement)
+            Finding(f"{feature.name}:{code}", feature.name, *words)
             for feature in self.features
-            for code, statement in enumerate(feature.statements)
+            for code, words in enumerate(zip(feature.statements, feature.letters, strict=True))
         ]
+
+    def reasons(self, format: ReasonFormat) -> list[str]:
+        return [getattr(finding, format) for finding in self.findings]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.risk.core import Floats, InputError, Progress
-from app.risk.credit.binning import Binned, fine_bins
+from app.risk.credit.binned import Binned
+from app.risk.credit.classing import fine_bins
 from app.risk.credit.fitting import fit_card
 from app.risk.credit.metrics import ScoreQuality, compared
 from app.risk.credit.options import CardOptions, ChallengerName
@@ -17,34 +18,34 @@ MOST_ROWS = 50_000
 
 
 def cross_validate(
-    book: TrainingSet, options: CardOptions, rng: np.random.Generator, progress: Progress
+    sample: TrainingSet, options: CardOptions, rng: np.random.Generator, progress: Progress
 ) -> list[ScoreQuality]:
     """The card's model first. Each figure is over the pooled out-of-fold predictions."""
-    book = book.take(stratified_ranks(book.bad, rng) < MOST_ROWS / len(book))
-    if min(book.bad.sum(), (1 - book.bad).sum()) < 2 * FOLDS:
+    sample = sample.take(stratified_ranks(sample.bad, rng) < MOST_ROWS / len(sample))
+    if min(sample.bad.sum(), (1 - sample.bad).sum()) < 2 * FOLDS:
         detail = f"challengers: comparing models takes {2 * FOLDS} rows of each outcome."
         raise InputError("too_few_rows", detail)
-    predicted = {name: np.empty(len(book)) for name in (options.model, *options.challengers)}
-    for done, held in enumerate(stratified_folds(book.bad, FOLDS, rng)):
-        train, test = book.take(~held), book.take(held)
+    predicted = {name: np.empty(len(sample)) for name in (options.model, *options.challengers)}
+    for done, held in enumerate(stratified_folds(sample.bad, FOLDS, rng)):
+        train, test = sample.take(~held), sample.take(held)
         progress(1 + done)
         card = fit_card(train, options, progress)
         predicted[options.model][held] = Scores(card, test.columns).probability
         features = fine_bins(train, options, progress)
-        inputs, signs = _matrix(features, book, options)
+        inputs, signs = _matrix(features, sample, options)
         for name in dict.fromkeys(options.challengers):
             progress()
             predicted[name][held] = _predict(name, inputs[~held], train, inputs[held], signs, rng)
-    return [compared(name, own, book.bad, book.weights) for name, own in predicted.items()]
+    return [compared(name, own, sample.bad, sample.weights) for name, own in predicted.items()]
 
 
 def _matrix(
-    features: Sequence[Binned], book: TrainingSet, options: CardOptions
+    features: Sequence[Binned], sample: TrainingSet, options: CardOptions
 ) -> tuple[Floats, list[int]]:
     """Numbers as they are, and a flag for each category, special value and missing value."""
     columns, signs = [], []
     for feature in features:
-        binning, column = feature.binning, book.columns[feature.name]
+        binning, column = feature.binning, sample.columns[feature.name]
         codes, first_flag, values = binning.encode(column), 0, column.values
         if column.kind != "text":
             first_flag = binning.n_regular

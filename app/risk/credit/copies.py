@@ -11,31 +11,31 @@ _FEWEST_COPIED = 20
 _COPIES_PER_COINCIDENCE = 10
 
 
-def without_copies(book: TrainingSet) -> TrainingSet:
+def without_copies(sample: TrainingSet) -> TrainingSet:
     """One row per loan, with the weight of all its copies.
 
     Copies would sit on both sides of a hold-out, and reward a card for learning them by heart.
     Different loans match too where features are coarse, but then goods also match bads. So rows
     count as copies only if the rarer outcome's rows match each other and hardly any other row.
     """
-    group = _groups(book)
-    is_bad = book.bad > 0.5
+    group = _groups(sample)
+    is_bad = sample.bad > 0.5
     # Rarer among distinct rows, since oversampled bads may outnumber the goods.
     rare, common = sorted(
         (np.bincount(group, own) for own in (is_bad, ~is_bad)), key=np.count_nonzero
     )
     copied, coincidences = ((rare > 1) & (common == 0)).sum(), (rare * common > 0).sum()
     if copied < max(_FEWEST_COPIED, _COPIES_PER_COINCIDENCE * coincidences):
-        return book
+        return sample
     _, firsts, loan = np.unique(2 * group + is_bad, return_index=True, return_inverse=True)
-    weights, order = np.bincount(loan, book.weights), firsts.argsort()
-    return replace(book.take(firsts[order]), weights=weights[order] / weights.mean())
+    weights, order = np.bincount(loan, sample.weights), firsts.argsort()
+    return replace(sample.take(firsts[order]), weights=weights[order] / weights.mean())
 
 
-def _groups(book: TrainingSet) -> Ints:
+def _groups(sample: TrainingSet) -> Ints:
     """Numbers the distinct rows of features, by a 64-bit hash."""
-    hashes = np.zeros(len(book), dtype=np.uint64)
-    for column in book.columns.values():
+    hashes = np.zeros(len(sample), dtype=np.uint64)
+    for column in sample.columns.values():
         hashes ^= column.values.view(np.uint64)
         hashes *= 0x9E3779B97F4A7C15
         hashes ^= hashes >> 32

@@ -1,30 +1,32 @@
 """Develop a scorecard: fit it, test it on held-out rows, and say what to distrust."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from pydantic import Field
 
-from app.risk.core import Findings, Floats, InputError, Notice, Progress, Result, listed, unwatched
-from app.risk.credit.card import Card, Characteristic
+from app.risk.core import Findings, Floats, InputError, Notice, Progress, Result, unwatched
+from app.risk.credit.card import Card
 from app.risk.credit.challengers import FOLDS, cross_validate
+from app.risk.credit.checks import calibration_evidence, ranking_evidence
 from app.risk.credit.drift import PopulationDrift, ScoreBands, drift
+from app.risk.credit.fairness import Fairness, candidates_of, fairness, usual_cutoff
 from app.risk.credit.fitting import fit_card
 from app.risk.credit.metrics import (
     CreditPerformance,
     ScoreQuality,
-    area_under_roc,
     compared,
     performance,
 )
 from app.risk.credit.mixtures import updated_hedge
 from app.risk.credit.options import CardOptions
+from app.risk.credit.predictions import Predictions, card_dispersion
+from app.risk.credit.review import option_warnings, table_tests, table_warnings
 from app.risk.credit.scoring import Scores
 from app.risk.credit.training import TrainingSet, stratified_ranks
+from app.risk.credit.verdicts import CreditTest, by_rule, failure_warnings, judged
 
 AUC_GAP = 0.05
-LEAKY_AUC = 0.95
-_CERTAIN_BADS, _CERTAIN_SHARE = 30, 0.1
 _FEW_ROWS = 100
 _COLLAPSED_WEIGHT = 0.8
 
@@ -42,12 +44,12 @@ class WaterfallStep(Result):
 
 
 class Waterfall(Result):
-    """One applicant's linearised probability, feature by feature."""
+    """One applicant's probability, feature by feature."""
 
     probability: float
     points: float
     base: float
-    raw: float
+    raw: float = Field(description="`base` plus the steps.")
     steps: list[WaterfallStep]
 
     @classmethod
@@ -67,14 +69,24 @@ class Waterfall(Result):
             probability=scores.probability[0],
             points=scores.points[0],
             base=scores.base,
-            raw=scores.raw[0],
+            raw=scores.probability[0],
             steps=steps,
         )
+
+
+class Exclusion(Result):
+    """A column, or a number of rows, that the fit never saw."""
+
+    column: str | None = None
+    rows: int | None = None
+    reason: str
 
 
 class Scorecard(Findings):
     outcome: OutcomeCoding
     confidence: float
+    tests: list[CreditTest] = Field(default_factory=list)
+    exclusions: list[Exclusion] = Field(default_factory=list)
     card: Card
     training: CreditPerformance
     holdout: CreditPerformance | None
@@ -83,6 +95,7 @@ class Scorecard(Findings):
     bands: ScoreBands
     holdout_drift: PopulationDrift | None
     example: Waterfall = Field(description="An applicant riskier than nine in ten.")
+    fairness: Fairness | None = Field(None, description="On the held-out rows, if there are any.")
 
 
 def require_both_outcomes(bad: Floats, holdout: float) -> None:
@@ -96,119 +109,77 @@ def require_both_outcomes(bad: Floats, holdout: float) -> None:
         )
 
 
+def split(
+    sample: TrainingSet, holdout: float, rng: np.random.Generator
+) -> tuple[TrainingSet, TrainingSet | None]:
+    require_both_outcomes(sample.bad, holdout)
+    held = stratified_ranks(sample.bad, rng) < holdout
+    return (sample.take(~held), sample.take(held)) if held.any() else (sample, None)
+
+
 def develop(
-    book: TrainingSet,
+    sample: TrainingSet,
     outcome: OutcomeCoding,
     options: CardOptions,
     progress: Progress = unwatched,
     earlier: Card | None = None,
 ) -> Scorecard:
-    """With `earlier`, its hedge weights are carried on over the rows and nothing else is fitted."""
-    require_both_outcomes(book.bad, options.holdout)
-    rng, total = np.random.default_rng(options.seed), 1 + FOLDS * bool(options.challengers)
-    held = stratified_ranks(book.bad, rng) < options.holdout
-    train, test = (book.take(~held), book.take(held)) if held.any() else (book, book)
-    progress(0, total)
+    """The sample's attributes are the protected columns.
+
+    With `earlier`, its hedge weights are carried on over the rows and nothing else is fitted.
+    """
+    rng, confidence = np.random.default_rng(options.seed), options.confidence
+    train, held = split(sample, options.holdout, rng)
+    progress(0, 1 + FOLDS * bool(options.challengers))
     if earlier:
         card = updated_hedge(earlier, train, options.hedge.rate)
     else:
         card = fit_card(train, options, progress)
     fitted = Scores(card, train.columns)
-    tested = Scores(card, test.columns) if held.any() else fitted
+    test, tested = (held, Scores(card, held.columns)) if held else (train, fitted)
+    training = performance(fitted.probability, train.bad, train.weights, confidence, rng)
+    dispersion = card_dispersion(len(test), training)
+    rows = Predictions(tested.probability, test.bad, test.weights, dispersion)
+    tests, holdout, fair = table_tests(card), None, None
+    if held:
+        holdout = performance(rows.probability, rows.bad, rows.weights, confidence, rng)
+        evidence = [*calibration_evidence(rows, confidence), ranking_evidence(rows, holdout.auc)]
+        tests += [*judged(evidence, confidence), _overfitting(training, holdout)]
+    if protected := list(test.attributes.values()):
+        cutoff = options.cutoff or usual_cutoff(rows)
+        fair, own = fairness(
+            rows, protected, options.cuts, candidates_of(tested), cutoff, confidence
+        )
+        tests += own
     bands = ScoreBands.of(fitted.points, train.weights)
     example = tested.points.argsort(kind="stable")[[len(test) // 10]]
-
-    def measured(scores: Scores, rows: TrainingSet) -> CreditPerformance:
-        return performance(scores.probability, rows.bad, rows.weights, options.confidence, rng)
-
     scorecard = Scorecard(
         outcome=outcome,
-        confidence=options.confidence,
+        confidence=confidence,
+        tests=tests,
         card=card,
-        training=measured(fitted, train),
-        holdout=measured(tested, test) if held.any() else None,
+        training=training,
+        holdout=holdout,
         linearised=compared("linearised", tested.linearised, test.bad, test.weights),
-        challengers=cross_validate(book, options, rng, progress) if options.challengers else [],
+        challengers=cross_validate(sample, options, rng, progress) if options.challengers else [],
         bands=bands,
-        holdout_drift=drift(tested, bands, test.weights) if held.any() else None,
+        holdout_drift=drift(tested, bands, test.weights) if held else None,
         example=Waterfall.of(Scores(card, test.take(example).columns)),
+        fairness=fair,
     )
-    return scorecard.warned(*_table_warnings(card, book), *_fit_warnings(scorecard))
-
-
-def _naming(code: str, names: Sequence[str], message: str) -> list[Notice]:
-    return [Notice(code=code, message=message.format(listed(names, 12)))] if names else []
-
-
-def _lone_auc(feature: Characteristic) -> float:
-    bins = sorted(feature.bins, key=lambda bin: bin.woe)
-    goods, bads = np.array([(bin.goods, bin.bads) for bin in bins]).T
-    return float(area_under_roc(goods, bads))
-
-
-def _opposes_own_trend(feature: Characteristic) -> bool:
-    together = sum((bin.goods + bin.bads) * bin.points * bin.woe for bin in feature.bins)
-    return together < 0 and feature.strength != "none" and not (feature.direction or feature.slope)
-
-
-def _gives_bads_away(feature: Characteristic) -> bool:
-    """Whether many bads have values that no good has, as with an amount recovered."""
-    certain = sum(bin.bads for bin in feature.bins if not bin.goods)
-    return certain >= max(_CERTAIN_BADS, _CERTAIN_SHARE * sum(bin.bads for bin in feature.bins))
-
-
-def leakage(card: Card) -> list[Notice]:
-    return _naming(
-        "possible_leakage",
-        [
-            f"{feature.name!r} (AUC {auc:.3f})"
-            for feature in card.features
-            if (auc := _lone_auc(feature)) > LEAKY_AUC or _gives_bads_away(feature)
-        ],
-        "One feature alone gives many outcomes away: {}. If it is known only after the outcome, "
-        "it is leakage: leave it out and fit again.",
+    return scorecard.warned(
+        *failure_warnings(tests),
+        *option_warnings(card.features, sample, options),
+        *table_warnings(card),
+        *_fit_warnings(scorecard),
     )
 
 
-def _table_warnings(card: Card, book: TrainingSet) -> Iterator[Notice]:
-    features = card.features
-    yield from leakage(card)
-    yield from _naming(
-        "constraint_binds",
-        [repr(feature.name) for feature in features if feature.binds],
-        "The sign constraint binds for {}: given the other features, the data run the other way, "
-        "so the points are held flat.",
-    )
-    yield from _naming(
-        "points_oppose_trend",
-        [repr(feature.name) for feature in features if _opposes_own_trend(feature)],
-        "Given the other features, the points of {} run against their own bad rates. If that "
-        "makes no sense, declare a direction in `monotone`.",
-    )
-    yield from _naming(
-        "pure_bin",
-        [
-            statement
-            for feature in features
-            for bin, statement in zip(feature.bins, feature.statements, strict=False)
-            if feature.used and not (bin.goods and bin.bads)
-        ],
-        "Some bins hold one outcome only, or no rows: {}. They are kept, their WOE is smoothed "
-        "with half a row of each outcome, and their points are uncertain.",
-    )
-    yield from _naming(
-        "special_value_absent",
-        [
-            f"{value!r} in {feature.name!r}"
-            for feature in features
-            for value in feature.binning.special
-            if value not in (book.columns[feature.name].levels or book.columns[feature.name].values)
-        ],
-        "No row holds the special value {}. Check how it is written.",
-    )
-    if not any(feature.used for feature in features):
-        message = "No feature predicts the outcome, so every applicant gets the same score."
-        yield Notice(code="no_signal", message=message)
+def _overfitting(training: CreditPerformance, holdout: CreditPerformance) -> CreditTest:
+    before, after = training.auc.estimate, holdout.auc.estimate
+    finding = f"AUC is {before:.3f} in training and {after:.3f} on held-out rows."
+    fault = finding if before - after > AUC_GAP else None
+    return by_rule("discrimination", "Overfitting", "overfit", fault, finding)
 
 
 def _fit_warnings(scorecard: Scorecard) -> Iterator[Notice]:
@@ -219,16 +190,6 @@ def _fit_warnings(scorecard: Scorecard) -> Iterator[Notice]:
     if holdout is None:
         message = "No rows were held out, so the figures flatter the card. Validate on fresh rows."
         yield Notice(code="no_holdout", message=message)
-    elif training.auc.estimate - holdout.auc.estimate > AUC_GAP:
-        yield Notice(
-            code="overfit",
-            message=f"AUC is {training.auc.estimate:.3f} in training but "
-            f"{holdout.auc.estimate:.3f} on held-out rows. Trust the latter, and try fewer "
-            "features or declared directions.",
-        )
-    if holdout and (holdout.auc.lower or 0) <= 0.5:
-        message = "On the held-out rows the card may rank no better than chance. Do not use it yet."
-        yield Notice(code="unproven", message=message)
     mixture = card.mixture
     if mixture and mixture.kind == "hedge" and len(card.tables) > 1:
         weight, table = max(zip(mixture.weights, card.tables, strict=True), key=lambda own: own[0])

@@ -1,32 +1,21 @@
-"""Whether new rows resemble the ones that a card was fitted on."""
+"""Whether new rows resemble the ones that a model was built on."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
-from scipy.special import chdtri
+from scipy.special import chdtrc, chdtri
 
-from app.risk.core import EMPTY_COUNT, Column, Floats, Notice, Result, population_stability
-from app.risk.credit.binning import Binning, quantile_cuts
+from app.risk.core import EMPTY_COUNT, Column, Floats, Result, listed, population_stability
+from app.risk.credit.binned import LEAST_OUTCOMES
+from app.risk.credit.binning import Binning, Codes, quantile_cuts
 from app.risk.credit.card import UNSEEN
 from app.risk.credit.scoring import Scores
+from app.risk.credit.verdicts import Evidence, worst_of
 
 _SCORE_BANDS = 10
 _FALSE_ALARMS = 0.01
-
-
-class ScoreBands(Result):
-    """The training rows in about ten bands of points."""
-
-    binning: Binning
-    counts: list[float]
-
-    @classmethod
-    def of(cls, points: Floats, weights: Floats) -> "ScoreBands":
-        binning = Binning(kind="number", cuts=sorted(quantile_cuts(points, _SCORE_BANDS)))
-        counts = np.bincount(binning.encode(Column("points", points)), weights)
-        return cls(binning=binning, counts=counts.tolist())
 
 
 class BinShares(Result):
@@ -38,14 +27,16 @@ class BinShares(Result):
 class PopulationShift(Result):
     name: str
     psi: float
-    verdict: Literal["stable", "shifted", "unstable"]
+    verdict: Literal["stable", "shifted", "unstable"] = Field(description="By the size of the PSI.")
     chance_psi: float = Field(description="What chance alone exceeds one time in a hundred.")
+    p_value: float | None = Field(None, description="Of Pearson's test of the two samples.")
     bins: list[BinShares]
     empty_bins: list[str] = Field(description="Bins that are empty in one sample only.")
     empty_count: float = Field(EMPTY_COUNT, description="The rows that those were taken to hold.")
 
     @property
     def has_moved(self) -> bool:
+        """By much, and by more than chance."""
         return self.verdict != "stable" and self.psi > self.chance_psi
 
 
@@ -53,58 +44,107 @@ class PopulationDrift(Result):
     score: PopulationShift
     features: list[PopulationShift] = Field(description="Most shifted first.")
 
-    def warnings(self) -> list[Notice]:
-        notices = []
-        if self.score.has_moved:
-            message = f"The scores are {self.score.verdict}: {_described(self.score)}."
-            notices.append(Notice(code="score_shift", message=message))
-        if moved := [f"{s.name!r} ({_described(s)})" for s in self.features if s.has_moved]:
-            message = f"Features have shifted since training: {'; '.join(moved[:10])}."
-            notices.append(Notice(code="feature_shift", message=message))
-        return notices
+    def evidence(self) -> list[Evidence | None]:
+        return [
+            shift_evidence([self.score], "Scores", "score_shift"),
+            shift_evidence(self.features, "Features", "feature_shift"),
+        ]
+
+
+class ScoreBands(Result):
+    """The reference rows in about ten bands of their score."""
+
+    binning: Binning
+    counts: list[float]
+    efficiency: float = Field(1, description="Effective rows per unit of their weight.")
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats) -> Self:
+        binning = Binning(kind="number", cuts=sorted(quantile_cuts(scores, _SCORE_BANDS)))
+        return cls(binning=binning, counts=[]).refilled(scores, weights)
+
+    def refilled(self, scores: Floats, weights: Floats) -> Self:
+        counts = np.bincount(self.binning.encode(Column("", scores)), weights, self.binning.size)
+        return self.model_copy(
+            update={"counts": counts.tolist(), "efficiency": _efficiency(weights)}
+        )
+
+    def shift(self, name: str, scores: Floats, weights: Floats) -> PopulationShift:
+        codes, reference = self.binning.encode(Column("", scores)), np.array(self.counts)
+        return _shift(name, self.binning.labels(), reference * self.efficiency, codes, weights)
+
+
+def _efficiency(weights: Floats) -> float:
+    return float(weights.sum() / (weights @ weights))
+
+
+def _shift(
+    name: str, labels: Sequence[str], reference: Floats, codes: Codes, weights: Floats
+) -> PopulationShift:
+    """With no shift, PSI is about χ² · (1/n + 1/m) on bins − 1 degrees of freedom."""
+    current = np.bincount(codes, weights, len(labels)) * _efficiency(weights)
+    found, sizes = population_stability(reference, current), (reference.sum(), current.sum())
+    bins = [
+        BinShares(label=label, reference=before / sizes[0], current=now / sizes[1])
+        for label, before, now in zip(labels, reference, current, strict=True)
+        if before or now
+    ]
+    return PopulationShift(
+        name=name,
+        psi=found.psi,
+        verdict=found.verdict,
+        chance_psi=(1 / sizes[0] + 1 / sizes[1]) * chdtri(max(len(bins) - 1, 1), _FALSE_ALARMS),
+        p_value=homogeneity(np.array([reference, current])),
+        bins=bins,
+        empty_bins=[labels[index] for index in found.empty_bins],
+    )
+
+
+def homogeneity(counts: Floats) -> float:
+    """Pearson's p-value for two samples. Neighbouring bins are pooled until each expects enough."""
+    shares, cells, held = counts.sum(axis=1) / counts.sum(), [], np.zeros(2)
+    for own in counts.T:
+        held = held + own
+        if held.sum() * shares.min() >= LEAST_OUTCOMES:
+            cells.append(held)
+            held = np.zeros(2)
+    if len(cells) < 2:
+        return 1.0
+    observed = np.array([*cells[:-1], cells[-1] + held])
+    expected = np.outer(observed.sum(axis=1), shares)
+    return float(chdtrc(len(cells) - 1, ((observed - expected) ** 2 / expected).sum()))
+
+
+def shift_evidence(shifts: Sequence[PopulationShift], name: str, code: str) -> Evidence | None:
+    if not shifts:
+        return None
+    p_values = [1.0 if shift.p_value is None else shift.p_value for shift in shifts]
+    at, p_value = worst_of(p_values)
+    moved = [s for s, p in zip(shifts, p_values, strict=True) if p * len(shifts) < _FALSE_ALARMS]
+    moved = sorted(moved or [shifts[at]], key=lambda shift: -shift.psi)
+    finding = f"{name}: PSI is {listed(map(_described, moved), 6)}."
+    return Evidence("stability", name, code, p_value, finding)
 
 
 def _described(shift: PopulationShift) -> str:
-    empty = ", ".join(f"[{label}]" for label in shift.empty_bins[:3])
-    smoothing = f", with half a row counted for the empty side of {empty}" if empty else ""
-    return f"PSI {shift.psi:.2f}{smoothing}"
+    size = {"stable": "small", "shifted": "moderate", "unstable": "large"}[shift.verdict]
+    if shift.empty_bins:
+        size += f", with half a row counted for the empty side of [{shift.empty_bins[0]}]"
+    return f"{shift.psi:.3f} for {shift.name!r} ({size})"
 
 
 def drift(scores: Scores, bands: ScoreBands, weights: Floats) -> PopulationDrift:
-    """With no shift, PSI is about χ² · (1/n + 1/m) on bins − 1 degrees of freedom."""
-    scale = weights @ weights / weights.sum() ** 2 + 1 / sum(bands.counts)
-
-    def shift(
-        name: str, labels: Sequence[str], reference: Sequence[float], codes: np.ndarray
-    ) -> PopulationShift:
-        current = np.bincount(codes, weights, len(labels))
-        found = population_stability(reference, current)
-        bins = [
-            BinShares(label=label, reference=before / sum(reference), current=now / current.sum())
-            for label, before, now in zip(labels, reference, current, strict=True)
-            if before or now
-        ]
-        empty = [labels[index] for index in found.empty_bins]
-        return PopulationShift(
-            name=name,
-            psi=found.psi,
-            verdict=found.verdict,
-            chance_psi=scale * chdtri(max(len(bins) - 1, 1), _FALSE_ALARMS),
-            bins=bins,
-            empty_bins=empty,
-        )
-
     features = [
-        shift(
+        _shift(
             feature.name,
             [*(bin.label for bin in feature.bins), UNSEEN],
-            [*(bin.goods + bin.bads for bin in feature.bins), 0],
+            bands.efficiency * np.array([*(bin.goods + bin.bads for bin in feature.bins), 0]),
             codes,
+            weights,
         )
         for feature, codes in zip(scores.card.features, scores.codes, strict=True)
     ]
-    codes = bands.binning.encode(Column("points", scores.points))
     return PopulationDrift(
-        score=shift("points", bands.binning.labels(), bands.counts, codes),
+        score=bands.shift("points", scores.points, weights),
         features=sorted(features, key=lambda feature: -feature.psi),
     )

@@ -181,12 +181,15 @@ class Regression:
         """Each row's weight in the information matrix."""
         return np.asarray(self._weights * expit(self.scores) * expit(-self.scores))
 
+    def residuals(self) -> Floats:
+        return np.asarray(self._weights * (self._bad - expit(self.scores)))
+
     def quadratic(self) -> tuple[Floats, Floats]:
         """A and b such that the loss is about ½ βᵀAβ − bᵀβ near the present coefficients."""
         self._progress()
         information = self.design.gram(self.variances())
         information[np.diag_indices_from(information)] += self._least_ridge
-        slope = self.design.transposed_times(self._weights * (self._bad - expit(self.scores)))
+        slope = self.design.transposed_times(self.residuals())
         slope -= self._least_ridge * self.coefficients
         return information, slope + information @ self.coefficients
 

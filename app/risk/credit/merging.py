@@ -1,17 +1,17 @@
-"""Shorten a points table by merging the bins whose difference matters least."""
+"""Turn a smooth fit into a short table with plain trends and no thin bins."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from app.risk.core import Bools, Floats
-from app.risk.credit.binning import Binned
+from app.risk.core import Bools, Floats, Ints
+from app.risk.credit.binned import Binned
 from app.risk.credit.logistic import LEAST_RIDGE, Design, inverse, minimise_quadratic
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape
+from app.risk.credit.trends import FREE, Trend, choose_trend, lean_of
 
-# A feature without points keeps a few bins, for its WOE and its stability.
-PROFILE_BINS = 5
+# These were set on the development sets of benchmarks/credit_accuracy.py.
 _OWN_DISTANCE = 0.1
 # No one merge may use more of the budget than this, so a short table keeps its detail.
 _DEAREST_STEP = 1 / 30
@@ -30,51 +30,116 @@ def centred(feature: Binned, columns: Floats) -> Floats:
     return result
 
 
-def simplified(shapes: Sequence[Shape], weights: Floats, options: CardOptions) -> list[Shape]:
-    """The table with few steps that stays closest to the fitted logit, in weighted least squares.
+def own_bins(feature: Binned) -> Floats:
+    """A flag for each special or missing value with enough rows to have points of its own."""
+    size = feature.binning.size
+    return np.eye(size)[:, (np.arange(size) >= feature.binning.n_regular) & ~feature.is_thin]
 
-    It is a projection and no refit, so the fit's shrinkage survives it, and a feature can stand in
-    for a correlated one.
-    """
-    shapes = [_in_order_of_risk(shape) for shape in shapes]
-    bases, sizes, bounded, fixed = [], [np.zeros(1)], [False], [True]
-    for shape in shapes:
-        feature, sign = shape.feature, options.sign(shape.feature.name)
-        count, size = feature.binning.n_regular, feature.binning.size
-        walk = (sign or 1) * centred(feature, steps(count))
-        heights = (sign or 1) * np.diff(shape.effects[:count])
-        level = shape.effects[0] - walk[0] @ heights if count else 0
-        bases.append(np.hstack([walk, np.eye(size)[:, count:]]))
-        sizes += [heights, shape.effects[count:] - level]
-        bounded += [bool(sign)] * len(heights) + [False] * (size - count)
-        fixed += [feature.name in options.cuts] * (len(heights) + size - count)
-    design = Design(len(weights), codes=[shape.feature.codes for shape in shapes], bases=bases)
-    fitted, metric = np.concatenate(sizes), _metric(design, weights)
-    kept = _worth_keeping(metric, fitted, np.array(fixed), options.tolerated_loss)
-    for shape, block in zip(shapes, design.blocks, strict=True):
-        # Special and missing values keep their own points for as long as the feature has any.
-        kept[block][max(shape.feature.binning.n_regular - 1, 0) :] = kept[block].any()
-    projected = np.zeros(design.width)
-    projected[kept] = minimise_quadratic(
-        metric[np.ix_(kept, kept)], (metric @ fitted)[kept], np.array(bounded)[kept]
-    )
-    projected[np.abs(projected) < 1e-9] = 0
-    return [
-        _merged(shape, projected[block], effects, shape.feature.name in options.cuts)
-        for shape, block, effects in zip(
-            shapes, design.blocks, design.effects(projected), strict=True
+
+class _Projection:
+    """Tables as the heights of their steps, measured by their distance from the fitted logit."""
+
+    def __init__(self, shapes: Sequence[Shape], weights: Floats) -> None:
+        self.features, bases, sizes = [shape.feature for shape in shapes], [], [np.zeros(1)]
+        for feature, shape in zip(self.features, shapes, strict=True):
+            count = feature.binning.n_regular
+            walk, heights = centred(feature, steps(count)), np.diff(shape.effects[:count])
+            level = shape.effects[0] - walk[0] @ heights if count else 0
+            apart = own_bins(feature)
+            bases.append(np.hstack([walk, apart]))
+            sizes += [heights, (shape.effects - level) @ apart]
+        self.design = Design(len(weights), codes=[f.codes for f in self.features], bases=bases)
+        self.owners = np.repeat(range(len(shapes) + 1), [1, *(basis.shape[1] for basis in bases)])
+        self.fitted, self.metric = np.concatenate(sizes), _metric(self.design, weights)
+
+    def closest(self, trends: Sequence[Trend], kept: Bools | None = None) -> Floats:
+        """The table that follows the trends and has no other steps than those `kept`."""
+        signs = np.zeros(self.design.width)
+        for feature, trend, block in zip(self.features, trends, self.design.blocks, strict=True):
+            own = trend.step_signs(feature.binning.n_regular)
+            signs[block][: len(own)] = own
+        at = np.arange(len(signs)) if kept is None else np.append(0, np.flatnonzero(kept))
+        flips, sizes = np.where(signs[at] < 0, -1, 1), np.zeros(len(signs))
+        metric, pull = self.metric[np.ix_(at, at)], self.metric[at] @ self.fitted
+        sizes[at] = flips * minimise_quadratic(
+            metric * np.outer(flips, flips), flips * pull, signs[at] != 0
         )
+        sizes[0] = 0
+        return np.where(np.abs(sizes) < 1e-9, 0, sizes)
+
+
+def simplified(
+    shapes: Sequence[Shape], residuals: Floats, weights: Floats, options: CardOptions
+) -> list[Shape]:
+    """The table with few steps and plain trends that stays closest to the fitted logit.
+
+    It is a projection in weighted least squares and no refit, so the fit's shrinkage survives it,
+    and a feature can stand in for a correlated one. `weights` are the rows' information.
+    """
+    shapes = [_supported(shape) for shape in shapes]
+    projection = _Projection(shapes, weights)
+    features, design = projection.features, projection.design
+    # Each feature starts on the trend of its own bad rates, and leaves it only on evidence.
+    alone = [
+        FREE if f.binning.kind == "text" else choose_trend(*f.profile(), options.direction(f.name))
+        for f in features
+    ]
+    sizes = projection.closest(alone)
+    lost = design.times(projection.fitted - sizes)
+    residuals = residuals + weights * (lost - np.average(lost, weights=weights))
+    trends = [
+        _given_the_others(feature, effects, residuals, weights, options, own)
+        for feature, effects, own in zip(features, design.effects(sizes), alone, strict=True)
+    ]
+    if trends != alone:
+        sizes = projection.closest(trends)
+    kept = sizes != 0
+    if options.tolerated_loss and kept.any():
+        owners = projection.owners[kept]
+        fixed = np.array([feature.is_fixed for feature in features])[owners - 1]
+        metric = projection.metric[np.ix_(kept, kept)]
+        kept[kept] = _worth_keeping(metric, sizes[kept], owners, fixed, options.tolerated_loss)
+        for feature, block in zip(features, design.blocks, strict=True):
+            # Special and missing values keep their own points for as long as the feature has any.
+            kept[block][max(feature.binning.n_regular - 1, 0) :] = kept[block].any()
+        sizes = projection.closest(trends, kept)
+    return [
+        _merged(shape, sizes[block], effects)
+        for shape, block, effects in zip(shapes, design.blocks, design.effects(sizes), strict=True)
     ]
 
 
-def _in_order_of_risk(shape: Shape) -> Shape:
-    """Sorted by their effects, categories merge with their neighbours as ranges do."""
-    count = shape.feature.binning.n_regular
-    if shape.feature.binning.kind != "text":
+def _given_the_others(
+    feature: Binned,
+    effects: Floats,
+    residuals: Floats,
+    weights: Floats,
+    options: CardOptions,
+    alone: Trend,
+) -> Trend:
+    """Judged on partial residuals: what each bin would get, unshrunk, with the others held."""
+    if alone == FREE:
+        return FREE
+    count = feature.binning.n_regular
+    left, information = (
+        np.bincount(feature.codes, own, count)[:count].astype(float) for own in (residuals, weights)
+    )
+    wanted = effects[:count] + left / np.maximum(information, 1e-12)
+    lean = 0 if alone.turn else lean_of(*feature.profile())
+    return choose_trend(wanted, information, options.direction(feature.name), lean)
+
+
+def _supported(shape: Shape) -> Shape:
+    """With no thin bin. Sorted by their effects, categories merge with neighbours as ranges do."""
+    feature, count = shape.feature, shape.feature.binning.n_regular
+    effects = shape.effects[:count]
+    if feature.is_fixed or not feature.totals[:count].any():
         return shape
-    order = np.argsort(shape.effects[:count], kind="stable")
-    effects = np.append(shape.effects[order], shape.effects[count:])
-    return Shape(shape.feature.merged(np.argsort(order)), effects)
+    if feature.binning.kind == "text":
+        feature, effects = feature.sorted_by(effects), np.sort(effects)
+    groups, totals = feature.supported_groups(slice(count)), feature.totals[:count] + 1e-300
+    means = np.bincount(groups, totals * effects) / np.bincount(groups, totals)
+    return Shape(feature.merged(groups), np.append(means, shape.effects[count:]), shape.binds)
 
 
 def _metric(design: Design, weights: Floats) -> Floats:
@@ -86,20 +151,25 @@ def _metric(design: Design, weights: Floats) -> Floats:
     return np.asarray(metric + LEAST_RIDGE * gram[0, 0] * np.eye(len(gram)))
 
 
-def _worth_keeping(metric: Floats, fitted: Floats, fixed: Bools, share: float) -> Bools:
+def _worth_keeping(
+    metric: Floats, fitted: Floats, owners: Ints, fixed: Bools, share: float
+) -> Bools:
     """Backward elimination: with V the metric's inverse, dropping step j costs βⱼ² / Vⱼⱼ.
 
     The other steps then move by −βⱼ V[j] / Vⱼⱼ (Hassibi and Stork, 1993), and V loses a rank.
+    A feature's last step takes two rows off the table, so it may cost twice as much.
     """
-    budget = max(share, 1e-14) * (fitted @ metric @ fitted)
+    budget = share * (fitted @ metric @ fitted)
     price = budget * _DEAREST_STEP
     covariance, sizes, kept = inverse(metric), fitted.copy(), np.ones(len(fitted), dtype=bool)
     variances, removed = covariance.diagonal().copy(), np.empty_like(metric)
     for count in range(int((~fixed).sum())):
         candidates = np.flatnonzero(kept & ~fixed)
         costs = sizes[candidates] ** 2 / np.maximum(variances[candidates], 1e-300)
-        step = candidates[costs.argmin()]
-        if costs.min() > price or (budget := budget - costs.min()) < 0:
+        is_last = np.bincount(owners[candidates])[owners[candidates]] == 1
+        bargains = costs / np.where(is_last, 2 * price, price)
+        step, cost = candidates[bargains.argmin()], costs[bargains.argmin()]
+        if bargains.min() > 1 or (budget := budget - cost) < 0:
             break
         row = covariance[step] - removed[:count, step] @ removed[:count]
         removed[count] = row / np.sqrt(row[step])
@@ -109,11 +179,10 @@ def _worth_keeping(metric: Floats, fitted: Floats, fixed: Bools, share: float) -
     return kept
 
 
-def _merged(shape: Shape, sizes: Floats, effects: Floats, is_manual: bool) -> Shape:
+def _merged(shape: Shape, sizes: Floats, effects: Floats) -> Shape:
     feature, count = shape.feature, shape.feature.binning.n_regular
-    if not sizes.any() and not is_manual:
-        profile = feature.coarsened(PROFILE_BINS)
-        return Shape(profile, np.zeros(profile.binning.size), shape.binds)
-    starts = np.append(True, (sizes[: count - 1] != 0) | is_manual)[:count]
+    if not sizes.any() and not feature.is_fixed:
+        return Shape.unused(feature, shape.binds)
+    starts = np.append(True, (sizes[: count - 1] != 0) | feature.is_fixed)[:count]
     kept_effects = np.append(effects[:count][starts], effects[count:])
     return Shape(feature.merged(starts.cumsum() - 1), kept_effects, shape.binds)

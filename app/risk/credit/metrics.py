@@ -89,7 +89,7 @@ class Ranked:
     def resampled(self, rng: np.random.Generator) -> Floats:
         """Draws of `weights` by the Bayesian bootstrap, a whole group at a time.
 
-        Half a row of each class, spread over the book, stops a few well-placed bads from passing
+        Half a row of each class, spread over the sample, stops a few well-placed bads from passing
         for certainty.
         """
         typical = self.squares.sum(axis=1, keepdims=True) / self.weights.sum(axis=1, keepdims=True)
@@ -103,6 +103,16 @@ def area_under_roc(goods: Floats, bads: Floats) -> Floats:
     """P(a bad ranks above a good), with ties as a half. Groups are on the last axis."""
     wins = (goods * (bads.cumsum(axis=-1) - bads / 2)).sum(axis=-1)
     return np.asarray(wins / goods.sum(axis=-1) / bads.sum(axis=-1))
+
+
+def auc_variance(ranked: Ranked) -> float:
+    """DeLong's, with half a row of each class placed at random so that it is never 0."""
+    totals = ranked.weights.sum(axis=1, keepdims=True)
+    above = (ranked.weights.cumsum(axis=1) - ranked.weights / 2) / totals
+    auc, typical = area_under_roc(*ranked.weights), ranked.squares.sum(axis=1) / totals[:, 0]
+    misses = (ranked.squares * (np.array([above[1], 1 - above[0]]) - auc) ** 2).sum(axis=1)
+    stray = typical**2 * (1 / 12 + (auc - 0.5) ** 2) / 2
+    return float(((misses + stray) / totals[:, 0] ** 2).sum())
 
 
 def _separation(weights: Floats) -> Floats:
@@ -157,7 +167,7 @@ def _bootstrapped(ranked: Ranked, confidence: float, rng: np.random.Generator) -
 
 
 def _gaps(bins: Ranked) -> tuple[Floats, Floats]:
-    """Each bin's share of the book, and its absolute calibration gap."""
+    """Each bin's share of the rows, and its absolute calibration gap."""
     return bins.totals / bins.totals.sum(), np.abs(bins.weights[1] / bins.totals - bins.probability)
 
 

@@ -18,45 +18,45 @@ _RIDGE = 0.1
 
 
 def subscale_logits(
-    tables: Sequence[PointsTable], scaling: PointsScaling, book: TrainingSet
+    tables: Sequence[PointsTable], scaling: PointsScaling, sample: TrainingSet
 ) -> Floats:
-    return logit_of(np.array([table_points(table, book.columns)[0] for table in tables]), scaling)
+    return logit_of(np.array([table_points(table, sample.columns)[0] for table in tables]), scaling)
 
 
-def fit_mixture(logits: Floats, book: TrainingSet, options: CardOptions) -> Mixture:
+def fit_mixture(logits: Floats, sample: TrainingSet, options: CardOptions) -> Mixture:
     """Weights are never negative, so a declared direction holds for the whole card."""
     if options.mixture == "hedge":
         given = options.hedge.weights or {}
         start = np.log([given.get(name, 1) for name in options.subscales or ()])
-        return _hedge(start, logits, book, options.hedge.rate)
+        return _hedge(start, logits, sample, options.hedge.rate)
     risks = risk_of(logits)
-    means = np.average(risks, axis=1, weights=book.weights)
+    means = np.average(risks, axis=1, weights=sample.weights)
     deviations = risks - means[:, None]
-    sds = np.sqrt(np.average(deviations**2, axis=1, weights=book.weights))
+    sds = np.sqrt(np.average(deviations**2, axis=1, weights=sample.weights))
     sds[sds < 1e-12] = math.inf
-    design = Design(len(book), list(deviations / sds[:, None]))
+    design = Design(len(sample), list(deviations / sds[:, None]))
     bounded = np.arange(design.width) > 0
     if options.mixture == "logistic":
-        regression = Regression(design, book.bad, as_information(book.weights, book.bad))
+        regression = Regression(design, sample.bad, as_information(sample.weights, sample.bad))
         sizes = regression.fit(np.where(bounded, _RIDGE, 0), bounded)
     else:
-        shares = book.weights / book.weights.sum()
+        shares = sample.weights / sample.weights.sum()
         moments = design.gram(shares) + LEAST_RIDGE * np.diag(bounded)
-        sizes = minimise_quadratic(moments, design.transposed_times(shares * book.bad), bounded)
+        sizes = minimise_quadratic(moments, design.transposed_times(shares * sample.bad), bounded)
     weights = sizes[1:] / sds
     intercept = sizes[0] - weights @ means
     return Mixture(kind=options.mixture, intercept=intercept, weights=weights.tolist())
 
 
-def _hedge(log_weights: Floats, logits: Floats, book: TrainingSet, rate: float | None) -> Mixture:
+def _hedge(log_weights: Floats, logits: Floats, sample: TrainingSet, rate: float | None) -> Mixture:
     """Each row multiplies a subscale's weight by exp(−η · its log-loss), in any order.
 
     η = √(8 ln S / M) minimises the regret bound for S experts and M rounds (Cesa-Bianchi and
     Lugosi, Prediction, Learning, and Games).
     """
     if rate is None:
-        rate = math.sqrt(8 * math.log(len(logits)) / len(book))
-    updated = log_softmax(log_weights - rate * log_loss(logits, book.bad) @ book.weights)
+        rate = math.sqrt(8 * math.log(len(logits)) / len(sample))
+    updated = log_softmax(log_weights - rate * log_loss(logits, sample.bad) @ sample.weights)
     weights = np.exp(updated).tolist()
     return Mixture(
         kind="hedge", intercept=0, weights=weights, rate=rate, log_weights=updated.tolist()
@@ -71,7 +71,7 @@ def require_hedge(card: Card) -> Floats:
     return np.array(card.mixture.log_weights)
 
 
-def updated_hedge(card: Card, book: TrainingSet, rate: float | None) -> Card:
+def updated_hedge(card: Card, sample: TrainingSet, rate: float | None) -> Card:
     """The same subscales, with their weights carried on over new rows."""
-    logits = subscale_logits(card.tables, card.scaling, book)
-    return card.model_copy(update={"mixture": _hedge(require_hedge(card), logits, book, rate)})
+    logits = subscale_logits(card.tables, card.scaling, sample)
+    return card.model_copy(update={"mixture": _hedge(require_hedge(card), logits, sample, rate)})

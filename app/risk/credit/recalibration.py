@@ -1,4 +1,4 @@
-"""Bring a card's probabilities back in line with fresh outcomes, without changing their order."""
+"""Bring probabilities back in line with fresh outcomes, without changing their order."""
 
 from typing import Literal
 
@@ -10,8 +10,8 @@ from app.risk.core import Estimate, Floats, Result
 from app.risk.credit.logistic import Design, Regression, inverse
 from app.risk.credit.metrics import Ranked, ScoreQuality, compared
 from app.risk.credit.scoring import risk_of
-from app.risk.credit.shapes import isotonic
 from app.risk.credit.training import as_information, stratified_folds
+from app.risk.credit.trends import Trend
 
 RecalibrationMethod = Literal["platt", "isotonic"]
 
@@ -51,8 +51,8 @@ def recalibrate(
     probability: Floats, bad: Floats, weights: Floats, confidence: float, rng: np.random.Generator
 ) -> Recalibration:
     def fitted(rows: slice | np.ndarray) -> tuple[PlattMap, IsotonicMap]:
-        own = probability[rows], bad[rows], as_information(weights[rows], bad[rows])
-        return _platt(*own, confidence), _isotonic(*own)
+        own = probability[rows], bad[rows], weights[rows]
+        return platt_map(*own, confidence), _isotonic(*own)
 
     predicted = np.empty((2, len(bad)))
     for held in stratified_folds(bad, _FOLDS, rng):
@@ -68,7 +68,8 @@ def _softened(rates: Floats, goods: float, bads: float) -> Floats:
     return rates * (bads + 1) / (bads + 2) + (1 - rates) / (goods + 2)
 
 
-def _platt(probability: Floats, bad: Floats, weights: Floats, confidence: float) -> PlattMap:
+def platt_map(probability: Floats, bad: Floats, weights: Floats, confidence: float) -> PlattMap:
+    weights = as_information(weights, bad)
     targets = _softened(bad, float(weights @ (1 - bad)), float(weights @ bad))
     regression = Regression(Design(len(bad), [logit(probability)]), targets, weights)
     sizes = regression.fit(np.zeros(2), np.array([False, True]))
@@ -78,7 +79,7 @@ def _platt(probability: Floats, bad: Floats, weights: Floats, confidence: float)
 
 
 def _isotonic(probability: Floats, bad: Floats, weights: Floats) -> IsotonicMap:
-    cells = Ranked.of(probability, bad, weights).pooled(_KNOTS, balanced=True)
-    rates = isotonic(cells.weights[1] / cells.totals, cells.totals, -1)
+    cells = Ranked.of(probability, bad, as_information(weights, bad)).pooled(_KNOTS, balanced=True)
+    rates = Trend(-1).closest(cells.weights[1] / cells.totals, cells.totals)
     after = _softened(rates, *cells.weights.sum(axis=1))
     return IsotonicMap(before=cells.probability[::-1].tolist(), after=after[::-1].tolist())

@@ -1,23 +1,33 @@
 """Score applicants with a stored card, and explain the scores."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit
 
-from app.risk.core import Bools, Column, Floats, Ints, Notice, kernel
+from app.risk.core import Bools, Column, Floats, Ints, Notice, counted, kernel, listed
 from app.risk.credit.binning import Binning, Codes
-from app.risk.credit.card import Card, Mixture, PointsTable
+from app.risk.credit.card import Card, Mixture, PointsTable, rounded
 from app.risk.credit.logistic import Design, add_effects
 from app.risk.credit.options import PointsScaling
+from app.risk.credit.trends import misfits
 
 # Keeps every probability strictly between 0 and 1.
 LARGEST_LOGIT = 35.0
 CENTRED_CEILING = 0.999
 _BLOCK = 256
+_ODDITIES = {
+    "unseen_values": "A category or a missing value that training never saw got the feature's "
+    "fewest points: {}.",
+    "out_of_range": "Values lie far outside the training range, and scored as its nearest end: {}. "
+    "Check their unit.",
+}
+
+# Rows, by the warning's code and the feature.
+Oddities = Counter[tuple[str, str]]
 
 
 @kernel
@@ -37,7 +47,8 @@ def _keep_largest(values: Floats, codes: Codes, starts: Ints, sizes: Floats, ids
                 kept, kept_ids = sizes[place][rows], ids[place][rows]
                 for row in range(len(block)):
                     value, size, own, other = sinking[row], kept[row], own_ids[row], kept_ids[row]
-                    shift = (own - other) * (value > size)
+                    # Whatever was displaced sinks one place, so ties stay in the features' order.
+                    shift = (own - other) * (block[row] > size)
                     kept[row], sinking[row] = max(value, size), min(value, size)
                     kept_ids[row], own_ids[row] = other + shift, own - shift
 
@@ -56,6 +67,7 @@ def compile_kernels() -> None:
     ids = codes.astype(np.int64)
     _look_up(codes, ids[0], values[0], values)
     _keep_largest(values, codes, ids[0], values, ids)
+    misfits(np.zeros(1), np.ones(1))
     Design(1).gram(Design(1).times(np.ones(1)))
 
 
@@ -94,8 +106,18 @@ class Reasons:
     effects: Floats
 
 
+def chord(rise: Floats, run: Floats, tangent: Floats | float) -> Floats:
+    """rise / run, which shares a change among the parts of the run with nothing left over."""
+    slopes = np.full(np.shape(run), tangent)
+    return np.asarray(np.divide(rise, run, out=slopes, where=np.abs(run) > 1e-7))
+
+
+def _sigmoid_chord(logits: Floats, base: Floats) -> Floats:
+    return chord(risk_of(logits) - risk_of(base), logits - base, expit(base) * expit(-base))
+
+
 class Scores:
-    """The scores of some rows. `base` and the `contributions` sum to `raw`."""
+    """The scores of some rows. `base` and the `contributions` sum to `probability`."""
 
     def __init__(self, card: Card, columns: Mapping[str, Column]) -> None:
         self.card, self._columns = card, columns
@@ -104,26 +126,83 @@ class Scores:
         )
         self.codes: Codes = np.concatenate(self._table_codes)
         self._logits = logit_of(np.array(totals), card.scaling)
-        self._base_logits = logit_of(np.array([t.base_points for t in card.tables]), card.scaling)
+        self._base_logits = logit_of(np.array([[t.base_points] for t in card.tables]), card.scaling)
         self.risks = risk_of(self._logits)
-        mixture, line = card.mixture, card.line
-        if mixture is None:
-            self.index, base_index = self._logits[0], self._base_logits[0]
-            self.probability, self.points = self.risks[0], totals[0]
-        else:
-            self.index = _mixed(mixture, self.risks)
-            base_index = _mixed(mixture, risk_of(self._base_logits))
-            self.probability = self._mixed_probability(mixture)
-            self.points = card.scaling.offset - card.scaling.factor * logit(self.probability)
-        self.base = float(line.intercept + line.slope * base_index)
-        self.raw: Floats = line.intercept + line.slope * self.index
+        self.index, self.probability = self._combined(self._logits, self.risks)
+        self._base_index, base = self._combined(self._base_logits, risk_of(self._base_logits))
+        self.base, self.points = float(base[0]), totals[0]
+        if card.mixture:
+            points = card.scaling.offset - card.scaling.factor * logit(self.probability)
+            self.points = rounded(points, card.rounding)
 
-    def _mixed_probability(self, mixture: Mixture) -> Floats:
+    def _combined(self, logits: Floats, risks: Floats) -> tuple[Floats, Floats]:
+        """The sum that the card is linear in, and the probability."""
+        if (mixture := self.card.mixture) is None:
+            return logits[0], risks[0]
+        index = _mixed(mixture, risks)
         if mixture.kind == "logistic":
-            return risk_of(self.index)
+            return index, risk_of(index)
         if mixture.kind == "hedge":
-            return np.asarray(np.minimum(self.index, expit(LARGEST_LOGIT)))
-        return np.asarray(np.clip(self.index, self.risks.min(axis=0), CENTRED_CEILING))
+            return index, np.minimum(index, expit(LARGEST_LOGIT))
+        return index, np.clip(index, risks.min(axis=0), CENTRED_CEILING)
+
+    def feature_points(self) -> Floats:
+        """By feature and row."""
+        found, first = np.empty(self.codes.shape), 0
+        for table, codes in zip(self.card.tables, self._table_codes, strict=True):
+            own = found[first : (first := first + len(codes))]
+            _look_up(codes, table.starts, table.code_points, own)
+            for feature, points in table.slope_points(self._columns, codes):
+                own[feature] += points
+        return found
+
+    def _index_parts(self, scale: Floats | float) -> Floats:
+        """What each feature adds to each row's `index`, times `scale`."""
+        found, first, mixture = self.feature_points(), 0, self.card.mixture
+        for at, table in enumerate(self.card.tables):
+            gain = -scale / self.card.scaling.factor
+            if mixture:
+                # A subscale without weight can still move the centred mixture's floor.
+                weight = max(mixture.weights[at], 1e-30)
+                gain = gain * weight * _sigmoid_chord(self._logits[at], self._base_logits[at])
+            found[first : (first := first + len(table.features))] *= gain
+        found += 0.0  # No answer shows -0.0.
+        return found
+
+    @cached_property
+    def contributions(self) -> Floats:
+        """By feature and row, against an applicant with average points.
+
+        Each sigmoid passes on its chord, which for one table gives the Aumann–Shapley value. Where
+        a mixture is held to a bound, the parts that pushed it past the bound give way first.
+        """
+        if self.card.line.kind != "exact":
+            return self._index_parts(_sigmoid_chord(self.index, self._base_index))
+        parts, change = self._index_parts(1.0), self.probability - self.base
+        up, down = parts.clip(min=0).sum(axis=0), -parts.clip(max=0).sum(axis=0)
+        rise = np.maximum(np.minimum(up, change + down), change.clip(min=0))
+        scales = rise / np.maximum(up, 1e-300), (rise - change) / np.maximum(down, 1e-300)
+        return np.asarray(parts * np.where(parts > 0, *scales) + 0.0)
+
+    def through(self, mapping: Callable[[Floats], Floats]) -> tuple[float, Floats]:
+        """The base and the contributions, after a rising map of the probability."""
+        base, near = mapping(self.base * np.array([1, 1 - 1e-6]))
+        rise, run = mapping(self.probability) - base, self.probability - self.base
+        slopes = chord(rise / self.base, run / self.base, (base - near) / self.base * 1e6)
+        return float(base), self.contributions * slopes
+
+    @property
+    def linear_base(self) -> float:
+        return float(self.card.line.intercept + self.card.line.slope * self._base_index[0])
+
+    @cached_property
+    def raw(self) -> Floats:
+        """`linear_base` plus the `linear_contributions`."""
+        return self.card.line.intercept + self.card.line.slope * self.index
+
+    @property
+    def linear_contributions(self) -> Floats:
+        return self._index_parts(self.card.line.slope)
 
     @cached_property
     def linearised(self) -> Floats:
@@ -131,35 +210,8 @@ class Scores:
         unclipped = self.probability if line.kind == "exact" else self.raw
         return np.clip(unclipped, line.epsilon, 1 - line.epsilon)
 
-    @cached_property
-    def contributions(self) -> Floats:
-        """By feature and row, against an applicant with average points."""
-        found, first = np.empty(self.codes.shape), 0
-        for at, (table, codes) in enumerate(zip(self.card.tables, self._table_codes, strict=True)):
-            own = found[first : (first := first + len(codes))]
-            _look_up(codes, table.starts, table.code_points, own)
-            for feature, points in table.slope_points(self._columns, codes):
-                own[feature] += points
-            own *= -self.card.line.slope / self.card.scaling.factor * self._gain(at)
-        found += 0.0  # No answer shows -0.0.
-        return found
-
-    def _gain(self, table: int) -> Floats | float:
-        """What a unit of a table's logit adds to `index`.
-
-        In a subscale it is the chord of the sigmoid from the base to the row, which shares the
-        subscale's change in risk among its features with nothing left over.
-        """
-        if self.card.mixture is None:
-            return 1.0
-        base = risk_of(self._base_logits[table])
-        run = self._logits[table] - self._base_logits[table]
-        tangent = np.full(len(run), base * (1 - base))
-        chord = np.divide(self.risks[table] - base, run, out=tangent, where=np.abs(run) > 1e-7)
-        return np.asarray(self.card.mixture.weights[table] * chord)
-
     def reasons(self, count: int) -> Reasons:
-        shape = (count, len(self.raw))
+        shape = (count, len(self.index))
         ids, effects = np.full(shape, -1), np.full(shape, 1e-12)
         if count:
             _keep_largest(self.contributions, self.codes, self.card.starts, effects, ids)
@@ -175,14 +227,36 @@ class Scores:
             if code == len(feature.bins)
         }
 
-    def unseen_counts(self) -> Counter[str]:
-        return Counter({name: int(rows.sum()) for name, rows in self.unseen.items()})
+    @cached_property
+    def out_of_range(self) -> dict[str, Bools]:
+        """The features that meet a number far from any in training, and the rows."""
+        found = {}
+        for feature, codes in zip(self.card.features, self.codes, strict=True):
+            if feature.training_range:
+                (low, high), values = (
+                    feature.training_range.plausible,
+                    self._columns[feature.name].values,
+                )
+                far = ((values < low) | (values > high)) & (codes < feature.binning.n_regular)
+                if far.any():
+                    found[feature.name] = far
+        return found
+
+    def oddities(self) -> Oddities:
+        flags = {"unseen_values": self.unseen, "out_of_range": self.out_of_range}
+        return Counter(
+            {(code, name): int(own[name].sum()) for code, own in flags.items() for name in own}
+        )
 
 
-def unseen_warnings(counts: Counter[str]) -> list[Notice]:
-    listed = ", ".join(f"{name!r} in {count:,} rows" for name, count in counts.most_common(20))
-    message = (
-        "A category or a missing value that training never saw got the feature's fewest points: "
-        f"{listed}."
-    )
-    return [Notice(code="unseen_values", message=message)] if counts else []
+def oddity_warnings(card: Card, oddities: Oddities) -> list[Notice]:
+    ranges = {feature.name: feature.training_range for feature in card.features}
+    found = defaultdict(list)
+    for (code, name), count in oddities.most_common():
+        words = f"{name!r} in {counted(count, 'row')}"
+        found[code].append(words + f" (training held {ranges[name]})" * (code == "out_of_range"))
+    return [
+        Notice(code=code, message=message.format(listed(found[code], 20)))
+        for code, message in _ODDITIES.items()
+        if code in found
+    ]

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from app.risk.core import Column, InputError
+from app.risk.credit.options import MAX_CATEGORIES
 
-MAX_CATEGORIES = 10_000
 _LONGEST_SCALE = 1000
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|number|index)([\W_]|$))|[a-z](Id|ID)$")
 

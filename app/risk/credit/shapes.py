@@ -6,11 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.risk.core import Floats, Progress
-from app.risk.credit.binning import Binned
+from app.risk.credit.binned import Binned
 from app.risk.credit.card import Slope, WoeCoefficient
 from app.risk.credit.logistic import Design, Regression
 from app.risk.credit.options import CardOptions
 from app.risk.credit.training import TrainingSet, as_information
+from app.risk.credit.trends import Trend
+
+# A feature without points keeps a few bins, for its WOE and its stability.
+PROFILE_BINS = 5
 
 
 @dataclass(frozen=True)
@@ -22,26 +26,31 @@ class Shape:
     slope: Slope | None = None
     coefficient: WoeCoefficient | None = None
 
+    @classmethod
+    def unused(cls, feature: Binned, binds: bool = False) -> "Shape":
+        profile = feature.coarsened(PROFILE_BINS).supported()
+        return cls(profile, np.zeros(profile.binning.size), binds)
 
-def softened(features: Sequence[Binned], book: TrainingSet) -> tuple[Floats, Floats]:
+
+def softened(features: Sequence[Binned], sample: TrainingSet) -> tuple[Floats, Floats]:
     """Outcomes and weights with half a row of each class spread over every one-class bin.
 
     Without it, or a penalty, such a bin's effect is infinite.
     """
-    added = np.zeros(len(book))
+    added = np.zeros(len(sample))
     for feature in features:
         if feature.is_pure.any():
             shares = feature.is_pure * 0.5 / np.where(feature.is_pure, feature.totals, 1)
-            added = np.maximum(added, shares[feature.codes] * book.weights.mean())
-    return (book.bad + added) / (1 + 2 * added), book.weights * (1 + 2 * added)
+            added = np.maximum(added, shares[feature.codes] * sample.weights.mean())
+    return (sample.bad + added) / (1 + 2 * added), sample.weights * (1 + 2 * added)
 
 
 def outcomes(
-    features: Sequence[Binned], book: TrainingSet, options: CardOptions
+    features: Sequence[Binned], sample: TrainingSet, options: CardOptions
 ) -> tuple[Floats, Floats]:
     """The outcomes and weights that the probabilities must match on average."""
     unpenalised = options.penalty == 0 or (options.model == "woe" and options.penalty == "auto")
-    return softened(features, book) if unpenalised else (book.bad, book.weights)
+    return softened(features, sample) if unpenalised else (sample.bad, sample.weights)
 
 
 def class_weighted(bad: Floats, weights: Floats, options: CardOptions) -> tuple[Floats, Floats]:
@@ -54,22 +63,12 @@ def class_weighted(bad: Floats, weights: Floats, options: CardOptions) -> tuple[
 def regression_on(
     design: Design,
     features: Sequence[Binned],
-    book: TrainingSet,
+    sample: TrainingSet,
     options: CardOptions,
     progress: Progress,
 ) -> Regression:
-    bad, weights = class_weighted(*outcomes(features, book, options), options)
+    bad, weights = class_weighted(*outcomes(features, sample, options), options)
     return Regression(design, bad, as_information(weights, bad), progress)
-
-
-def isotonic(values: Floats, weights: Floats, sign: int) -> Floats:
-    """The closest values that never run against `sign`."""
-    from scipy.optimize import isotonic_regression
-
-    if not sign:
-        return values
-    positive = np.maximum(weights, 1e-12 * weights.max(initial=1))
-    return np.asarray(isotonic_regression(values, weights=positive, increasing=sign > 0).x)
 
 
 def spread(values: Floats, weights: Floats) -> float:
@@ -83,4 +82,4 @@ def runs_against(feature: Binned, effects: Floats, sign: int) -> bool:
     """Whether the declared direction would flatten most of these effects."""
     regular = slice(feature.binning.n_regular)
     values, weights = effects[regular], feature.totals[regular]
-    return spread(isotonic(values, weights, sign), weights) < spread(values, weights) / 2
+    return spread(Trend(sign).closest(values, weights), weights) < spread(values, weights) / 2

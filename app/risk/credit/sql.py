@@ -1,36 +1,77 @@
-"""A card as one SELECT that SQLite and Postgres both run, to the same points."""
+"""A card as one query that SQLite and Postgres both run, to the API's own answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from app.risk.core import InputError
-from app.risk.credit.card import Card, Characteristic, Mixture, PointsTable
-from app.risk.credit.scoring import CENTRED_CEILING, LARGEST_LOGIT
+from app.risk.credit.card import Card, Characteristic, Mixture, ReasonFormat
+from app.risk.credit.scoring import CENTRED_CEILING, LARGEST_LOGIT, logit_of, risk_of
+
+# Expressions by the quoted name of the column that each adds.
+Layer = dict[str, str]
+
+_TRUE, _FALSE = ("1", "1.0", "true", "t", "yes", "y"), ("0", "0.0", "false", "f", "no", "n")
+# True on Postgres, whose `real` 0.7 widens to 0.699999988 unless it goes by way of text. SQLite's
+# is a double already, and its text drops digits.
+_HAS_SHORT_REALS = "CAST(0.1 AS REAL) <> CAST(0.1 AS DOUBLE PRECISION)"
 
 
-def as_sql(card: Card, source: str) -> str:
-    """Every column of the table `source`, and `points`."""
-    rows = f"FROM {_name(source)} AS applicant"
-    if card.mixture is None:
-        return f"SELECT applicant.*,\n  {_total(card.tables[0])} AS points\n{rows};\n"
+def as_sql(
+    card: Card, source: Sequence[str], reasons: int, format: ReasonFormat, missing: Sequence[str]
+) -> str:
+    """The columns of the table at the path `source`, the workings, and then the answers.
+
+    Text that is one of `missing` counts as NULL.
+    """
+    used = {feature.name: at for at, feature in enumerate(card.features) if feature.used}
+    features = {at: card.features[at] for at in used.values()}
+    bins = {at: _name(f"bin {at + 1}: {name}") for name, at in used.items()}
+    points = {at: _name(f"points {at + 1}: {name}") for name, at in used.items()}
+    layers = [
+        {bins[at]: _bin(feature, missing) for at, feature in features.items()},
+        {points[at]: _points(feature, bins[at]) for at, feature in features.items()},
+    ]
+    members = [[used[f.name] for f in table.features if f.used] for table in card.tables]
+    totals = [
+        " + ".join([_double(repr(table.base_points)), *(points[at] for at in own)])
+        for table, own in zip(card.tables, members, strict=True)
+    ]
     offset, factor = _number(card.scaling.offset), _number(card.scaling.factor)
-    logits = ",\n".join(
-        f"  ({offset} - ({_total(table)})) / {factor} AS logit_{index}"
-        for index, table in enumerate(card.tables)
-    )
-    risks = [f"risk_{index}" for index in range(len(card.tables))]
-    sigmoids = ", ".join(f"{_sigmoid(f'logit_{at}')} AS {risk}" for at, risk in enumerate(risks))
-    terms = "".join(
-        f" + {_number(weight)} * {risk}"
-        for weight, risk in zip(card.mixture.weights, risks, strict=True)
-    )
-    points = f"{offset} + {factor} * LN((1 - mixed_risk) / mixed_risk)"
-    return (
-        f"SELECT applicant.*, (\n SELECT {points} FROM (\n"
-        f"  SELECT {_probability(card.mixture, risks)} AS mixed_risk FROM (\n"
-        f"  SELECT *, {_number(card.mixture.intercept)}{terms} AS mixed FROM (\n"
-        f"  SELECT {sigmoids} FROM (SELECT\n{logits}\n"
-        f"  ) AS logits) AS risks) AS sums) AS mixture\n) AS points\n{rows};\n"
-    )
+    logits = [f"({offset} - ({total})) / {factor}" for total in totals]
+    if card.mixture is None:
+        layers.append({'"card logit"': logits[0]})
+        probability, total, gains = _sigmoid('"card logit"'), totals[0], ["1"]
+    else:
+        more, gains = _mixture_layers(card, card.mixture, logits)
+        layers += more
+        probability = '"card risk"'
+        total = _rounded(
+            f"{offset} + {factor} * LN((1 - {probability}) / {probability})", card.rounding
+        )
+    losses = [
+        f"SELECT {card.starts[at]} + {bins[at]} AS id, -{points[at]} * {gain} AS loss"
+        for own, gain in zip(members, gains, strict=True)
+        for at in own
+    ]
+    wording = _wording(card, format)
+    answers = {
+        "probability": probability,
+        **{f"reason_{place + 1}": _reason(losses, place, wording) for place in range(reasons)},
+        "points": total,
+    }
+    return _query(".".join(map(_name, source)), [*filter(None, layers), answers])
+
+
+def _query(source: str, layers: Sequence[Layer]) -> str:
+    """Each layer is materialised, or both databases would paste it into every use."""
+    selects = []
+    for step, layer in enumerate(layers, 1):
+        added = "".join(f",\n  {value} AS {name}" for name, value in layer.items())
+        selects.append(f"SELECT applicant.*{added}\nFROM {source} AS applicant")
+        source = f'"card step {step}"'
+    steps = [
+        f'"card step {at}" AS MATERIALIZED (\n{own}\n)' for at, own in enumerate(selects[:-1], 1)
+    ]
+    return "WITH " + ", ".join(steps) + f"\n{selects[-1]};\n"
 
 
 def _name(name: str) -> str:
@@ -43,6 +84,10 @@ def _number(value: float) -> str:
     return f"({value!r})" if value < 0 else repr(value)
 
 
+def _double(value: str) -> str:
+    return f"CAST({value} AS DOUBLE PRECISION)"
+
+
 def _literal(value: float | str) -> str:
     if not isinstance(value, str):
         return _number(value)
@@ -52,36 +97,71 @@ def _literal(value: float | str) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
-def _total(table: PointsTable) -> str:
-    cases = [
-        "CASE\n    " + "\n    ".join(_branches(feature)) + "\n  END"
-        for feature in table.features
-        if feature.used
-    ]
-    return "\n  + ".join([f"CAST({table.base_points!r} AS DOUBLE PRECISION)", *cases])
+def _among(value: str, choices: Sequence[str]) -> str:
+    return f"{value} IN ({', '.join(map(_literal, choices))})"
 
 
-def _branches(feature: Characteristic) -> Iterator[str]:
-    binning, points = feature.binning, [_number(bin.points) for bin in feature.bins]
+def _column(feature: Characteristic) -> str:
     # Qualified, since SQLite reads an unknown bare "name" as a string.
-    value = f"applicant.{_name(feature.name)}"
-    unseen = _number(feature.unseen_points)
-    yield f"WHEN {value} IS NULL THEN {points[-1] if binning.has_missing else unseen}"
-    if binning.kind != "number":
-        value = f"CAST({value} AS {'TEXT' if binning.kind == 'text' else 'INTEGER'})"
-    for special, own in zip(binning.special, points[binning.n_regular :], strict=False):
-        yield f"WHEN {value} = {_literal(special)} THEN {own}"
-    if binning.kind == "text":
-        for group, own in zip(binning.groups, points, strict=False):
-            yield f"WHEN {value} IN ({', '.join(map(_literal, group))}) THEN {own}"
-        yield f"ELSE {unseen}"
-    elif slope := feature.slope:
-        held = _held(value, slope.lowest, slope.highest)
-        yield f"ELSE {points[0]} + {_number(slope.points)} * ({held} - {_number(slope.centre)})"
-    else:
-        for cut, own in zip(binning.cuts, points, strict=False):
-            yield f"WHEN {value} < {_number(cut)} THEN {own}"
-        yield f"ELSE {points[len(binning.cuts)]}"
+    return f"applicant.{_name(feature.name)}"
+
+
+def _cell(feature: Characteristic) -> str:
+    text = f"CAST({_column(feature)} AS TEXT)"
+    return text if feature.binning.kind == "text" else f"TRIM({text})"
+
+
+def _value(feature: Characteristic) -> str:
+    """Whatever the column's type. NULL for text that is no number, which SQLite would make 0."""
+    cell = _cell(feature)
+    if feature.binning.kind == "text":
+        return cell
+    if feature.binning.kind == "boolean":
+        true, false = (_among(f"LOWER({cell})", own) for own in (_TRUE, _FALSE))
+        return f"CASE WHEN {true} THEN 1 WHEN {false} THEN 0 END"
+    return (
+        f"CASE WHEN LTRIM({cell}, '0123456789.eE+-') <> '' OR LTRIM({cell}, '.eE+-') = '' THEN NULL"
+        f"\n      WHEN {_HAS_SHORT_REALS} THEN {_double(cell)}"
+        f"\n      ELSE {_double(_column(feature))} END"
+    )
+
+
+def _bin(feature: Characteristic, missing: Sequence[str]) -> str:
+    branches = "\n    ".join(_branches(feature, missing))
+    inputs = f"SELECT {_cell(feature)} AS cell,\n      {_value(feature)} AS x LIMIT 1"
+    return f"(SELECT CASE\n    {branches}\n  END FROM ({inputs}) AS own)"
+
+
+def _branches(feature: Characteristic, missing: Sequence[str]) -> Iterator[str]:
+    binning = feature.binning
+    for code, special in enumerate(binning.special, binning.n_regular):
+        yield f"WHEN x = {_literal(special)} THEN {code}"
+    for code, group in enumerate(binning.groups):
+        yield f"WHEN {_among('x', group)} THEN {code}"
+    for code, cut in enumerate(binning.cuts):
+        yield f"WHEN x < {_number(cut)} THEN {code}"
+    if binning.kind != "text":
+        yield f"WHEN x IS NOT NULL THEN {len(binning.cuts)}"
+    if binning.has_missing:
+        yield f"WHEN cell IS NULL OR {_among('cell', missing)} THEN {binning.size - 1}"
+    yield f"ELSE {binning.size}"
+
+
+def _points(feature: Characteristic, bin: str) -> str:
+    own = " ".join(f"WHEN {at} THEN {_number(b.points)}" for at, b in enumerate(feature.bins))
+    points = _double(f"CASE {bin} {own} ELSE {_number(feature.unseen_points)} END")
+    if not (slope := feature.slope):
+        return points
+    held = _held("x", slope.lowest, slope.highest)
+    line = _rounded(f"{_number(slope.points)} * ({held} - {_number(slope.centre)})", slope.rounding)
+    return (
+        f"{points} + CASE WHEN {bin} < {feature.binning.n_regular} THEN\n"
+        f"    (SELECT {line} FROM (SELECT {_value(feature)} AS x LIMIT 1) AS own) ELSE 0 END"
+    )
+
+
+def _rounded(value: str, step: int | None) -> str:
+    return f"FLOOR(({value}) / {step} + 0.5) * {step}" if step else value
 
 
 def _held(value: str, lowest: float, highest: float) -> str:
@@ -96,14 +176,60 @@ def _sigmoid(logit: str) -> str:
     return f"1 / (1 + EXP(-({_held(logit, -LARGEST_LOGIT, LARGEST_LOGIT)})))"
 
 
-def _probability(mixture: Mixture, risks: list[str]) -> str:
+def _mixture_layers(
+    card: Card, mixture: Mixture, sums: Sequence[str]
+) -> tuple[list[Layer], list[str]]:
+    """The way to "card risk", and what a lost point weighs in each subscale."""
+    logits, risks, gains = (
+        [f'"{word} {at + 1}"' for at in range(len(sums))] for word in ("logit", "risk", "gain")
+    )
+    chords = []
+    for table, weight, logit, risk in zip(card.tables, mixture.weights, logits, risks, strict=True):
+        base = logit_of(table.base_points, card.scaling)
+        run, level = f"({logit} - {_number(float(base))})", float(risk_of(base))
+        chords.append(
+            f"{_number(weight)} * CASE WHEN ABS{run} > 1e-7 THEN ({risk} - {level!r}) / {run} "
+            f"ELSE {level * (1 - level)!r} END"
+        )
+    terms = (f"{_number(w)} * {risk}" for w, risk in zip(mixture.weights, risks, strict=True))
+    mixed = {'"card sum"': " + ".join([_number(mixture.intercept), *terms])}
+    return [
+        dict(zip(logits, sums, strict=True)),
+        dict(zip(risks, map(_sigmoid, logits), strict=True)),
+        dict(zip(gains, chords, strict=True)) | mixed,
+        {'"card risk"': _probability(mixture, '"card sum"', risks)},
+    ], gains
+
+
+def _probability(mixture: Mixture, mixed: str, risks: list[str]) -> str:
     if mixture.kind == "logistic":
-        return _sigmoid("mixed")
+        return _sigmoid(mixed)
     if mixture.kind == "hedge":
-        return _held("mixed", 0, 1 - 1e-15)
+        return _held(mixed, 0, 1 - 1e-15)
     least = " ".join(
         f"WHEN {' AND '.join(f'{risk} <= {other}' for other in risks[at:])} THEN {risk}"
         for at, risk in enumerate(risks)
     )
     floor = f"CASE {least} END"
-    return _held(f"CASE WHEN mixed < {floor} THEN {floor} ELSE mixed END", 0, CENTRED_CEILING)
+    return _held(f"CASE WHEN {mixed} < {floor} THEN {floor} ELSE {mixed} END", 0, CENTRED_CEILING)
+
+
+def _wording(card: Card, format: ReasonFormat) -> str:
+    """The branches from a bin's id to its words, for the bins that can lose points."""
+    words = card.reasons(format)
+    return "".join(
+        f"\n    WHEN {start + code} THEN {_literal(words[start + code])}"
+        for feature, start in zip(card.features, card.starts, strict=False)
+        for code, points in enumerate([*(b.points for b in feature.bins), feature.unseen_points])
+        if points < 0 or feature.slope
+    )
+
+
+def _reason(losses: Sequence[str], place: int, wording: str) -> str:
+    if not wording:
+        return "CAST(NULL AS TEXT)"
+    rows = "\n    UNION ALL ".join(losses)
+    return (
+        f"CASE (SELECT id FROM (\n    {rows}\n  ) AS losses WHERE loss > 1e-12 "
+        f"ORDER BY loss DESC, id LIMIT 1 OFFSET {place}){wording}\n  END"
+    )

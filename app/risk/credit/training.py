@@ -1,7 +1,8 @@
 """Applicants with their outcomes and weights, and the ways to split them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,8 @@ class TrainingSet:
     bad: Floats
     """1 for a bad outcome and 0 for a good one; a fit may soften these."""
     weights: Floats
+    attributes: Mapping[str, Column] = field(default_factory=dict)
+    """Columns that results are split by, and that no model sees."""
 
     def __len__(self) -> int:
         return len(self.bad)
@@ -22,9 +25,17 @@ class TrainingSet:
     def bad_rate(self) -> float:
         return float(np.average(self.bad, weights=self.weights))
 
+    @cached_property
+    def precision(self) -> float:
+        """What a unit of weight is worth in rows."""
+        return float(as_information(self.weights, self.bad).sum() / self.weights.sum())
+
     def take(self, rows: Ints | Bools) -> "TrainingSet":
-        columns = {name: column[rows] for name, column in self.columns.items()}
-        return TrainingSet(columns, self.bad[rows], self.weights[rows])
+        columns, attributes = (
+            {name: column[rows] for name, column in own.items()}
+            for own in (self.columns, self.attributes)
+        )
+        return TrainingSet(columns, self.bad[rows], self.weights[rows], attributes)
 
     def only(self, names: Sequence[str]) -> "TrainingSet":
         return replace(self, columns={name: self.columns[name] for name in names})

@@ -1,11 +1,12 @@
-"""Test a scorecard on fresh rows, with or without their outcomes."""
+"""Test a scorecard, or any model's probabilities, on fresh rows with or without their outcomes."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
-from scipy.special import logit
+from pydantic import Field, model_validator
+from scipy.special import expit, ndtr
 
 from app.risk.core import (
     Confidence,
@@ -18,22 +19,28 @@ from app.risk.core import (
     Result,
     Seed,
     Spec,
+    Text,
 )
-from app.risk.credit.development import AUC_GAP, Scorecard, leakage
-from app.risk.credit.drift import PopulationDrift, drift
-from app.risk.credit.metrics import CreditPerformance, Ranked, performance, proportion
-from app.risk.credit.options import PointsScaling
+from app.risk.credit.checks import calibration_evidence, ranking_evidence, standard_error
+from app.risk.credit.cohorts import Cohorts, by_cohort
+from app.risk.credit.cutoffs import Cutoff, DecisionCosts, cut_off
+from app.risk.credit.development import Scorecard
+from app.risk.credit.drift import PopulationDrift, ScoreBands, drift
+from app.risk.credit.fairness import Candidate, Fairness, candidates_of, fairness, usual_cutoff
+from app.risk.credit.grades import Rating, rate
+from app.risk.credit.metrics import CreditPerformance, performance
+from app.risk.credit.options import PointsScaling, ProtectedNames
+from app.risk.credit.partitions import partition
+from app.risk.credit.predictions import Predictions, card_dispersion
 from app.risk.credit.recalibration import LEAST_ROWS, Recalibration, recalibrate
-from app.risk.credit.scoring import Scores, unseen_warnings
+from app.risk.credit.review import leakage
+from app.risk.credit.scoring import LARGEST_LOGIT, Scores, oddity_warnings
 from app.risk.credit.training import TrainingSet
+from app.risk.credit.verdicts import CreditTest, Evidence, failure_warnings, judged
 
 _FEW_ROWS = 500
-_NOTABLE_BIAS = 0.1
 
-
-class DecisionCosts(Spec):
-    bad_accepted: Number = Field(5, ge=1e-9, le=1e12)
-    good_refused: Number = Field(1, ge=1e-9, le=1e12)
+BaselineSource = Literal["holdout", "training", "baseline"]
 
 
 class ValidationOptions(Spec):
@@ -41,32 +48,32 @@ class ValidationOptions(Spec):
     cutoff: Probability | None = Field(
         None, description="Refuse at or above this probability; the cheapest cut-off if null."
     )
-    confidence: Confidence = 0.95
+    grades: list[Probability] | None = Field(
+        None,
+        min_length=1,
+        max_length=50,
+        description="The probabilities between rating grades. If null, each doubles the last.",
+    )
+    by: Text | None = Field(None, description="A column of dates or of segments.")
+    protected: ProtectedNames | None = Field(
+        None, description="If null, the scorecard's own, where the dataset has them."
+    )
+    cuts: dict[Text, Annotated[list[Number], Field(max_length=100)]] = Field(
+        {}, description="Edges for a number in `by` or `protected`."
+    )
+    confidence: Confidence = Field(0.95, description="The tests' false alarms total 1 minus this.")
     seed: Seed = 0
 
-
-class ConfusionMatrix(Result):
-    bads_refused: float
-    bads_accepted: float
-    goods_refused: float
-    goods_accepted: float
-
-
-class Cutoff(Result):
-    probability: float = Field(description="Rows at or above it are refused.")
-    points: float
-    break_even: float = Field(description="The cheapest cut-off if the probabilities are right.")
-    confusion: ConfusionMatrix
-    precision: Estimate | None
-    recall: Estimate
-    f1: Estimate
-    cost: float = Field(description="Per applicant.")
-    cost_of_accepting_all: float
+    @model_validator(mode="after")
+    def _rising(self) -> Self:
+        if self.grades and self.grades != sorted(set(self.grades)):
+            raise ValueError("grades: give rising probabilities, such as [0.01, 0.03, 0.1]")
+        return self
 
 
 class AucChange(Result):
     baseline: Estimate
-    baseline_from: Literal["holdout", "training"]
+    baseline_from: BaselineSource
     change: Estimate
 
 
@@ -74,121 +81,158 @@ class Validation(Findings):
     n: int
     confidence: float
     mean_probability: float
-    drift: PopulationDrift
+    tests: list[CreditTest] = Field(default_factory=list)
+    drift: PopulationDrift | None = Field(description="Null without a scorecard or a baseline.")
     performance: CreditPerformance | None = Field(None, description="Null without outcomes.")
     auc_change: AucChange | None = None
     cutoff: Cutoff | None = None
     recalibration: Recalibration | None = None
+    rating: Rating | None = None
+    by: Cohorts | None = None
+    fairness: Fairness | None = None
 
 
-def validate(scorecard: Scorecard, book: TrainingSet, options: ValidationOptions) -> Validation:
-    """Rows whose outcome is NaN count towards stability only."""
-    scores, rng = Scores(scorecard.card, book.columns), np.random.default_rng(options.seed)
-    known = ~np.isnan(book.bad)
-    rows = scores.probability[known], book.bad[known], book.weights[known]
-    bad = rows[1]
-    fewest = min(bad.sum(), (1 - bad).sum())
-    measured = performance(*rows, options.confidence, rng) if fewest else None
-    validation = Validation(
-        n=len(book),
-        confidence=options.confidence,
-        mean_probability=np.average(scores.probability, weights=book.weights),
-        drift=drift(scores, scorecard.bands, book.weights),
+@dataclass(frozen=True)
+class _Subject:
+    """A model on the fresh rows, and what is known of it from before."""
+
+    rows: Predictions
+    scores: Floats
+    """What its bands are of."""
+    features: Sequence[Candidate]
+    bands: ScoreBands | None = None
+    drift: PopulationDrift | None = None
+    auc: Estimate | None = None
+    auc_from: BaselineSource = "baseline"
+    scaling: PointsScaling | None = None
+
+
+def validate(scorecard: Scorecard, sample: TrainingSet, options: ValidationOptions) -> Validation:
+    """Rows whose outcome is NaN count towards stability and approval rates only."""
+    card, scores = scorecard.card, Scores(scorecard.card, sample.columns)
+    dispersion = card_dispersion(int(np.isfinite(sample.bad).sum()), scorecard.training)
+    subject = _Subject(
+        Predictions(scores.probability, sample.bad, sample.weights, dispersion),
+        scores.points,
+        candidates_of(scores) if options.protected else [],
+        scorecard.bands,
+        drift(scores, scorecard.bands, sample.weights),
+        (scorecard.holdout or scorecard.training).auc,
+        "holdout" if scorecard.holdout else "training",
+        card.scaling,
+    )
+    return _validated(subject, sample, options).warned(
+        *oddity_warnings(card, scores.oddities()), *failure_warnings([leakage(card)])
+    )
+
+
+def validate_probabilities(
+    column: str, sample: TrainingSet, baseline: TrainingSet | None, options: ValidationOptions
+) -> Validation:
+    """The sample's other columns are searched for proxies."""
+
+    def predictions(rows: TrainingSet) -> Predictions:
+        inside = rows.columns[column].values.clip(expit(-LARGEST_LOGIT), expit(LARGEST_LOGIT))
+        return Predictions(inside, rows.bad, rows.weights)
+
+    rows, others = (
+        predictions(sample),
+        (own for own in sample.columns.values() if own.name != column),
+    )
+    subject = _Subject(
+        rows, rows.probability, [Candidate(c.name, partition(c).codes) for c in others]
+    )
+    if baseline:
+        before = predictions(baseline)
+        bands = ScoreBands.of(before.probability, before.weights)
+        shift = PopulationDrift(
+            score=bands.shift(column, rows.probability, rows.weights), features=[]
+        )
+        subject = replace(subject, bands=bands, drift=shift, auc=before.auc(options.confidence))
+    return _validated(subject, sample, options)
+
+
+def _validated(subject: _Subject, sample: TrainingSet, options: ValidationOptions) -> Validation:
+    rows, confidence, rng = subject.rows, options.confidence, np.random.default_rng(options.seed)
+    known = rows.known.probability, rows.known.bad, rows.known.weights
+    rating, by_grade = rate(rows, options.grades, confidence)
+    evidence = [*calibration_evidence(rows, confidence)]
+    measured = change = cutoff = cohorts = fair = None
+    if rows.rarer_count:
+        measured = performance(*known, confidence, rng)
+        cutoff = cut_off(rows.ranked, options.cutoff, options.costs, subject.scaling, confidence)
+        evidence.append(ranking_evidence(rows, measured.auc))
+        if subject.auc:
+            change = _auc_change(subject.auc, subject.auc_from, measured.auc)
+            evidence.append(_auc_fall(change, measured.auc, confidence))
+    evidence += [*by_grade, *(subject.drift.evidence() if subject.drift else ())]
+    if options.by is not None:
+        column, cuts = sample.attributes[options.by], options.cuts.get(options.by)
+        cohorts, more = by_cohort(rows, subject.scores, column, cuts, subject.bands, confidence)
+        evidence += more
+    tests = judged(evidence, confidence)
+    if options.protected:
+        # A cheapest cut-off that refuses nobody would show nothing.
+        limit = options.cutoff or (cutoff and cutoff.precision and cutoff.probability)
+        protected = [sample.attributes[name] for name in options.protected]
+        fair, own = fairness(
+            rows, protected, options.cuts, subject.features, limit or usual_cutoff(rows), confidence
+        )
+        tests += own
+    is_enough = rows.rarer_count >= LEAST_ROWS
+    return Validation(
+        n=len(rows),
+        confidence=confidence,
+        mean_probability=rows.mean_probability,
+        tests=tests,
+        drift=subject.drift,
         performance=measured,
-        auc_change=measured and _auc_change(scorecard, measured.auc),
-        cutoff=measured and _cutoff(Ranked.of(*rows), scorecard.card.scaling, options),
-        recalibration=recalibrate(*rows, options.confidence, rng) if fewest >= LEAST_ROWS else None,
-    )
-    return validation.warned(
-        *_warnings(validation, bad),
-        *validation.drift.warnings(),
-        *unseen_warnings(scores.unseen_counts()),
-        *leakage(scorecard.card),
+        auc_change=change,
+        cutoff=cutoff,
+        recalibration=recalibrate(*known, confidence, rng) if is_enough else None,
+        rating=rating,
+        by=cohorts,
+        fairness=fair,
+        warnings=[*failure_warnings(tests), *_data_warnings(rows)],
     )
 
 
-def _auc_change(scorecard: Scorecard, now: Estimate) -> AucChange:
+def _auc_change(before: Estimate, source: BaselineSource, now: Estimate) -> AucChange:
     """The two intervals combine by Zou and Donner's (2008) square-and-add rule."""
-    before = (scorecard.holdout or scorecard.training).auc
     (down, up), (was_down, was_up) = (
         np.array([auc.lower, auc.upper]) - auc.estimate for auc in (now, before)
     )
     change = now.estimate - before.estimate
     return AucChange(
         baseline=before,
-        baseline_from="holdout" if scorecard.holdout else "training",
+        baseline_from=source,
         change=Estimate.of(
             change, change - np.hypot(down, was_up), change + np.hypot(up, was_down)
         ),
     )
 
 
-def _cutoff(ranked: Ranked, scaling: PointsScaling, options: ValidationOptions) -> Cutoff:
-    costs, confidence = options.costs, options.confidence
-    refused, squares = (
-        np.pad(a.cumsum(axis=1), [(0, 0), (1, 0)]) for a in (ranked.weights, ranked.squares)
+def _auc_fall(change: AucChange, now: Estimate, confidence: float) -> Evidence:
+    size, _, upper = change.change.ends
+    error = standard_error(Estimate.around(size, upper - size), confidence)
+    finding = (
+        f"AUC went from {change.baseline.estimate:.3f} ({change.baseline_from}) to "
+        f"{now.estimate:.3f}."
     )
-    goods, bads = refused[:, -1]
-    cost = (costs.good_refused * refused[0] + costs.bad_accepted * (bads - refused[1])) / (
-        goods + bads
-    )
-    if (threshold := options.cutoff) is None:
-        at = int(cost.argmin())
-        threshold = float(np.pad(ranked.probability, 1, constant_values=(1, 0))[at : at + 2].mean())
-    else:
-        at = int((ranked.probability >= threshold).sum())
-    false_alarms, caught = refused[:, at]
-    # F1 = 2J / (1 + J), where J is the share of caught bads among all but the accepted goods.
-    overlap = proportion(caught, bads + false_alarms, squares[1, -1] + squares[0, at], confidence)
-    return Cutoff(
-        probability=threshold,
-        points=scaling.offset - scaling.factor * logit(threshold),
-        break_even=costs.good_refused / (costs.good_refused + costs.bad_accepted),
-        confusion=ConfusionMatrix(
-            bads_refused=caught,
-            bads_accepted=bads - caught,
-            goods_refused=false_alarms,
-            goods_accepted=goods - false_alarms,
-        ),
-        precision=proportion(caught, caught + false_alarms, squares[:, at].sum(), confidence)
-        if at
-        else None,
-        recall=proportion(caught, bads, squares[1, -1], confidence),
-        f1=Estimate(**{name: 2 * share / (1 + share) for name, share in overlap}),
-        cost=cost[at],
-        cost_of_accepting_all=cost[0],
-    )
+    return Evidence("discrimination", "Change in AUC", "auc_decay", ndtr(size / error), finding)
 
 
-def _warnings(validation: Validation, bad: Floats) -> Iterator[Notice]:
-    measured, change = validation.performance, validation.auc_change
-    if not (measured and change):
-        cause = "All known outcomes are the same" if len(bad) else "The rows have no outcomes"
-        message = f"{cause}, so only stability is measured. It cannot show that the card is right."
+def _data_warnings(rows: Predictions) -> Iterator[Notice]:
+    known = len(rows.known)
+    if not rows.rarer_count:
+        cause = "All known outcomes are the same" if known else "The rows have no outcomes"
+        message = f"{cause}, so the ranking is not measured. Nothing here shows that it is right."
         yield Notice(code="no_outcomes", message=message)
-    else:
-        if len(bad) < validation.n:
-            message = f"{validation.n - len(bad):,} rows have no outcome and count for PSI only."
-            yield Notice(code="missing_outcomes", message=message)
-        if change.change.estimate < -AUC_GAP:
-            is_sure = (change.change.upper or 0) < 0
-            yield Notice(
-                code="auc_decay",
-                message=f"AUC has fallen from {change.baseline.estimate:.3f} "
-                f"({change.baseline_from}) to {measured.auc.estimate:.3f}, which is "
-                f"{'more than' if is_sure else 'still within'} what chance explains.",
-            )
-        rate, predicted = measured.bad_rate, measured.mean_probability
-        is_off = not (rate.lower or 0) <= predicted <= (rate.upper or 1)
-        if (is_off and abs(predicted / rate.estimate - 1) > _NOTABLE_BIAS) or (
-            measured.ece.lower or 0
-        ) > _NOTABLE_BIAS * rate.estimate:
-            yield Notice(
-                code="miscalibrated",
-                message=f"The probabilities are off: they average {predicted:.2%} against a bad "
-                f"rate of {rate.estimate:.2%}, and miss by {measured.ece.estimate:.2%} in a "
-                "typical tenth of the book. Recalibrate before pricing with them.",
-            )
-    if validation.n < _FEW_ROWS:
-        message = f"With only {validation.n} rows, a large change can pass for chance."
+    elif known < len(rows):
+        message = (
+            f"{len(rows) - known:,} rows have no outcome, and count for PSI and approval only."
+        )
+        yield Notice(code="missing_outcomes", message=message)
+    if len(rows) < _FEW_ROWS:
+        message = f"With only {len(rows)} rows, a large change can pass for chance."
         yield Notice(code="few_rows", message=message)

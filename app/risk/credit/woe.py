@@ -1,4 +1,4 @@
-"""The classic scorecard: monotone bins, their WOE, and a logistic regression on it."""
+"""The classic scorecard: coarse bins, their WOE, and a logistic regression on it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,36 +7,35 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from app.risk.core import Estimate, Floats, Ints, Progress
-from app.risk.credit.binning import Binned
+from app.risk.credit.binned import Binned
 from app.risk.credit.card import WoeCoefficient
+from app.risk.credit.classing import coarse_bins
 from app.risk.credit.logistic import Design, Regression, inverse, log_loss
-from app.risk.credit.merging import PROFILE_BINS
 from app.risk.credit.options import CardOptions
-from app.risk.credit.shapes import Shape, isotonic, regression_on, runs_against, spread
+from app.risk.credit.shapes import PROFILE_BINS, Shape, regression_on, runs_against, spread
 from app.risk.credit.training import TrainingSet, stratified_folds
+from app.risk.credit.trends import choose_trend
 
 LEAST_IV = 0.02
-_MOST_BINS = 8
-_SMALL_SHARE = 0.05
-# The χ² that keeps two bins apart: Akaike's price of a parameter or, for a small bin, p < 0.001.
-_DISTINCT, _DISTINCT_IF_SMALL = 2, 10.83
 
 
 def fit_woe(
-    features: Sequence[Binned], book: TrainingSet, options: CardOptions, progress: Progress
+    features: Sequence[Binned], sample: TrainingSet, options: CardOptions, progress: Progress
 ) -> list[Shape]:
     """Coefficients are non-negative, so no feature's points run against its own WOE."""
     shapes = [_classed(feature, options) for feature in features]
     chosen = [index for index, shape in enumerate(shapes) if _qualifies(shape, options)]
     if options.selection == "lasso" and chosen:
-        chosen = [chosen[at] for at in _lasso([shapes[i] for i in chosen], book, options, progress)]
+        chosen = [
+            chosen[at] for at in _lasso([shapes[i] for i in chosen], sample, options, progress)
+        ]
     columns = [shapes[index].effects[shapes[index].feature.codes] for index in chosen]
     binned = [shapes[index].feature for index in chosen]
-    regression = regression_on(Design(len(book), columns), binned, book, options, progress)
+    regression = regression_on(Design(len(sample), columns), binned, sample, options, progress)
     bounded = np.arange(len(chosen) + 1) > 0
     ridge = np.where(bounded, 0.0 if options.penalty == "auto" else options.penalty, 0.0)
     sizes = regression.fit(ridge, bounded)[1:]
-    statistics = _statistics(regression, ridge, book.weights, options.confidence)
+    statistics = _statistics(regression, ridge, sample.weights, options.confidence)
     fitted = [replace(shape, effects=0 * shape.effects) for shape in shapes]
     for at, index in enumerate(chosen):
         shape = shapes[index]
@@ -51,61 +50,33 @@ def _qualifies(shape: Shape, options: CardOptions) -> bool:
 
 
 def _classed(fine: Binned, options: CardOptions) -> Shape:
-    """The feature in its final bins, with −WOE as their effects."""
-    sign, feature = options.sign(fine.name), fine
-    if fine.binning.kind == "text":
-        risk = -fine.evidence()[0][: fine.binning.n_regular]
-        ordered = fine.merged(np.argsort(np.argsort(risk, kind="stable")))
-        feature = ordered.merged(_monotone_groups(ordered, 1, options))
-    elif fine.name not in options.cuts:
-        trials = [
-            fine.merged(_monotone_groups(fine, trial, options))
-            for trial in ([sign] if sign else [1, -1])
-        ]
-        feature = max(trials, key=lambda trial: trial.evidence()[1].sum())
-    profile = fine if fine.name in options.cuts else fine.coarsened(PROFILE_BINS)
-    binds = runs_against(profile, -profile.evidence()[0], sign)
+    """The feature in its final bins, with −WOE as their effects. A thin bin's is 0."""
+    feature = coarse_bins(fine, options, merges=bool(options.tolerated_loss))
+    profile = fine.coarsened(PROFILE_BINS)
+    binds = runs_against(profile, -profile.evidence()[0], options.sign(fine.name))
     if feature.binning.size == 1:
-        return Shape(profile, np.zeros(profile.binning.size), binds)
+        return Shape.unused(fine, binds)
     effects, count = -feature.evidence()[0], feature.binning.n_regular
-    effects[:count] = isotonic(effects[:count], feature.totals[:count], sign)
+    effects[feature.is_thin] = feature.shrunk_risks()[feature.is_thin] * feature.is_fixed
+    if feature.is_fixed and feature.binning.kind != "text":
+        trend = choose_trend(*feature.profile(), options.direction(fine.name))
+        effects[:count] = trend.closest(effects[:count], feature.totals[:count])
     return Shape(feature, effects, binds)
 
 
-def _monotone_groups(feature: Binned, sign: int, options: CardOptions) -> Ints:
-    """Pool bins until their bad rates are monotone, then until neighbours differ by a χ² test."""
-    count = feature.binning.n_regular
-    bads, totals = feature.bads[:count], feature.totals[:count]
-    if not totals.any():
-        return np.zeros(count, dtype=np.int64)
-    rates = isotonic(bads / np.where(totals > 0, totals, 1), totals, sign)
-    starts = np.flatnonzero(np.append(True, np.abs(np.diff(rates)) > 1e-9))
-    while len(starts) > 1:
-        bad, total = np.add.reduceat(bads, starts), np.add.reduceat(totals, starts) + 1e-12
-        pooled = (bad[1:] + bad[:-1]) / (total[1:] + total[:-1])
-        variance = pooled * (1 - pooled) * (1 / total[1:] + 1 / total[:-1]) + 1e-300
-        is_small = np.minimum(total[1:], total[:-1]) < _SMALL_SHARE * total.sum()
-        needed = np.where(is_small, _DISTINCT_IF_SMALL, _DISTINCT)
-        distinctness = np.diff(bad / total) ** 2 / variance / needed
-        if len(starts) <= _MOST_BINS and (distinctness.min() >= 1 or not options.tolerated_loss):
-            break
-        starts = np.delete(starts, distinctness.argmin() + 1)
-    return np.searchsorted(starts, np.arange(count), side="right") - 1
-
-
 def _lasso(
-    shapes: Sequence[Shape], book: TrainingSet, options: CardOptions, progress: Progress
+    shapes: Sequence[Shape], sample: TrainingSet, options: CardOptions, progress: Progress
 ) -> Ints:
     """The features that the largest penalty within one standard error of the best keeps."""
     columns = np.array(
         [s.effects[s.feature.codes] / np.sqrt(spread(s.effects, s.feature.totals)) for s in shapes]
     )
-    weights, bounded = book.weights / book.weights.mean(), np.arange(len(shapes) + 1) > 0
-    steepest = np.abs(columns @ (weights * (book.bad - book.bad_rate))).max() / len(book)
+    weights, bounded = sample.weights / sample.weights.mean(), np.arange(len(shapes) + 1) > 0
+    steepest = np.abs(columns @ (weights * (sample.bad - sample.bad_rate))).max() / len(sample)
     path = steepest * np.geomspace(0.9, 0.003, 14)
 
     def along_path(rows: slice | Ints) -> list[Floats]:
-        bad = book.bad[rows]
+        bad = sample.bad[rows]
         regression = Regression(
             Design(len(bad), list(columns[:, rows])), bad, weights[rows], progress
         )
@@ -113,11 +84,11 @@ def _lasso(
         return [regression.fit(0 * prices, bounded, size * prices, 0.1) for size in path]
 
     losses = []
-    count = int(min(5, book.bad.sum(), (1 - book.bad).sum()))
-    for held in stratified_folds(book.bad, count, np.random.default_rng(options.seed)):
+    count = int(min(5, sample.bad.sum(), (1 - sample.bad).sum()))
+    for held in stratified_folds(sample.bad, count, np.random.default_rng(options.seed)):
         fits = np.array(along_path(np.flatnonzero(~held)))
         scores = fits[:, :1] + fits[:, 1:] @ columns[:, held]
-        losses.append(np.average(log_loss(scores, book.bad[held]), axis=1, weights=weights[held]))
+        losses.append(np.average(log_loss(scores, sample.bad[held]), axis=1, weights=weights[held]))
     means, errors = np.mean(losses, axis=0), np.std(losses, axis=0, ddof=1) / np.sqrt(count)
     choice = np.argmax(means <= means.min() + errors[means.argmin()])
     return np.flatnonzero(along_path(slice(None))[choice][1:])

@@ -20,8 +20,8 @@ def woe(scorecard):
     [([1, 2, None], []), ([1, 2, -99], [-99]), (["a", "b", None], []), (["a", "b", "?"], ["?"])],
 )
 def test_missing_and_special_values_score_by_their_own_evidence(model, values, special):
-    book = grouped([180, 160, 40], [20, 40, 60], x=values)
-    scorecard = developed(book, model=model, special_values={"x": special}, **EXACT)
+    sample = grouped([180, 160, 40], [20, 40, 60], x=values)
+    scorecard = developed(sample, model=model, special_values={"x": special}, **EXACT)
     assert woe(scorecard) == pytest.approx([1.044545, 0.233615, -1.558145], abs=1e-6)
     assert scored(scorecard.card, x=values).probability == pytest.approx([0.1, 0.2, 0.6], abs=1e-7)
 
@@ -29,8 +29,8 @@ def test_missing_and_special_values_score_by_their_own_evidence(model, values, s
 @pytest.mark.parametrize("model", MODELS)
 def test_points_never_oppose_a_declared_direction(model):
     rows = {"util": [0, 1, 0, 1], "late": [0, 0, 1, 1]}
-    book = grouped([360, 95, 50, 260], [40, 5, 50, 140], **rows)
-    scorecard = developed(book, model=model, monotone=dict.fromkeys(rows, "increasing"), **EXACT)
+    sample = grouped([360, 95, 50, 260], [40, 5, 50, 140], **rows)
+    scorecard = developed(sample, model=model, monotone=dict.fromkeys(rows, "increasing"), **EXACT)
     scores = scored(scorecard.card, **rows)
     assert (scores.points[1::2] <= scores.points[::2]).all()
     if model in REGRESSIONS:
@@ -42,8 +42,8 @@ def test_points_never_oppose_a_declared_direction(model):
 @pytest.mark.parametrize("penalty", [0, "auto"])
 @pytest.mark.parametrize("model", MODELS)
 def test_a_manual_bin_with_no_bads_is_kept(model, penalty):
-    book = grouped([50, 80, 30], [0, 20, 20], x=[10, 20, 30])
-    scorecard = developed(book, model=model, cuts={"x": [15, 25]}, holdout=0, penalty=penalty)
+    sample = grouped([50, 80, 30], [0, 20, 20], x=[10, 20, 30])
+    scorecard = developed(sample, model=model, cuts={"x": [15, 25]}, holdout=0, penalty=penalty)
     assert woe(scorecard) == pytest.approx([3.228826, 0, -0.980829], abs=1e-6)
     assert "pure_bin" in codes(scorecard)
     probability = scored(scorecard.card, x=[10, 20, 30]).probability
@@ -53,8 +53,8 @@ def test_a_manual_bin_with_no_bads_is_kept(model, penalty):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_manual_bins_with_no_goods_or_no_rows_are_kept_too(model):
-    book = grouped([50, 80, 0], [10, 20, 20], x=[10, 20, 30])
-    scorecard = developed(book, model=model, cuts={"x": [-5, 15, 16, 25, 99]}, **EXACT)
+    sample = grouped([50, 80, 0], [10, 20, 20], x=[10, 20, 30])
+    scorecard = developed(sample, model=model, cuts={"x": [-5, 15, 16, 25, 99]}, **EXACT)
     assert len(woe(scorecard)) == 6
     probability = scored(scorecard.card, x=[-9, 10, 15, 20, 30, 100]).probability
     assert ((probability > 1e-4) & (probability < 1 - 1e-6)).all()
@@ -62,9 +62,9 @@ def test_manual_bins_with_no_goods_or_no_rows_are_kept_too(model):
 
 @pytest.mark.parametrize("model", REGRESSIONS)
 def test_a_reloaded_card_keeps_its_scaling(model):
-    book = grouped([180, 120], [20, 80], x=[1, 2])
+    sample = grouped([180, 120], [20, 80], x=[1, 2])
     scaling = {"pdo": 20, "base_score": 600, "base_odds": 50}
-    card = developed(book, model=model, scaling=scaling, **EXACT).card
+    card = developed(sample, model=model, scaling=scaling, **EXACT).card
     before, after = (
         scored(c, x=[1, 2]) for c in (card, Card.model_validate_json(card.model_dump_json()))
     )

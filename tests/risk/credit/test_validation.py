@@ -111,8 +111,8 @@ def test_decay_and_a_higher_rate_are_named(scorecard):
 
 def test_a_shift_is_found_without_outcomes_and_stays_finite(scorecard):
     columns = {**FRESH.columns, "debt": Column("debt", np.abs(FRESH.columns["debt"].values) + 0.5)}
-    book = replace(FRESH, columns=columns, bad=np.full(len(FRESH), np.nan))
-    validation = validate(scorecard, book, ValidationOptions())
+    sample = replace(FRESH, columns=columns, bad=np.full(len(FRESH), np.nan))
+    validation = validate(scorecard, sample, ValidationOptions())
     moved, *rest = validation.drift.features
     assert (moved.name, moved.verdict, validation.performance) == ("debt", "unstable", None)
     assert moved.empty_bins[0].startswith("under")

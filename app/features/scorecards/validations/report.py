@@ -3,86 +3,187 @@
 from collections.abc import Iterator
 
 from app.features.scorecards import plots
-from app.features.scorecards.report import comparison_table, headline, metrics_table, ranged
-from app.reports.document import Report, Section, Table
-from app.risk.core import Cell
-from app.risk.credit import AUC_GAP, Cutoff, PopulationShift, Recalibration, Validation
+from app.features.scorecards.sections import (
+    GROUP_HEADER,
+    advice_on,
+    comparison_table,
+    fairness_blocks,
+    group_cells,
+    headline,
+    metrics_table,
+    p_cell,
+    ranged,
+    tested,
+    to_three_places,
+    verdict,
+)
+from app.reports.document import Block, Blocks, Report, Section, Table
+from app.risk.core import Cell, percent
+from app.risk.credit import (
+    ADVICE,
+    AUC_GAP,
+    Cohorts,
+    Cutoff,
+    PopulationDrift,
+    PopulationShift,
+    Rating,
+    Recalibration,
+    Validation,
+)
 
 _ADVICE = {
     "not_fresh": "Validate on loans that the card has never seen.",
-    "possible_leakage": "Check that every feature was known on the day of the application.",
-    "miscalibrated": "Until the card is refitted, score with this validation's recalibration.",
-    "score_shift": "Find out why the scores moved: new customers, a new policy or a broken feed.",
-    "feature_shift": "Check how the shifted features are collected and coded.",
+    "possible_leakage": ADVICE["possible_leakage"],
     "unseen_values": "Map the new categories to known ones, or fit again with them.",
+    "out_of_range": "Check the unit of the values that lie far outside the training range.",
     "no_outcomes": "Validate again once the outcomes are known.",
 }
+_BASELINES = {"holdout": "held-out", "training": "training", "baseline": "baseline"}
 
 
 def report(validation: Validation) -> Report:
-    measured, drift, change = validation.performance, validation.drift, validation.auc_change
-    moved = sum(shift.has_moved for shift in drift.features)
-    answer = [
-        f"Against the training rows, the scores of these {validation.n:,} rows are "
-        f"{_verdict(drift.score)} (PSI {drift.score.psi:.3f}), and {moved} of "
-        f"{len(drift.features)} features shifted."
+    measured, drift, tests = validation.performance, validation.drift, validation.tests
+    ranking: list[Block] = []
+    calibration: list[Block] = []
+    if validation.rating:
+        calibration += _rating_blocks(validation.rating)
+    if measured:
+        ranking += [metrics_table({"Fresh rows": measured}), *plots.ranking_plots(measured)]
+        calibration.append(plots.calibration_plot(measured))
+    if validation.recalibration:
+        calibration += _recalibration_blocks(validation.recalibration)
+    evidence = [
+        tested("calibration", tests, calibration),
+        tested("discrimination", tests, ranking),
+        tested("stability", tests, _drift_blocks(drift) if drift else ()),
     ]
-    evidence = []
-    if measured and change:
-        sample = "held-out" if change.baseline_from == "holdout" else "training"
-        answer[:0] = [
-            *headline(measured, "fresh", validation.confidence),
-            f"AUC was {change.baseline.estimate:.3f} on the {sample} rows, so it has changed by "
-            f"{ranged(change.change, '+.3f')}.",
-        ]
-        table = metrics_table({"Fresh rows": measured})
-        evidence.append(Section("How well it works", [table, *plots.performance_plots(measured)]))
-    else:
-        answer.append(f"The card predicts a bad rate of {validation.mean_probability:.2%}.")
+    if by := validation.by:
+        evidence.append(Section(f"By {by.column}", list(_cohort_blocks(by))))
     if validation.cutoff:
         evidence.append(Section("Cut-off", list(_cutoff_blocks(validation.cutoff))))
-    if validation.recalibration:
-        evidence.append(Section("Recalibration", _recalibration_blocks(validation.recalibration)))
+    if validation.fairness:
+        evidence.append(tested("fairness", tests, fairness_blocks(validation.fairness)))
+    evidence.append(Section("Limits", list(_limits(validation))))
+    advice = list(_advice(validation)) or [
+        "Nothing here calls for a change. Validate again on the next period's loans."
+    ]
+    sections = [section for section in evidence if section.blocks]
+    return Report("Model validation", list(_answer(validation)), sections, advice)
+
+
+def _answer(validation: Validation) -> Iterator[str]:
+    measured, drift, change = validation.performance, validation.drift, validation.auc_change
+    yield from verdict(validation.tests)
+    if measured:
+        yield from headline(measured, "fresh", validation.confidence)
+    else:
+        yield _prediction(validation)
+    if change:
+        yield (
+            f"AUC was {change.baseline.estimate:.3f} on the {_BASELINES[change.baseline_from]} "
+            f"rows, so it has changed by {ranged(change.change, '+.3f')}."
+        )
+    if drift:
+        yield f"Against the rows that it was built on, the scores' PSI is {drift.score.psi:.3f}."
+
+
+def _prediction(validation: Validation) -> str:
+    return (
+        f"The model predicts a bad rate of {validation.mean_probability:.2%} for "
+        f"{validation.n:,} rows."
+    )
+
+
+def _advice(validation: Validation) -> Iterator[str]:
+    codes = {warning.code for warning in validation.warnings}
+    yield from advice_on(validation.tests)
+    yield from (advice for code, advice in _ADVICE.items() if code in codes)
+    change = validation.auc_change
+    if change and "auc_decay" not in codes and (worst := -change.change.ends[1]) > AUC_GAP:
+        yield f"Watch the ranking: the data cannot rule out a fall in AUC of {worst:.2f}."
+
+
+def _rating_blocks(rating: Rating) -> Blocks:
+    rows = [
+        [
+            str(g.grade),
+            g.name,
+            round(100 * g.share, 1),
+            *group_cells(g),
+            g.n_bad,
+            p_cell(g.jeffreys_p_value),
+        ]
+        for g in rating.grades
+    ]
+    header = ["Grade", "Probability", "Share (%)", *GROUP_HEADER, "Bads", "Jeffreys p-value"]
+    yield Table(header, rows, "Rating grades")
+    yield (
+        "A small Jeffreys p-value says that the grade's probability is too low. The largest grade "
+        f"holds {rating.largest_share:.0%} of the rows, and the Herfindahl index is "
+        f"{rating.herfindahl:.2f}, as for {1 / rating.herfindahl:.1f} grades of equal size."
+    )
+
+
+def _drift_blocks(drift: PopulationDrift) -> Blocks:
     rows: list[list[Cell]] = []
     for shift in (drift.score, *drift.features):
         name = "The score" if shift is drift.score else shift.name
         most = max(shift.bins, key=lambda bin: abs(bin.current - bin.reference))
         largest = f"{most.label}: from {most.reference:.1%} to {most.current:.1%}"
-        rows.append([name, round(shift.psi, 3), _verdict(shift), largest])
-    table = Table(["", "PSI", "Verdict", "Largest move"], rows)
-    evidence.append(Section("Stability", [*plots.drift_plots(drift, "fresh"), table]))
-    advice = list(_advice(validation)) or [
-        "Nothing here calls for a change. Validate again on the next period's loans."
+        rows.append([name, round(shift.psi, 3), _size(shift), p_cell(shift.p_value), largest])
+    yield from plots.drift_plots(drift, "fresh")
+    yield Table(["", "PSI", "By its size", "p-value", "Largest move"], rows)
+
+
+def _cohort_blocks(by: Cohorts) -> Blocks:
+    yield from plots.cohort_plots(by)
+    rows = [
+        [
+            g.name,
+            *group_cells(g),
+            p_cell(g.calibration_p_value),
+            to_three_places(g.auc),
+            round(g.psi, 3),
+        ]
+        for g in by.groups
     ]
-    return Report("Scorecard validation", answer, evidence, advice)
+    yield Table([by.column, *GROUP_HEADER, "Calibration p-value", "AUC", "PSI"], rows)
+
+
+def _limits(validation: Validation) -> Blocks:
+    if validation.tests:
+        yield (
+            "The tests of calibration, discrimination and stability share one chance of a false "
+            f"alarm, {percent(1 - validation.confidence)} in all. A failure is beyond chance, "
+            "which with many rows need not be large: read its size. A pass on few rows shows "
+            "little."
+        )
+    yield (
+        "Loans are taken as independent, so a bad year fails the calibration of a model that is "
+        "right over the whole cycle. Outcomes must have had the same time to emerge."
+    )
+    if not validation.drift:
+        yield "There is no `baseline`, so nothing is compared with the model's development."
 
 
 def summary(validation: Validation) -> str:
-    scores = f"The scores of {validation.n:,} rows are {_verdict(validation.drift.score)}"
-    measured = validation.performance
-    return scores + (f", with an AUC of {ranged(measured.auc, '.3f')}." if measured else ".")
+    if not (measured := validation.performance):
+        return _prediction(validation)
+    tests = validation.tests
+    passed = f", and {sum(t.outcome == 'pass' for t in tests)} of {len(tests)} tests pass"
+    return f"AUC is {ranged(measured.auc, '.3f')} on {measured.n:,} rows{passed * bool(tests)}."
 
 
-def _verdict(shift: PopulationShift) -> str:
+def _size(shift: PopulationShift) -> str:
     return shift.verdict if shift.has_moved or shift.verdict == "stable" else "within chance"
-
-
-def _advice(validation: Validation) -> Iterator[str]:
-    codes = {warning.code for warning in validation.warnings}
-    yield from (advice for code, advice in _ADVICE.items() if code in codes)
-    if validation.auc_change:
-        change = validation.auc_change.change
-        if change.estimate < -AUC_GAP and (change.upper or 0) < 0:
-            yield "Fit the card again on recent loans: recalibration cannot restore its ranking."
-        elif (worst := -(change.lower or 0)) > AUC_GAP:
-            yield f"Watch the ranking: the data cannot rule out a fall in AUC of {worst:.2f}."
 
 
 def _cutoff_blocks(cutoff: Cutoff) -> Iterator[str | Table]:
     counts = cutoff.confusion
+    points = "" if cutoff.points is None else f", which is {cutoff.points:.0f} points or fewer,"
     yield (
-        f"Refusing at a probability of {cutoff.probability:.2%} or more, which is "
-        f"{cutoff.points:.0f} points or fewer, costs {cutoff.cost:.4g} per applicant here; "
+        f"Refusing at a probability of {cutoff.probability:.2%} or more{points} "
+        f"costs {cutoff.cost:.4g} per applicant here; "
         f"accepting everyone costs {cutoff.cost_of_accepting_all:.4g}. An accepted bad loan "
         f"counts {1 / cutoff.break_even - 1:.3g} times a refused good one, so with perfectly "
         f"calibrated probabilities the best cut-off would be {cutoff.break_even:.2%}."
@@ -99,6 +200,6 @@ def _cutoff_blocks(cutoff: Cutoff) -> Iterator[str | Table]:
 def _recalibration_blocks(maps: Recalibration) -> list[str | Table]:
     return [
         f"Platt's map has intercept {ranged(maps.platt.intercept, '.2f')} and slope "
-        f"{ranged(maps.platt.slope, '.2f')}. A calibrated card has 0 and 1.",
+        f"{ranged(maps.platt.slope, '.2f')}. A calibrated model has 0 and 1.",
         comparison_table(maps.comparison, "Recalibration", "Cross-validated on the fresh rows"),
     ]

@@ -1,0 +1,82 @@
+"""The evidence on calibration and discrimination that any probabilities can be asked for."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from app.risk.core import Estimate, percent
+from app.risk.credit.metrics import Ranked, area_under_roc, auc_variance
+from app.risk.credit.predictions import Predictions
+from app.risk.credit.recalibration import LEAST_ROWS, platt_map
+from app.risk.credit.verdicts import Area, Evidence, worst_of
+
+
+def _gap(rows: Predictions) -> str:
+    known = rows.known
+    observed = float(np.average(known.bad, weights=known.weights))
+    return (
+        f"{percent(observed, 3)} went bad, where {percent(known.mean_probability, 3)} was predicted"
+    )
+
+
+def calibration_within(
+    groups: Sequence[tuple[str, Predictions]],
+    name: str,
+    area: Area = "calibration",
+    code: str = "miscalibrated",
+) -> Evidence | None:
+    """Of the group whose gap is the least like chance. Its label completes "furthest off is"."""
+    tested = [(*own, p) for own in groups if (p := own[1].calibration_p_value()) is not None]
+    if len(tested) < 2:
+        return None
+    at, p_value = worst_of([p for _, _, p in tested])
+    label, rows, _ = tested[at]
+    return Evidence(area, name, code, p_value, f"Furthest off is {label}: {_gap(rows)}.")
+
+
+def calibration_evidence(rows: Predictions, confidence: float) -> Iterator[Evidence | None]:
+    rows = rows.known
+    if (p_value := rows.calibration_p_value()) is None:
+        return
+    yield Evidence("calibration", "Level", "miscalibrated", p_value, f"In all, {_gap(rows)}.")
+    if rows.rarer_count >= LEAST_ROWS and len(rows.ranked.probability) > 1:
+        slope = platt_map(rows.probability, rows.bad, rows.weights, confidence).slope
+        error = standard_error(slope, confidence) * rows.dispersion**0.5
+        finding = (
+            "The calibration slope is {:.2f} ({:.2f} to {:.2f}); below 1 the probabilities are too "
+            "extreme, and above 1 too timid."
+        ).format(*slope.ends)
+        p_value = 2 * ndtr(-abs(slope.estimate - 1) / error)
+        yield Evidence("calibration", "Slope", "miscalibrated", p_value, finding)
+    edges = np.unique(np.quantile(rows.probability, np.arange(1, 10) / 10))
+    parts = rows.split(edges.searchsorted(rows.probability), len(edges) + 1)
+    bands = [
+        (f"the band up to {percent(own.probability.max(), 2)}", own) for own in parts if len(own)
+    ]
+    yield calibration_within(bands, "By tenths")
+
+
+def standard_error(value: Estimate, confidence: float) -> float:
+    _, lower, upper = value.ends
+    return max(float((upper - lower) / 2 / ndtri((1 + confidence) / 2)), 1e-12)
+
+
+def ranking_evidence(rows: Predictions, auc: Estimate) -> Evidence:
+    """A ranking that may be chance fails if the probabilities claim a better one.
+
+    If they do not, or the rows are too few to tell, it is inconclusive.
+    """
+    finding, p_value = "AUC is {:.3f} ({:.3f} to {:.3f})".format(*auc.ends), 1.0
+    if auc.ends[1] > 0.5:
+        return Evidence("discrimination", "Ranking", "unproven", 1, f"{finding}, above chance.")
+    ranked = rows.ranked
+    chances = np.array([1 - ranked.probability, ranked.probability])
+    claimed = Ranked(
+        ranked.probability, chances * ranked.totals, chances * ranked.squares.sum(axis=0)
+    )
+    shortfall = area_under_roc(*claimed.weights) - auc.estimate
+    if rows.rarer_count >= LEAST_ROWS:
+        p_value = ndtr(-shortfall / max(auc_variance(claimed), auc_variance(ranked)) ** 0.5)
+    finding += ", so the ranking may be no better than chance."
+    return Evidence("discrimination", "Ranking", "unproven", p_value, finding, "inconclusive")

@@ -1,0 +1,160 @@
+"""What a reviewer expects of a card that was fitted with no options."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.integrate import quad
+from scipy.special import expit
+from sklearn.isotonic import IsotonicRegression
+
+from app.risk.credit.card import Mixture
+from app.risk.credit.scoring import Scores
+from app.risk.credit.trends import misfits
+from tests.support.loans import (
+    MODELS,
+    SUBSCALES,
+    codes,
+    developed,
+    fitted,
+    grouped,
+    real_sample,
+    sample_of,
+    scored,
+    simulated,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+BINNED = ("additive", "woe", "boosting")
+SAMPLE = simulated()[0]
+
+
+@pytest.fixture(scope="module")
+def lending():
+    return real_sample("modeldata", "lending_club", "Class", "bad").take(np.arange(7000))
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32), st.integers(1, 9))
+def test_the_best_turn_is_that_of_trying_every_one(seed, count):
+    rng = np.random.default_rng(seed)
+    values, weights = rng.normal(size=count), rng.random(count) + 0.1
+
+    def error(own, rises):
+        if not len(own):
+            return 0
+        fit = IsotonicRegression(increasing=rises).fit_transform(
+            own, values[own], sample_weight=weights[own]
+        )
+        return weights[own] @ (values[own] - fit) ** 2
+
+    places = np.arange(count)
+    peak = min(error(places[:at], True) + error(places[at:], False) for at in range(count + 1))
+    assert misfits(values, weights)["peak"][0] == pytest.approx(peak, abs=1e-12)
+    for misfit, trend in misfits(values, weights).values():
+        closest = trend.closest(values, weights)
+        assert weights @ (values - closest) ** 2 == pytest.approx(misfit, abs=1e-12)
+        assert (np.diff(closest) * trend.step_signs(count) >= 0).all()
+
+
+@pytest.mark.parametrize("model", ["additive", "woe"])
+def test_a_real_card_rewards_no_delinquency_and_keeps_one_of_two_copies(lending, model):
+    scorecard = developed(lending, model=model)
+    features = {feature.name: feature for feature in scorecard.card.features}
+    for name in ("acc_now_delinq", "delinq_amnt", "inq_last_12m", "inq_last_6mths", "inq_fi"):
+        assert features[name].trend in (None, "increasing")
+    for feature in features.values():
+        assert feature.trend != "free"
+        assert all(b.goods + b.bads >= 30 and b.goods and b.bads for b in feature.bins if b.points)
+    assert features["int_rate"].used and not features["sub_grade"].used
+    assert features["sub_grade"].left_out.startswith("a near copy of 'int_rate'")
+    assert "near_copies" in codes(scorecard)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("rare", [9, None])
+def test_a_few_loans_earn_no_points(model, rare):
+    sample = grouped([900, 700, 1], [100, 300, 2], x=[0, 1, rare], flag=[0, 0, 1])
+    x, flag = fitted(sample, model=model).features
+    assert flag.left_out == "too few goods or bads differ from the rest"
+    assert all(bin.goods >= 5 or not bin.points for bin in x.bins)
+
+
+def test_the_absence_of_bads_among_many_is_evidence():
+    card = fitted(grouped([900, 900], [100, 0], x=[0, 1]))
+    assert scored(card, x=[0, 1]).probability == pytest.approx([0.1, 0], abs=0.01)
+
+
+@pytest.mark.parametrize("model", BINNED)
+def test_a_shape_turns_once_and_only_on_evidence(model):
+    rng = np.random.default_rng(0)
+    bowl, wave, line, noise = rng.uniform(-1, 1, (4, 8000))
+    bad = rng.random(8000) < expit(-2 + 2 * bowl**2 - 0.8 * np.sin(3 * wave) ** 2 - line)
+    sample = sample_of(bad, bowl=bowl, wave=wave, line=line, noise=noise)
+    trends = [feature.trend for feature in fitted(sample, model=model).features]
+    assert (trends[0], trends[2]) == ("valley", "decreasing")
+    assert "free" not in trends and trends[3] not in ("peak", "valley")
+    if model != "woe":
+        declared = fitted(sample, model=model, monotone={"wave": "free", "bowl": "increasing"})
+        assert [feature.trend for feature in declared.features[:2]] == ["increasing", "free"]
+
+
+def test_a_clear_reversal_is_kept_and_so_is_a_close_feature_that_adds_much():
+    rng = np.random.default_rng(0)
+    price = rng.normal(size=20_000)
+    amount = price + 0.3 * rng.normal(size=20_000)
+    bad = rng.random(20_000) < expit(-1 + 3 * amount - 2 * price)
+    scorecard = developed(sample_of(bad, price=price, amount=amount))
+    assert [feature.trend for feature in scorecard.card.features] == ["decreasing", "increasing"]
+    assert "points_oppose_trend" in codes(scorecard)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_given_groups_stay_and_the_rest_are_grouped_apart(model):
+    sample = grouped([400] * 6, [80, 80, 240, 20, 20, 240], x=list("abcdef"))
+    (feature,) = fitted(sample, model=model, groups={"x": [["a"], ["b", "c"]]}).features
+    assert feature.binning.groups == [["a"], ["b", "c"], ["d", "e"], ["f"]]
+    assert np.argsort([bin.points for bin in feature.bins]).tolist() == [3, 1, 0, 2]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_rounded_points_are_the_card(model):
+    exact, whole = (
+        Scores(fitted(SAMPLE, model=model, rounding=own), SAMPLE.columns) for own in (None, 1)
+    )
+    assert not (whole.points % 1).any() and not (whole.feature_points() % 1).any()
+    assert whole.points == pytest.approx(exact.points, abs=3)
+    assert whole.probability == pytest.approx(1 / (1 + 50 * 2 ** ((whole.points - 600) / 20)))
+
+
+def test_contributions_are_the_integrated_gradients():
+    scores = Scores(fitted(SAMPLE), SAMPLE.take([0]).columns)
+    logits, start = (
+        -scores.feature_points()[:, 0] * np.log(2) / 20,
+        np.log(scores.base / (1 - scores.base)),
+    )
+    slope = quad(lambda t: (p := expit(start + t * logits.sum())) * (1 - p), 0, 1)[0]
+    assert scores.contributions[:, 0] == pytest.approx(logits * slope)
+
+
+@pytest.mark.parametrize(
+    ("intercept", "weights"), [(-0.4, [1, 1]), (0.5, [3, 2]), (0, [0, 0]), (-1, [0, 2])]
+)
+def test_a_mixture_held_to_its_bounds_still_adds_up(intercept, weights):
+    card = fitted(SAMPLE, subscales=SUBSCALES, mixture="centred")
+    mixture = Mixture(kind="centred", intercept=intercept, weights=weights)
+    scores = Scores(card.model_copy(update={"mixture": mixture}), SAMPLE.columns)
+    assert (scores.probability != scores.index).mean() > 0.3
+    assert scores.base + sum(scores.contributions) == pytest.approx(scores.probability, abs=1e-14)
+    assert (scores.contributions * scores.feature_points() < 1e-12).all()
+
+
+def test_letters_say_what_is_wrong_in_the_lenders_words():
+    card = fitted(SAMPLE, labels={"debt": "Debt in relation to income"})
+    scores = scored(card, income=[-2, None], debt=[2, -2], late=[0, 0], home=["own", "boat"])
+    letters = [{card.findings[at].letter for at in own if at >= 0} for own in scores.reasons(4).ids]
+    assert letters == [
+        {"Income is too low", "Debt in relation to income is too high"},
+        {"Income was not provided", "Home could not be assessed"},
+    ]
