@@ -1,9 +1,10 @@
-"""Scorecards against optbinning and EBM, and what linearising and each mixture cost.
+"""Scorecards against optbinning and EBM, and what the other models and the mixtures cost.
 
-The peers take about five minutes. `--cache FOLDER` keeps their predictions for the next run.
+The peers take about twenty minutes. `--cache FOLDER` keeps their predictions for the next run.
 """
 
 import argparse
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,6 @@ from app.risk.credit.training import TrainingSet
 from benchmarks import credit_peers as peers
 from benchmarks.common import print_table
 
-MARGINS = {"modeldata/credit_data": 0.01, "modeldata/lending_club": 0.01}
 SUBSCALES = {
     "modeldata/credit_data": {
         "stability": "Seniority Home Age Marital Job",
@@ -43,94 +43,91 @@ SUBSCALES = {
 }
 
 
-def own_predictions(source, **options):
-    """Out-of-fold probabilities, plain and linearised, and the last fold's card."""
-    features, bad = source.load()
+@functools.cache
+def training_set(source):
+    features, bad = source.rows
     table = {
         name: pl.Series(values.astype(object).where(values.notna(), None).tolist())
         for name, values in features.items()
     }
     kinds = {name: column_type(series.dtype) for name, series in table.items()}
-    book = TrainingSet(from_table(table, kinds), bad.astype(float), np.ones(len(bad)))
-    predicted = np.empty((2, len(bad)))
-    for train, test in peers.folds(bad):
-        card = fit_card(book.take(train), CardOptions(monotone=source.monotone, **options))
-        scores = Scores(card, book.take(test).columns)
-        predicted[:, test] = scores.probability, scores.linearised
-    return *predicted, card
+    return TrainingSet(from_table(table, kinds), bad.astype(float), np.ones(len(bad)))
 
 
-def figures(predicted, bad):
-    """AUC as the mean over the folds; ECE and MCE of the pooled predictions."""
-    ones = np.ones(len(bad))
-    aucs = [compared("", predicted[t], bad[t], ones[t]).auc for _, t in peers.folds(bad)]
-    pooled = compared("", predicted, bad, ones)
-    return np.array([np.mean(aucs), pooled.ece, pooled.mce])
+def own_predictions(source, view="probability", **options):
+    """Each repeat's out-of-fold probabilities, and the mean rows of a table."""
+    sample, lengths = training_set(source), []
+    predicted = np.empty((peers.REPEATS, len(sample)))
+    for at, (train, test) in enumerate(source.folds):
+        card = fit_card(sample.take(train), CardOptions(**options))
+        predicted[at // peers.FOLDS, test] = getattr(Scores(card, sample.take(test).columns), view)
+        lengths.append(sum(len(feature.bins) for feature in card.features if feature.used))
+    return predicted, np.mean(lengths)
+
+
+def quality(predicted, bad):
+    return compared("", predicted, bad, np.ones(len(bad)))
+
+
+def figures(predicted, source):
+    """AUC as the mean over the folds, and ECE as the mean over the repeats."""
+    bad = source.rows[1]
+    aucs = [
+        quality(predicted[at // peers.FOLDS, test], bad[test]).auc
+        for at, (_, test) in enumerate(source.folds)
+    ]
+    return np.array([np.mean(aucs), np.mean([quality(own, bad).ece for own in predicted])])
 
 
 def noise_floor(predicted):
     """The mean ECE that these probabilities would show if they were exactly right."""
     outcomes = np.random.default_rng(0).random((50, len(predicted))) < predicted
-    return np.mean([compared("", predicted, bad, np.ones(len(bad))).ece for bad in outcomes])
-
-
-def peer_figures(peer, source, bad, cache):
-    file = cache and cache / f"{peer} {source.source.replace('/', ' ')}.npy"
-    predicted = np.load(file) if file and file.exists() else peers.peer_predictions(peer, source)
-    if file:
-        np.save(file, predicted)
-    return figures(predicted, bad)
+    return np.mean([quality(predicted, bad).ece for bad in outcomes])
 
 
 def against_peers(cache):
-    rows, real = [], []
+    lines = {}
     for source in peers.DEVELOPMENT + peers.HELD_BACK:
-        bad = source.load()[1]
-        probability, _, card = own_predictions(source)
-        default, configured, ebm = (peer_figures(peer, source, bad, cache) for peer in peers.PEERS)
-        auc, ece, _ = figures(probability, bad)
-        line = [auc, max(default[0], configured[0]), ebm[0], ece, min(default[1], configured[1])]
-        line.append(noise_floor(probability))
-        note = " (simulated)" * (source.source in peers.SIMULATED)
-        note += " (held back)" * (source in peers.HELD_BACK)
-        lead = f"{auc - line[1]:+.4f} (≥ {MARGINS.get(source.source, -0.003):+})"
-        length = sum(len(feature.bins) for feature in card.features if feature.used)
-        rows.append([source.source + note, *(f"{value:.4f}" for value in line), lead, length])
-        real += [line] * (source.source not in peers.SIMULATED)
-    means = (f"{value:.4f}" for value in np.mean(real, axis=0))
-    rows.append(["Mean of the real sets (AUC ≥ EBM, ECE ≤ optbinning)", *means, "", ""])
-    header = ["Data", "AUC", "optbinning", "EBM", "ECE", "optbinning", "Noise alone"]
-    print_table("Default settings", [*header, "AUC lead (target)", "Table rows"], rows)
+        predicted, length = own_predictions(source)
+        auc, ece = figures(predicted, source)
+        default, configured, ebm = (
+            figures(peers.peer_predictions(peer, source, cache)[0], source) for peer in peers.PEERS
+        )
+        lines[source] = [
+            *(auc, default[0], configured[0], ebm[0]),
+            *(ece, default[1], configured[1], noise_floor(predicted[0])),
+            *(length, source.rows_before),
+        ]
+    named = {s.name + " (held back)" * (s in peers.HELD_BACK): own for s, own in lines.items()}
+    for title, group in (("the held back", peers.HELD_BACK), ("all", lines)):
+        named[f"**Mean of {title}**"] = np.mean([lines[source] for source in group], axis=0)
+    rows = [
+        [name, *(f"{value:.4f}" for value in own[:-2]), *(f"{value:.1f}" for value in own[-2:])]
+        for name, own in named.items()
+    ]
+    header = ["Data", "AUC", "optbinning", "configured", "EBM"]
+    header += ["ECE", "optbinning", "configured", "Noise alone", "Table rows", "In 0.1.0"]
+    print_table("Default settings", header, rows)
 
 
 def costs():
     found = {}
-    for source in (source for source in peers.DEVELOPMENT if source.source in SUBSCALES):
-        bad = source.load()[1]
-        groups = {name: names.split() for name, names in SUBSCALES[source.source].items()}
-        views = {"additive": own_predictions(source)[0]}
-        for line in ("auto", "standard"):
-            views[f"linearised, {line} line"] = own_predictions(source, linearise={"line": line})[1]
-        for model in ("woe", "nnlr", "boosting"):
-            views[model] = own_predictions(source, model=model)[0]
+    for source in (source for source in peers.DEVELOPMENT if source.name in SUBSCALES):
+        groups = {name: names.split() for name, names in SUBSCALES[source.name].items()}
+        variants = {"additive": {}, "rounded to whole points": {"rounding": 1}}
+        variants["linearised"] = {"view": "linearised"}
+        variants |= {model: {"model": model} for model in ("woe", "nnlr", "boosting")}
         for mixture in ("logistic", "centred", "hedge"):
-            views[f"{mixture} mixture"] = own_predictions(
-                source, subscales=groups, mixture=mixture
-            )[0]
-        found[source.source] = {name: figures(own, bad) for name, own in views.items()}
+            variants[f"{mixture} mixture"] = {"subscales": groups, "mixture": mixture}
+        found[source.name] = {
+            name: figures(own_predictions(source, **options)[0], source)
+            for name, options in variants.items()
+        }
     rows = [
-        [
-            name,
-            *(
-                " / ".join(f"{v:.3f}" for v in own[name])
-                if name == "additive"
-                else " / ".join(f"{v:+.3f}" for v in own[name] - own["additive"])
-                for own in found.values()
-            ),
-        ]
-        for name in views
+        [name, *("{:.3f} / {:.3f}".format(*own[name]) for own in found.values())]
+        for name in variants
     ]
-    print_table("AUC / ECE / MCE, and the change from `additive`", ["Model", *found], rows)
+    print_table("AUC / ECE", ["Model", *found], rows)
 
 
 if __name__ == "__main__":

@@ -39,11 +39,11 @@ def main():
                     for name in METRICS
                 ]
             )
-        book = f"{n:,} rows, {true.bad_rate.estimate:.1%} bad, AUC {true.auc.estimate:.2f}"
+        portfolio = f"{n:,} rows, {true.bad_rate.estimate:.1%} bad, AUC {true.auc.estimate:.2f}"
         shares = (f"{share:.1%}" for share in np.mean(hits, axis=0))
-        rows.append([book + ", miscalibrated" * bool(error), *shares])
-    header = ["TrainingSet", "AUC", "KS", "Average precision", "Brier", "ECE", "MCE"]
-    print_table(f"Coverage over {REPEATS} books each (target 95%)", header, rows)
+        rows.append([portfolio + ", miscalibrated" * bool(error), *shares])
+    header = ["Portfolio", "AUC", "KS", "Average precision", "Brier", "ECE", "MCE"]
+    print_table(f"Coverage over {REPEATS} portfolios each (target 95%)", header, rows)
 
 
 if __name__ == "__main__":

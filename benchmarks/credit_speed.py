@@ -12,10 +12,9 @@ from benchmarks.common import duration, median_seconds, print_table
 from tests.support.stack import Stack
 
 FEATURES = [f"x{index}" for index in range(20)]
-MONOTONE = dict.fromkeys(FEATURES[:8], "increasing")
 
 
-def book(n, seed):
+def applicants(n, seed):
     """Correlated features with straight, bent and no effects; one in five has missing values."""
     rng = np.random.default_rng(seed)
     values = rng.standard_normal((20, n)) + 0.5 * rng.standard_normal(n)
@@ -49,10 +48,10 @@ def main():
                 f"/v1/scorecards/{card}/{route}", json=body
             ).raise_for_status()
 
-        def compare(title, features, bad, monotone, target):
+        def compare(title, features, bad, target):
             dataset = client.upload(as_polars(features).with_columns(bad=bad))
-            spec = {"dataset": dataset, "target": "bad", "holdout": 0, "monotone": monotone}
-            peer, theirs = once(lambda: peers.optbinning(features, bad, monotone))
+            spec = {"dataset": dataset, "target": "bad", "holdout": 0}
+            peer, theirs = once(lambda: peers.optbinning(features, bad))
             fits = [once(lambda: client.run("scorecards", spec)) for _ in range(3)]
             record(f"Fit {title}", sorted(seconds for _, seconds in fits)[1], theirs, target)
             card, first = fits[0][0]["id"], features.head(1)
@@ -65,11 +64,11 @@ def main():
             )
             return card, peer
 
-        features, bad = book(4000, 0)
-        peers.optbinning(features.iloc[:, :1], bad, {})
-        compare("4,000 × 8", features.iloc[:, :8], bad, MONOTONE, "2x")
-        card, peer = compare("200,000 × 20", *book(200_000, 1), MONOTONE, "3x")
-        features, _ = book(1_000_000, 2)
+        features, bad = applicants(4000, 0)
+        peers.optbinning(features.iloc[:, :1], bad)
+        compare("4,000 × 8", features.iloc[:, :8], bad, "3x")
+        card, peer = compare("200,000 × 20", *applicants(200_000, 1), "3x")
+        features, _ = applicants(1_000_000, 2)
         body = {"dataset": client.upload(as_polars(features))}
         theirs = min(once(lambda: peer.score(features))[1] for _ in range(2))
         for title, reasons in (("", 0), (", with four reasons each", 4)):
