@@ -199,6 +199,9 @@ class Client:
         body = {"rows": records_of(rows), **options}
         return models.SurvivalPredictions(self.request("POST", path, body).json())
 
+    def preview_bins(self, table: Any, **options: Any) -> Job[models.BinPreview]:
+        return self._on_table("binnings", table, options)
+
     def fit_scorecard(self, table: Any, **options: Any) -> Job[models.Scorecard]:
         return self._on_table("scorecards", table, options)
 

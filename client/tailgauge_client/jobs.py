@@ -25,6 +25,7 @@ RESULTS: dict[str, type[Record]] = {
     "rankings": models.Ranking,
     "forecasts": models.Forecast,
     "survival-models": models.SurvivalModel,
+    "binnings": models.BinPreview,
     "scorecards": models.Scorecard,
     "validations": models.Validation,
 }

@@ -65,6 +65,7 @@ def test_the_other_analyses_run(tg):
     survival = tg.fit_survival("sample:lifetimes", **lifetimes)
     rows = pd.DataFrame({"load": [0.2, 0.9]})
     assert len(tg.predict_survival(survival, rows, horizons=[12]).predictions) == 2
+    assert tg.preview_bins("sample:loans", target="defaulted").result.cuts["income"]
     card = tg.fit_scorecard("sample:loans", target="defaulted", features=["income", "age"])
     assert 0 < tg.score(card, {"income": 40_000, "age": 30}).scores[0].probability < 1
     assert tg.validate("sample:loans_later", scorecard=card).status == "succeeded"
