@@ -23,6 +23,8 @@ class AssessedTable:
             self.spec["split"] = {"type": "grouped", "column": self.add("group", groups)}
         if ids is not None:
             self.spec["id_column"] = self.add("id", ids)
+        elif index := _own_index(features):
+            self.add("index", index)
 
     def add(self, name: str, column: Any) -> str:
         """The name that it gets. A string names a column that the table has already."""
@@ -41,23 +43,37 @@ class AssessedTable:
         else:
             name = str(getattr(flat(actual), "name", None) or "target")
         self.spec["target"] = self.add(name, labels(actual) if as_classes else actual)
+        self._actual = flat(actual)
 
     def add_predictions(self, name: str, given: Any, classes: Sequence[Any] | None) -> Any:
         """One model's, as the spec's `predictions` lists them."""
         if not is_wide(given):
-            return {"name": name, "column": self.add(name, given)}
-        if classes is None and not is_frame(given):
-            raise ValueError("Say by `classes` which class each column of probabilities is for.")
+            column = self.add(name, given)
+            if classes is not None and len(classes) == 2 and not self._names_classes(column):
+                return {"name": name, "classes": {labels(classes)[1]: column}}
+            return {"name": name, "column": column}
         columns = (
             [given[own] for own in given.columns]
             if is_frame(given)
             else [*columns_of(given).values()]
         )
-        names = labels(given.columns if classes is None else classes)
-        if len(names) != len(columns):
-            raise ValueError(f"{name} has {len(columns)} columns for {len(names)} classes.")
+        if classes is None:
+            classes = given.columns if is_frame(given) else self._classes
+        if len(names := labels(classes)) != len(columns):
+            raise ValueError(
+                f"{name} has {len(columns)} columns for {len(names)} classes. Say by `classes` "
+                "which class each is for."
+            )
         named = zip(names, columns, strict=True)
         return {"name": name, "classes": {own: self.add(f"{name} {own}", p) for own, p in named}}
+
+    def _names_classes(self, column: str) -> bool:
+        return set(cells(self.columns[column])) <= {*cells(self._actual), None}
+
+    @property
+    def _classes(self) -> list[Any]:
+        """In scikit-learn's order."""
+        return sorted(set(cells(self._actual)) - {None})
 
 
 def is_wide(predictions: Any) -> bool:
@@ -94,6 +110,14 @@ def _features(features: Any) -> dict[str, Any]:
     columns = columns_of(features)
     is_text = "value" in columns and isinstance(columns["value"][0], str)
     return _content_ids(columns["value"]) if is_text else columns
+
+
+def _own_index(features: Any) -> list[Any]:
+    """A pandas frame's labels, by which its owner will look the worst rows up."""
+    index = features.index if hasattr(features, "iloc") else None
+    if index is None or any(index.names) or not index.is_unique or index.dtype.kind != "i":
+        return []
+    return cells(index)
 
 
 def _content_ids(contents: Any) -> dict[str, Any]:

@@ -111,6 +111,8 @@ class Client:
         """
         from tailgauge_client.retraining import Retrainer, is_classifier
 
+        if isinstance(y, str):
+            raise TypeError("Give `y` as values, and leave its column out of `X`.")
         is_several = isinstance(estimator, Mapping)
         last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
         estimators = estimator if is_several else {type(last).__name__: estimator}
@@ -138,12 +140,14 @@ class Client:
     ) -> Job[models.Assessment]:
         """Assess held-out predictions: one model's, or a dict of several by name.
 
-        Each is a column, or has a column of probabilities for each of `classes`. Weak segments are
-        sought in `X`. Lines with the same `row_ids` are repeats of one row.
+        Each is a column, or has a column of probabilities for each of `classes`, which are by
+        default a frame's names or else in sorted order. Weak segments are sought in `X`. Lines with
+        the same `row_ids` are repeats of one row.
         """
         given = predictions if isinstance(predictions, Mapping) else {"model": predictions}
         table = AssessedTable(X, groups, times, ids)
-        table.add_target(actual, as_classes=any(map(is_wide, given.values())))
+        has_classes = classes is not None or any(map(is_wide, given.values()))
+        table.add_target(actual, as_classes=has_classes)
         listed = [table.add_predictions(name, own, classes) for name, own in given.items()]
         if row_ids is not None:
             table.spec["row_ids"] = table.add("row_id", row_ids)

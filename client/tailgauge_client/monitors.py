@@ -9,7 +9,7 @@ from tailgauge_client import models, tables
 from tailgauge_client.connection import Connection
 from tailgauge_client.errors import TailgaugeError
 from tailgauge_client.jobs import framed
-from tailgauge_client.values import cells, flat, is_column
+from tailgauge_client.values import cells, common_length, flat, is_column
 
 _VALUES_PER_PUSH = 100_000
 
@@ -33,11 +33,8 @@ class Monitor:
         """Errors, or `actual` and `predicted`. Many go in parts, which each arrive once."""
         fields = fields if values is None else {**fields, "values": values}
         bulk = {name: cells(flat(own)) for name, own in fields.items() if is_column(own)}
-        lengths = {name: len(own) for name, own in bulk.items()}
-        if len(set(lengths.values())) > 1:
-            raise ValueError(f"Give as many of each, rather than {lengths}.")
         accepted, extremes = 0, []
-        for start in range(0, max([1, *lengths.values()]), _VALUES_PER_PUSH):
+        for start in range(0, common_length(bulk) or 1, _VALUES_PER_PUSH):
             part = {name: own[start : start + _VALUES_PER_PUSH] for name, own in bulk.items()}
             receipt = self._push(fields | part)
             accepted += receipt["accepted"]

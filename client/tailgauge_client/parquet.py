@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
-from tailgauge_client.values import cells
+from tailgauge_client.values import cells, common_length
 
 _BOOLEAN, _INT64, _DOUBLE, _BYTES = 0, 2, 5, 6
 _UTF8, _TIMESTAMP_MICROS = 0, 10
@@ -34,10 +34,7 @@ class _Encoded(NamedTuple):
 
 
 def to_parquet(columns: Mapping[str, Any]) -> bytes:
-    lengths = {name: len(column) for name, column in columns.items()}
-    if len(set(lengths.values())) != 1:
-        raise ValueError(f"The columns must all be as long, but have these lengths: {lengths}")
-    (n_rows,) = {_Long(length) for length in lengths.values()}
+    n_rows = _Long(common_length(columns))
     file, schema, chunks = bytearray(b"PAR1"), [], []
     for name, column in columns.items():
         encoded = _encoded(column)

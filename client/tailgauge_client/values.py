@@ -29,6 +29,14 @@ def flat(column: Any) -> Any:
     )
 
 
+def common_length(columns: Mapping[str, Any]) -> int:
+    examples = {len(column): name for name, column in columns.items()}
+    if len(examples) > 1:
+        listed = " and ".join(f"{name!r} has {length:,}" for length, name in examples.items())
+        raise ValueError(f"Every column needs as many rows, but {listed}.")
+    return max(examples, default=0)
+
+
 def cell(value: Any) -> Any:
     """One value in Python's own types, or None if it is missing."""
     if type(value).__name__ in _MISSING:

@@ -95,3 +95,22 @@ def test_held_out_probabilities_need_no_retraining(tg):
     assert result.mean_error.estimate == pytest.approx(log_loss(y, chances))
     assert result.comparisons[0].probability_worse == 0.5
     assert result.worst_rows[0].id == 1000 + chances[np.arange(len(y)), y].argmin()
+
+
+@pytest.mark.parametrize("names", [[1, 2], ["no", "often"], [2, 10, 100]])
+def test_what_a_classifier_gives_is_read_as_scikit_learn_means_it(tg, names):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(200, 2)), index=rng.permutation(200) + 500)
+    y = np.array(names)[(x[0] + x[1] + rng.normal(size=200)).rank().astype(int) * len(names) // 201]
+    model = LogisticRegression().fit(x, y)
+    chances, named = model.predict_proba(x), model.predict(x)
+
+    result = tg.assess_predictions(y, chances, x).result
+    assert result.mean_error.estimate == pytest.approx(log_loss(y, chances))
+    assert result.worst_rows[0].id == x.index[chances[y[:, None] == model.classes_].argmin()]
+    assert result.features == ["0", "1"]
+    result = tg.assess_predictions(y, named, classes=model.classes_).result
+    assert result.confident_mistakes.n_mistakes == (named != y).sum()
+    if len(names) == 2:
+        result = tg.assess_predictions(y, chances[:, 1], classes=model.classes_).result
+        assert result.mean_error.estimate == pytest.approx(log_loss(y, chances))

@@ -74,7 +74,7 @@ def test_a_frame_brings_its_dates_and_a_row_does_not():
 
 
 def test_columns_of_unequal_length_are_named():
-    with pytest.raises(ValueError, match="'b': 1"):
+    with pytest.raises(ValueError, match="'a' has 2 and 'b' has 1"):
         to_parquet({"a": [1, 2], "b": [1]})
 
 

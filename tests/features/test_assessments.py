@@ -173,3 +173,19 @@ def test_extreme_numbers_get_an_answer_or_a_refusal(embedded, scale, status):
     response = embedded.post("/v1/assessments", json=spec, headers={"Prefer": "wait=60"})
     assert response.status_code == status
     assert status == 422 or response.json()["status"] == "succeeded"
+
+
+def test_dates_that_came_as_text_keep_the_future_out_of_training(embedded):
+    def submit(days, **spec):
+        x, y = np.random.default_rng(2).normal(size=(2, len(days)))
+        table = pl.DataFrame({"when": days.dt.strftime("%m/%d/%Y"), "x": x, "y": y})
+        spec |= {"dataset": embedded.upload(table), "target": "y", "model": {"type": "ridge"}}
+        return embedded.post("/v1/assessments", json={**spec, "rounds": 4})
+
+    days = pl.Series(np.datetime64("2023-10-01") + np.arange(200))
+    for spec in ({}, {"features": ["x"]}, {"split": {"type": "time", "column": "when"}}):
+        result = embedded.finish(submit(days, **spec))["result"]
+        assert sorted(errors_of(embedded, result)["row"]) == [*range(100, 200)]
+    months = days.dt.month_start()
+    assert submit(months).json()["code"] == "ambiguous_dates"
+    assert embedded.finish(submit(months, split={"type": "random"}))["status"] == "succeeded"

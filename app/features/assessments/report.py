@@ -100,10 +100,10 @@ def _answer(result: Assessment) -> Iterator[str]:
         for paragraph in answer_paragraphs(result.tail, "error"):
             yield paragraph.replace(f"one above {cap} (", f"one close to {cap} (")
     split = _SPLITS.get(result.split, result.split)
-    how = f"in {result.rounds:,} {split} splits" if result.retrained else "by its makers"
+    how = f" in {result.rounds:,} {split} splits" if result.retrained else ""
     yield (
         f"The mean {_loss(result)} of {result.name} is {show(result.mean_error)}, on "
-        f"{result.n_rows:,} rows held out {how}. "
+        f"{result.n_rows:,} rows held out{how}. "
         f"Brackets hold {percent(result.confidence)} intervals."
     )
     if result.largest_loss and result.tail:

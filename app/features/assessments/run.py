@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from app.datasets import store as datasets
 from app.datasets.file_rows import as_numbers
 from app.features.assessments.batches import ExternalModels
+from app.features.assessments.dated import as_dates
 from app.features.assessments.errors import ErrorFiles
 from app.features.assessments.spec import KIND, AssessmentSpec, used_columns
 from app.jobs import blobs
@@ -41,6 +42,10 @@ _FEWEST_ERRORS_PER_PART, _MOST_ERRORS_PER_PART = 500, 1_000_000
 def load_validation(project: Project, spec: AssessmentSpec) -> CrossValidation:
     used = used_columns(spec, datasets.get(project, spec.dataset))
     columns = datasets.read(project, spec.dataset, used.all)
+    split = used.options.split
+    for name in used.clues:
+        may_order = split.type == "auto" or (split.type == "time" and name == split.column)
+        columns[name] = as_dates(name, columns[name], must_be_clear=may_order)
     steps = datasets.row_steps(project, spec.dataset)
     file_rows = as_numbers(steps) if steps else None
     return cross_validation_of(columns, used.features, used.options, file_rows)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from app.datasets.description import ColumnType, Dataset
+from app.datasets.description import ColumnType, Dataset, DatasetColumn
 from app.jobs.analysis import JobSpec
 from app.resources.references import DatasetId
 from app.risk.assessment import AssessmentOptions, is_telling
@@ -20,8 +20,9 @@ class UsedColumns(NamedTuple):
     options: AssessmentSpec
     """With each column called as the dataset calls it."""
     features: list[str]
+    clues: list[str]
+    """Those that may say whose a row is, or when it arose."""
     all: list[str]
-    """Also those that may say whose a row is, or when it arose."""
 
 
 def used_columns(spec: AssessmentSpec, dataset: Dataset) -> UsedColumns:
@@ -40,20 +41,25 @@ def used_columns(spec: AssessmentSpec, dataset: Dataset) -> UsedColumns:
     features = list(dict.fromkeys(dataset.column(name).name for name in names))
     if own.target in features:
         raise InputError("target_in_features", f"features: leave out the target, {own.target!r}.")
-    clues = [
-        each.name
-        for each in rest
-        if (each.type == "timestamp" or is_telling(each.name))
-        and (own.split.type == "auto" or not each.problem)
-    ]
-    return UsedColumns(own, features, [*taken, *own.split.columns, *features, *clues])
+    clues = [each.name for each in rest if _is_clue(each, own)] + own.split.columns
+    return UsedColumns(own, features, clues, [*taken, *features, *clues])
+
+
+def _is_clue(column: DatasetColumn, spec: AssessmentSpec) -> bool:
+    """`auto` insists even on an unreadable date or id, since to pass over it could leak."""
+    is_plain = column.type == "timestamp" or is_telling(column.name)
+    if column.problem:
+        return is_plain and spec.split.type == "auto"
+    return is_plain or column.type == "text"
 
 
 def _with_stored_names(spec: AssessmentSpec, dataset: Dataset) -> AssessmentSpec:
     def stored(name: str | None, *types: ColumnType) -> str | None:
         return None if name is None else dataset.column(name, *types).name
 
-    times: tuple[ColumnType, ...] = ("timestamp", "number") if spec.split.type == "time" else ()
+    times: tuple[ColumnType, ...] = (
+        ("timestamp", "number", "text") if spec.split.type == "time" else ()
+    )
     split = {"column": stored(spec.split.column, *times), "groups": stored(spec.split.groups)}
     predictions = [
         model.model_copy(

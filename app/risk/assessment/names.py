@@ -6,9 +6,11 @@ _SUBJECTS = "subject|subj|patient|participant|person|customer|client|user|househ
 _IDENTIFIER = re.compile(r"\b(id|uuid|idx|index|key|rownames|row|unnamed)\b")
 _SUBJECT = re.compile(rf".*\b(id|uuid)|id\b.*|({_SUBJECTS}) ?(id|no|nr|num|number|code|name|key)?")
 _MOMENT = re.compile(r"(.* )?(date|datetime|timestamp)|.*ed at")
+_CLOCK = re.compile(r"(.* )?(time|ts)|period|step|t")
 _BIRTH = re.compile(r"birth|\b(born|dob)\b")
 
-CALENDAR = ("year", "quarter", "month", "week", "day")
+CALENDAR = {"year": 0, "quarter": 4, "month": 12, "week": 53, "day": 366}
+"""Its parts, each with the number beyond which it must be counting through the years."""
 
 
 def words(name: str) -> str:
@@ -28,11 +30,15 @@ def names_moment(name: str) -> bool:
     return bool(_MOMENT.fullmatch(words(name)))
 
 
+def names_clock(name: str) -> bool:
+    return bool(_CLOCK.fullmatch(words(name)))
+
+
 def names_birth(name: str) -> bool:
     return bool(_BIRTH.search(words(name)))
 
 
 def is_telling(name: str) -> bool:
     """Whether the column may say whose a row is, or when it arose."""
-    tests = (names_identifier, names_subject, names_moment)
+    tests = (names_identifier, names_subject, names_moment, names_clock)
     return words(name) in CALENDAR or any(test(name) for test in tests)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from app.risk.assessment.moments import Moments, find_moments
+from app.risk.assessment.moments import Moments, find_moments, spells_dates
 from app.risk.assessment.names import names_subject
 from app.risk.assessment.options import AssessmentOptions
 from app.risk.assessment.recurrence import Groups, find_groups, ranks
@@ -74,7 +74,11 @@ def plan_splits(
     split, kind = options.split, options.split.type
     codes = np.arange(len(outcome.values))
     if split.column is not None:
-        codes = _codes(columns[split.column])
+        column = columns[split.column]
+        if kind == "time" and column.dtype == pl.String and not spells_dates(column):
+            detail = f"split.column: {split.column!r} holds text; choose one of dates or numbers."
+            raise InputError("wrong_column_type", detail)
+        codes = _codes(column)
     elif kind == "stratified":
         cuts = np.quantile(outcome.values, np.arange(1, _STRATA) / _STRATA)
         codes = outcome.codes if outcome.levels else cuts.searchsorted(outcome.values)

@@ -94,10 +94,14 @@ def read_predictions(
             detail = f"predictions: {model.columns[0]!r} must hold numbers, as the target does."
             raise InputError("wrong_column_type", detail)
         return as_floats(first)
-    if model.classes is None and not first.dtype.is_numeric():
+    values = {_value(str(level)) for level in levels}
+    is_binary = values == {0, 1}
+    if model.classes is None and (
+        not first.dtype.is_numeric() or (not is_binary and set(first.unique()) <= values)
+    ):
         return _certainties(model.columns[0], first, levels)
     classes = model.classes or {"1": model.columns[0]}
-    if model.classes is None and {_value(str(level)) for level in levels} != {0, 1}:
+    if model.classes is None and not is_binary:
         raise InputError(
             "classes_needed",
             f"predictions: say which of {named(levels)} each column is the probability of, as in "

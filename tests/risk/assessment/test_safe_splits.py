@@ -116,6 +116,10 @@ def test_one_copy_does_not_cost_a_rare_class_its_even_share():
         lambda day: {"when": day.cast(pl.String)},
         lambda day: {"order_date": day.dt.strftime("%Y%m%d").cast(pl.Int64)},
         lambda day: {"Day": day.dt.day(), "Month": day.dt.month(), "Year": day.dt.year()},
+        lambda day: {"month": day.dt.month(), "year": day.dt.year() % 100, "day": day.dt.day()},
+        lambda day: {"day": day.dt.epoch("d") - day.dt.epoch("d").min()},
+        lambda day: {"ts": day.dt.epoch("s")},
+        lambda day: {"eventTime": day.dt.epoch("ms")},
     ],
 )
 def test_a_dated_table_trains_only_on_the_past(spell):
@@ -125,6 +129,14 @@ def test_a_dated_table_trains_only_on_the_past(spell):
     validation = validation_from(table)
     assert all(train.max() < test.min() for train, test in sides(validation, number))
     assert "only on the past" in validation.split_reason
+
+
+@pytest.mark.parametrize("name", ["month", "time", "period"])
+@pytest.mark.parametrize(("arrange", "split"), [(np.sort, "time"), (np.array, "random")])
+def test_a_season_or_a_duration_is_the_time_only_if_it_orders_the_rows(name, arrange, split):
+    rng = np.random.default_rng(0)
+    table = {name: arrange(rng.integers(1, 13, 400)), "x": rng.random(400), "y": rng.random(400)}
+    assert validation_from(table).splitter.type == split
 
 
 @pytest.mark.parametrize("n_days", [2, 6, 300])
