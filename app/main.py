@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import importlib
 import logging
 import signal
 import sys
@@ -88,6 +89,10 @@ def create_app(settings: Settings, wake: Callable[[int], None] | None = None) ->
 def create_runner(settings: Settings, wake: Callable[[int], None]) -> Runner:
     """What a worker process runs."""
     configure_logs(settings.log_level)
+    if settings.spares:
+        # Any worker process may be the spare, where a short job must not prove long by loading.
+        _load_kernels()
+        importlib.import_module("sklearn.ensemble")
     return Runner(Services(settings, Database(settings), wake), catalog.TASKS)
 
 

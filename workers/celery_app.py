@@ -27,6 +27,11 @@ def drain() -> None:
     _runner().drain()
 
 
+def _get_ready(**_details: object) -> None:
+    if settings.spares:
+        _runner()
+
+
 def _report_alive(sender: Any, **_details: object) -> None:
     """Touch a file for as long as the consumer's loop turns, for a container's health check."""
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -39,4 +44,5 @@ def _set_up_logs(**_details: object) -> None:
 
 app.task(name=TASK_NAME)(drain)
 signals.setup_logging.connect(_set_up_logs)
+signals.worker_process_init.connect(_get_ready)
 signals.worker_ready.connect(_report_alive)

@@ -36,5 +36,9 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @property
+    def worker_processes(self) -> int:
+        return self.concurrency + self.spares
+
+    @property
     def database_file(self) -> Path:
         return self.data_dir / "tailgauge.db"

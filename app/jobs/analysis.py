@@ -41,8 +41,8 @@ class Task(Generic[S, R]):
     name: str
     spec: type[S]
     run: Callable[[S, JobContext], R]
-    run_part: Callable[[S, str, JobContext], bytes] | None = None
-    """Computes one named part of `JobContext.fan_out`."""
+    run_part: Callable[[S, range, JobContext], bytes] | None = None
+    """Does some steps of `JobContext.fan_out`, best through `JobContext.within_turn`."""
     summary: Callable[[R], str] = lambda _result: ""
     """The answer in one sentence, for lists."""
 

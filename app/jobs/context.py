@@ -1,16 +1,24 @@
 """What a running analysis can do besides compute."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import sqlalchemy as sa
 
 from app.datasets import store as datasets
 from app.jobs import blobs, ledger
-from app.jobs.rows import JobRow
+from app.jobs.rows import JobRow, part_name, steps_of
 from app.resources.project import Project
+
+T = TypeVar("T")
+
+TURN_SECONDS = 1
+_TURN_PER_START = 5
+_PIECE = re.compile(r"\d+-\d+")
 
 Flush = Callable[[], None]
 
@@ -23,7 +31,11 @@ class Stopped(BaseException):
 class Suspended(BaseException):
     """The run gives up its worker until `parts` have finished or, with none, input arrives."""
 
-    parts: Mapping[str, int]
+    parts: Sequence[range]
+
+
+class GivingWay(BaseException):
+    """The run gives up its worker until its next turn."""
 
 
 class JobContext:
@@ -41,7 +53,12 @@ class JobContext:
         self.done: int = row.done if row else 0
         self.total: int = row.total if row else 1
         self.stopped = False
-        self.run_part_here: Callable[[str], bytes] | None = None
+        self.others_wait = False
+        self.is_on_spare = False
+        self.may_be_dropped = True
+        self.n_steps: int | None = None
+        self.run_part_here: Callable[[range], bytes] | None = None
+        self._started = time.monotonic()
         self._row = row
         self._unsaved: dict[str, tuple[bytes, bool]] = {}
         self._datasets: list[datasets.Packed] = []
@@ -82,23 +99,58 @@ class JobContext:
                 flush()
             self.restart()
 
-    def fan_out(self, parts: Mapping[str, int]) -> None:
-        """Return once `run_part` has run for each name, whose output `load` then gives.
+    def fan_out(self, parts: Sequence[range]) -> Iterator[tuple[range, bytes]]:
+        """Have `run_part` do all these steps, and give its outputs in order, each with its steps.
 
-        Each name maps to the units of progress that finishing it adds.
+        A part may come back in several pieces, if it had to give way. A step is a unit of progress.
         """
+        if run_here := self.run_part_here:
+            return ((part, run_here(part)) for part in parts)
         with self.database.read() as connection:
-            finished = blobs.names(connection, self.id) | self._unsaved.keys()
-        missing = {name: units for name, units in parts.items() if name not in finished}
-        if self.run_part_here:
-            for name in missing:
-                self.save(name, self.run_part_here(name))
-        elif missing:
+            names = blobs.names(connection, self.id)
+        finished = {steps.start: steps for steps in map(steps_of, filter(_PIECE.fullmatch, names))}
+        pieces, missing = [], []
+        for rest in parts:
+            while rest and (piece := finished.get(rest.start)):
+                pieces.append(piece)
+                rest = rest[len(piece) :]
+            missing += [rest] if rest else []
+        if missing:
             raise Suspended(missing)
+        return ((piece, self.load(part_name(piece)) or b"") for piece in pieces)
+
+    def within_turn(self, steps: Iterable[T]) -> Iterator[T]:
+        """A part's steps, up to the one with which its turn ends; the rest become another part."""
+        # So that starting again never takes most of the time.
+        seconds = max(TURN_SECONDS, _TURN_PER_START * self.age)
+        for count, step in enumerate(steps, 1):
+            self.n_steps = count
+            self.progress()
+            yield step
+            if self.turn_is_over(seconds):
+                return
+
+    @property
+    def age(self) -> float:
+        """Of this run, in seconds."""
+        return time.monotonic() - self._started
+
+    def turn_is_over(self, seconds: float) -> bool:
+        return self.others_wait and self.age > seconds
+
+    def give_way(self) -> NoReturn:
+        """Commit what was saved, and start again from the top on a later turn."""
+        raise GivingWay
+
+    def require_seat(self, *, may_be_dropped: bool = True) -> None:
+        """Before a step that cannot be interrupted, or is too dear to lose: leave the spare."""
+        if self.is_on_spare:
+            self.give_way()
+        self.may_be_dropped = may_be_dropped
 
     def await_input(self) -> NoReturn:
         """Free the worker until a route calls `ledger.resume`."""
-        raise Suspended({})
+        raise Suspended(())
 
     def reported(self) -> dict[str, int]:
         return {"done": self.done, "total": self.total}

@@ -1,7 +1,7 @@
 """Every change of a job's state, each one conditional, so that racing processes cannot clash."""
 
-from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Collection, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -10,16 +10,13 @@ from pydantic_core import to_json
 from app.datasets import store as datasets
 from app.infra.database import new_id, now
 from app.infra.problems import Problem
-from app.jobs.rows import JobRow, Status
+from app.jobs import schedule
+from app.jobs.rows import JobRow, Status, part_name, steps_of
 from app.jobs.tables import JOB_COLUMNS, holds, jobs
 from app.jobs.tables import blobs as blob_table
 from app.resources import uses
 from app.risk.core import Findings
 from app.webhooks.outbox import Event, Webhook, announce
-
-_oldest_ready = (
-    sa.select(jobs.c.id).where(jobs.c.ready_at.is_not(None)).order_by(jobs.c.ready_at).limit(1)
-)
 
 
 class Success(NamedTuple):
@@ -27,14 +24,13 @@ class Success(NamedTuple):
     summary: str
 
 
-def any_ready(connection: sa.Connection) -> bool:
-    return connection.scalar(_oldest_ready) is not None
-
-
-def claim(connection: sa.Connection, lease_seconds: float) -> JobRow | None:
-    """Take the job that has been ready for longest."""
+def claim(
+    connection: sa.Connection, lease_seconds: float, *, short_only: bool = False
+) -> JobRow | None:
+    """Take the job or the part whose turn it is."""
+    if (job_id := schedule.next_ready(connection, short_only=short_only)) is None:
+        return None
     moment = now()
-    job_id = connection.scalar(_oldest_ready.with_for_update(skip_locked=True))
     claimed = connection.execute(
         jobs.update()
         .where(jobs.c.id == job_id)
@@ -48,8 +44,9 @@ def claim(connection: sa.Connection, lease_seconds: float) -> JobRow | None:
             ),
         )
         .returning(*JOB_COLUMNS)
-    ).first()
-    return JobRow(**claimed._mapping) if claimed else None
+    ).one()
+    schedule.send_to_back(connection, job := JobRow(**claimed._mapping))
+    return job
 
 
 def is_waiting(kind: str) -> sa.Exists:
@@ -62,12 +59,6 @@ def is_unfinished(job_id: sa.Column[str]) -> sa.Exists:
 
 def lock(connection: sa.Connection, job_id: str) -> None:
     connection.execute(sa.select(jobs.c.id).where(jobs.c.id == job_id).with_for_update())
-
-
-def front_of_queue(connection: sa.Connection) -> datetime:
-    """A `ready_at` that comes before all others."""
-    first = connection.scalar(sa.select(sa.func.min(jobs.c.ready_at)))
-    return (first or now()) - timedelta(microseconds=1)
 
 
 def _held(job: JobRow) -> sa.ColumnElement[bool]:
@@ -92,14 +83,20 @@ def update_held(connection: sa.Connection, job: JobRow, **values: Any) -> bool:
 
 def is_unrenewed(connection: sa.Connection, job: JobRow) -> bool:
     """Lock a job whose lease was seen to have run out, unless its worker has renewed it since."""
-    lock(connection, job.parent_id or job.id)
+    lock(connection, job.root_id)
     unrenewed = sa.select(jobs.c.id).where(_held(job), jobs.c.lease_until == job.lease_until)
     return connection.scalar(unrenewed.with_for_update()) is not None
 
 
 def requeue(connection: sa.Connection, job: JobRow, *, failures: int) -> None:
-    ready = {"status": Status.QUEUED, "ready_at": front_of_queue(connection)}
+    ready = {"status": Status.QUEUED, "ready_at": schedule.front_of_queue(connection)}
     update_held(connection, job, lease_until=None, failures=failures, **ready)
+
+
+def give_way(connection: sa.Connection, job: JobRow) -> None:
+    """Send a long job that this attempt holds to the back of the queue."""
+    if update_held(connection, job, lease_until=None, ready_at=now()):
+        schedule.mark_long(connection, job)
 
 
 def hold(connection: sa.Connection, job: JobRow, job_ids: Collection[str]) -> None:
@@ -109,30 +106,29 @@ def hold(connection: sa.Connection, job: JobRow, job_ids: Collection[str]) -> No
             connection.execute(holds.insert().values(job_id=job.id, held_id=held))
 
 
-def add_parts(connection: sa.Connection, job: JobRow, parts: Mapping[str, int]) -> None:
+def add_parts(connection: sa.Connection, job: JobRow, parts: Sequence[range]) -> None:
     moment = now()
     common = {"kind": job.kind, "status": Status.QUEUED, "parent_id": job.id, "created_at": moment}
-    common["project"] = job.project
-    rows = [
-        {**common, "id": new_id(), "part": part, "total": units, "ready_at": moment}
-        for part, units in parts.items()
-    ]
+    is_long = connection.scalar(sa.select(jobs.c.is_long).where(jobs.c.id == job.id))
+    common |= {"project": job.project, "ready_at": moment, "is_long": is_long}
+    rows = [{**common, "id": new_id(), "part": part_name(own), "total": len(own)} for own in parts]
     connection.execute(jobs.insert(), rows)
     connection.execute(jobs.update().where(jobs.c.id == job.id).values(pending_parts=len(rows)))
 
 
-def finish_part(connection: sa.Connection, part: JobRow) -> None:
-    """The last part makes its parent ready again."""
-    connection.execute(jobs.delete().where(jobs.c.id == part.id))
-    front = sa.literal(front_of_queue(connection), jobs.c.ready_at.type)
+def finish_steps(connection: sa.Connection, part: JobRow, done: range) -> None:
+    """What is left of the part waits for another turn. The last makes its parent ready again."""
+    own, parent = jobs.c.id == part.id, jobs.update().where(jobs.c.id == part.parent_id)
+    progress = {"done": jobs.c.done + len(done)}
+    if rest := steps_of(part.part or "")[len(done) :]:
+        connection.execute(jobs.update().where(own).values(part=part_name(rest), ready_at=now()))
+        connection.execute(parent.values(progress))
+        return
+    connection.execute(jobs.delete().where(own))
+    front = sa.literal(schedule.front_of_queue(connection), jobs.c.ready_at.type)
+    ready_at = sa.case((jobs.c.pending_parts == 1, front))
     connection.execute(
-        jobs.update()
-        .where(jobs.c.id == part.parent_id)
-        .values(
-            done=jobs.c.done + part.total,
-            pending_parts=jobs.c.pending_parts - 1,
-            ready_at=sa.case((jobs.c.pending_parts == 1, front)),
-        )
+        parent.values(**progress, pending_parts=jobs.c.pending_parts - 1, ready_at=ready_at)
     )
 
 
@@ -182,7 +178,7 @@ def end(connection: sa.Connection, job_id: str, outcome: Success | Problem | Non
 def fail(connection: sa.Connection, job: JobRow, error: Problem) -> None:
     """Fail a held job; a part takes its parent with it."""
     if update_held(connection, job, lease_until=None):
-        end(connection, job.parent_id or job.id, error)
+        end(connection, job.root_id, error)
 
 
 def announce_end(connection: sa.Connection, job: JobRow) -> None:

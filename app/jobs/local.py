@@ -64,7 +64,7 @@ class LocalWorkers:
     def __init__(self, settings: Settings, make_runner: MakeRunner) -> None:
         self._settings = settings
         self._make_runner = make_runner
-        self._bell = _spawn.BoundedSemaphore(settings.concurrency)
+        self._bell = _spawn.BoundedSemaphore(settings.worker_processes)
         self._stopping = threading.Event()
         self.wake = functools.partial(_ring, self._bell)
 
@@ -83,7 +83,7 @@ class LocalWorkers:
         while not self._stopping.is_set():
             frozen_for = {child: age for child, age in frozen_for.items() if child.is_alive()}
             try:
-                while len(frozen_for) < self._settings.concurrency:
+                while len(frozen_for) < self._settings.worker_processes:
                     frozen_for[self._start()] = 0
                 for child, age in frozen_for.items():
                     frozen = psutil.Process(child.pid).status() == psutil.STATUS_STOPPED

@@ -42,7 +42,8 @@ def celery_app(settings: Settings) -> Any:
         worker_redirect_stdouts=False,
         # Polars, OpenMP and Numba hang or crash after a fork.
         worker_pool_start_method="spawn",
-        worker_proc_alive_timeout=120,
+        # A child may compile the kernels before it says that it is alive.
+        worker_proc_alive_timeout=900,
     )
     return app
 

@@ -57,3 +57,16 @@ class JobRow(JobHeader):
     provenance: str
     spec: str
     result: str | None
+
+    @property
+    def root_id(self) -> str:
+        """The job's own id, or that of the job that it is a part of."""
+        return self.parent_id or self.id
+
+
+def part_name(steps: range) -> str:
+    return f"{steps.start}-{steps.stop}"
+
+
+def steps_of(part: str) -> range:
+    return range(*map(int, part.split("-")))

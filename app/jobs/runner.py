@@ -11,19 +11,20 @@ from app.infra.allowance import TooLarge
 from app.infra.database import UNAVAILABLE
 from app.infra.problems import ApiError, Problem, problem
 from app.infra.services import Services
-from app.jobs import ledger
+from app.jobs import ledger, schedule
 from app.jobs.analysis import Task
-from app.jobs.context import JobContext, Stopped, Suspended
+from app.jobs.context import GivingWay, JobContext, Stopped, Suspended
 from app.jobs.heartbeat import OUT_OF_MEMORY, Heartbeat
 from app.jobs.ledger import Success
-from app.jobs.rows import JobRow
+from app.jobs.rows import JobRow, part_name, steps_of
+from app.jobs.seats import Seat
 from app.jobs.tables import REQUEST_BLOB
 from app.resources.project import Project
 from app.risk.core import InputError
 
 T = TypeVar("T")
 
-Outcome = Success | bytes | Problem | Suspended
+Outcome = Success | bytes | Problem | Suspended | GivingWay
 
 _RETRIES = 30
 
@@ -52,6 +53,7 @@ class Runner:
         self._services = services
         self._database = services.database
         self._tasks = tasks
+        self._seat = Seat(services.settings)
 
     def drain(self) -> None:
         """Run jobs until none is ready. If the database is down, the sweeper wakes us later."""
@@ -60,19 +62,26 @@ class Runner:
                 self._run(job)
         except UNAVAILABLE:
             log.warning("the database is unavailable", exc_info=True)
+        finally:
+            self._seat.leave()
 
     def _claim(self) -> JobRow | None:
+        lease = self._services.settings.lease_seconds
         with self._database.read() as connection:
-            if not ledger.any_ready(connection):
+            if not schedule.any_ready(connection):
+                return None
+            is_spare = not self._seat.take()
+            if is_spare and not schedule.any_ready(connection, short_only=True):
                 return None
         with self._database.write() as connection:
-            return ledger.claim(connection, self._services.settings.lease_seconds)
+            return ledger.claim(connection, lease, short_only=is_spare)
 
     def _run(self, job: JobRow) -> None:
-        context = JobContext(Project(job.project, self._services), job.parent_id or job.id, job)
+        context = JobContext(Project(job.project, self._services), job.root_id, job)
+        context.is_on_spare = not self._seat.take()
         logged_as, started = logs.job_id.set(context.id), time.perf_counter()
         try:
-            with Heartbeat(self._services, job, context) as heartbeat:
+            with Heartbeat(self._services, job, context, self._seat) as heartbeat:
                 outcome = self._patiently(lambda: self._compute(job, context))
                 heartbeat.computed()
                 self._patiently(lambda: self._commit(job, context, outcome))
@@ -108,13 +117,13 @@ class Runner:
             task = self._tasks[job.kind]
             spec = task.spec.model_validate_json(request)
             if job.part is not None and task.run_part:
-                return task.run_part(spec, job.part, context)
+                return task.run_part(spec, steps_of(job.part), context)
             return task.perform(spec, context)
 
         try:
             return attempt(work)
-        except Suspended as suspended:
-            return suspended
+        except (Suspended, GivingWay) as pause:
+            return pause
 
     def _commit(self, job: JobRow, context: JobContext, outcome: Outcome) -> None:
         if isinstance(outcome, Problem):
@@ -129,17 +138,22 @@ class Runner:
             self._services.wake(len(outcome.parts) - 1)
 
 
-def _store(job: JobRow, context: JobContext, outcome: Success | bytes | Suspended) -> None:
+def _store(
+    job: JobRow, context: JobContext, outcome: Success | bytes | Suspended | GivingWay
+) -> None:
     if isinstance(outcome, bytes):
-        # A part saves under its parent's id.
-        context.save(job.part or "", outcome)
+        steps = steps_of(job.part or "")[: context.n_steps]
+        context.save(part_name(steps), outcome)
+    lease = job.lease_until if isinstance(outcome, GivingWay) else None
     with context.transaction(ending=isinstance(outcome, Success)) as (connection, flush):
-        if ledger.update_held(connection, job, lease_until=None, **context.reported()):
+        if ledger.update_held(connection, job, lease_until=lease, **context.reported()):
             flush()
             if isinstance(outcome, Success):
                 ledger.end(connection, job.id, outcome)
             elif isinstance(outcome, bytes):
-                ledger.finish_part(connection, job)
+                ledger.finish_steps(connection, job, steps)
+            elif isinstance(outcome, GivingWay):
+                ledger.give_way(connection, job)
             elif outcome.parts:
                 ledger.add_parts(connection, job, outcome.parts)
             else:

@@ -18,7 +18,7 @@ from app.infra.idempotency import IdempotentRequest, sha256
 from app.infra.masking import WITH_SECRETS
 from app.infra.outbound import check_url
 from app.infra.problems import ApiError, Problem
-from app.jobs import blobs, ledger, queries
+from app.jobs import blobs, ledger, queries, schedule
 from app.jobs.analysis import Analysis, JobSpec, Task
 from app.jobs.context import JobContext
 from app.jobs.rows import JobRow, Status
@@ -76,7 +76,7 @@ def submit(
     with context.transaction(ending=is_quick) as (connection, flush):
         if not (earlier := once.claim(connection, row["id"])):
             if not is_quick:
-                _require_room(connection, services.settings.max_queued_jobs)
+                _require_room(connection, project, services.settings.max_queued_jobs)
             job = JobRow(**connection.execute(_INSERT, row).one()._mapping)
             labelled_jobs.index(connection, project, job.id, job.tags)
             flush()
@@ -94,9 +94,9 @@ def submit(
 
 
 def enqueue(connection: sa.Connection, project: str, task: Task[Any, Any], spec: JobSpec) -> str:
-    """Queue the service's own short work, ahead of analyses. Wake a worker after the commit."""
+    """Queue the service's own work ahead of its project's. Wake a worker after the commit."""
     row = _new_row(project, task)
-    row["ready_at"] = ledger.front_of_queue(connection)
+    row["ready_at"] = schedule.front_of_queue(connection)
     connection.execute(jobs.insert(), row)
     blobs.save(connection, row["id"], REQUEST_BLOB, spec.model_dump_json().encode())
     return str(row["id"])
@@ -135,10 +135,10 @@ def _run_here(analysis: Analysis[Any, Any], spec: JobSpec, context: JobContext) 
     return {"done": context.total, "total": context.total, **ledger.ending(outcome)}
 
 
-def _require_room(connection: sa.Connection, limit: int) -> None:
-    waiting = sa.select(sa.func.count()).where(jobs.c.ready_at.is_not(None))
+def _require_room(connection: sa.Connection, project: Project, limit: int) -> None:
+    waiting = project.owned(jobs, sa.select(sa.func.count()).where(jobs.c.ready_at.is_not(None)))
     if connection.execute(waiting).scalar_one() >= limit:
-        detail = f"{limit:,} jobs are waiting already. Try again later, or add workers."
+        detail = f"The project has {limit:,} jobs waiting already. Try again later, or add workers."
         raise ApiError(429, "queue_full", detail, {"Retry-After": "10"})
 
 

@@ -7,6 +7,8 @@ from app.jobs.rows import JobRow
 from app.resources.labels import Labelled, label_columns
 from app.resources.project import project_column
 
+_READY = sa.text("ready_at IS NOT NULL")
+
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -40,6 +42,9 @@ jobs = sa.Table(
     # The long ones come last, since SQLite reads through a row's earlier columns.
     sa.Column("spec", sa.Text, nullable=False, default="{}"),
     sa.Column("result", sa.Text),
+    # Set once a run has outlasted a short job's time.
+    sa.Column("is_long", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index(None, "project", "ready_at", "is_long", sqlite_where=_READY, postgresql_where=_READY),
     # Each holds all that a list filters by, so that a search reads no row.
     sa.Index(None, "project", "id", "folded_name"),
     sa.Index(None, "kind", "project", "id", "status", "folded_name"),
@@ -71,6 +76,15 @@ holds = sa.Table(
     sa.Column(
         "held_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, index=True
     ),
+)
+
+# When each project last got a worker, and last had to give one up.
+turns = sa.Table(
+    "job_turns",
+    metadata,
+    project_column(primary_key=True),
+    sa.Column("served_at", Timestamp, nullable=False),
+    sa.Column("dropped_at", Timestamp),
 )
 
 REQUEST_BLOB = "request"

@@ -10,7 +10,7 @@ from app.infra.database import Database, now
 from app.infra.migrations import migrate
 from app.infra.services import Services
 from app.infra.settings import Settings
-from app.jobs import ledger, queries, retention, upkeep
+from app.jobs import ledger, queries, retention, schedule, upkeep
 from app.jobs.analysis import JobSpec, Task
 from app.jobs.submit import enqueue
 from app.jobs.tables import jobs
@@ -90,7 +90,7 @@ def test_a_failed_transaction_stores_nothing(services):
         enqueue(connection, "default", TASK, JobSpec())
         raise ZeroDivisionError
     with services.database.read() as connection:
-        assert not ledger.any_ready(connection)
+        assert not schedule.any_ready(connection)
 
 
 def test_retention_removes_old_things_from_the_disk_and_spares_live_ones(services, tmp_path):

@@ -17,6 +17,7 @@ from app.risk.core import Estimate, Findings, InputError, Notice
 class ToySpec(JobSpec):
     seconds: float = 0
     parts: int = 0
+    steps: int = 1
     quick: bool = False
     fault: str | None = None
     journal: str | None = None
@@ -53,14 +54,19 @@ def work(spec, part, job):
     return part.encode()
 
 
+def run_part(spec, steps, job):
+    return b" ".join(job.within_turn(work(spec, str(step), job) for step in steps))
+
+
 def run(spec, job):
-    parts = [str(index) for index in range(spec.parts)]
-    if parts:
-        job.progress(job.done, len(parts))
-        job.fan_out(dict.fromkeys(parts, 1))
+    outputs = b""
+    if spec.parts:
+        job.progress(job.done, spec.parts * spec.steps)
+        parts = [range(spec.steps * at, spec.steps * (at + 1)) for at in range(spec.parts)]
+        outputs = b" ".join(output for _, output in job.fan_out(parts))
     else:
         work(spec, "whole", job)
-    total = Estimate(estimate=sum(int(job.load(part)) for part in parts), lower=0, upper="Infinity")
+    total = Estimate(estimate=sum(map(int, outputs.split())), lower=0, upper="Infinity")
     return Toy(total=total, label=spec.label, warnings=[Notice(code="toy", message="A toy.")])
 
 
@@ -80,7 +86,7 @@ TOY = Analysis(
     spec=ToySpec,
     result=Toy,
     run=run,
-    run_part=work,
+    run_part=run_part,
     report=report,
     examples={},
     is_quick=lambda spec, _project: spec.quick,

@@ -34,6 +34,8 @@ from app.risk.core import InputError
 MOST_ERRORS = 200_000_000
 MOST_SVM_ROWS = 100_000
 _CELLS_CHECKED_AT_ONCE = 1_000_000
+# Past these, one tree or one SVM can take over a second, and neither can be interrupted.
+_CELLS_ON_A_SPARE, _SVM_ROWS_ON_A_SPARE = 1_000_000, 5000
 _PER_ROW = ("test", "predicted", "errors", "mistaken")
 _USUAL_PARTS = 24
 _FEWEST_ERRORS_PER_PART, _MOST_ERRORS_PER_PART = 500, 1_000_000
@@ -66,8 +68,17 @@ def check(spec: AssessmentSpec, project: Project) -> None:
         load_validation(project, spec)
 
 
+def _load_on_worker(spec: AssessmentSpec, job: JobContext) -> CrossValidation:
+    dataset = datasets.get(job.project, spec.dataset)
+    has_svm = any(each.type == "svm" for each in spec.learners)
+    n_cells = dataset.n_rows * len(set(used_columns(spec, dataset).all))
+    if n_cells > _CELLS_ON_A_SPARE or (has_svm and dataset.n_rows > _SVM_ROWS_ON_A_SPARE):
+        job.require_seat()
+    return load_validation(job.project, spec)
+
+
 def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
-    validation = load_validation(job.project, spec)
+    validation = _load_on_worker(spec, job)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         files = ErrorFiles(folder, validation.positions)
 
@@ -117,11 +128,9 @@ def _built_in(validation: CrossValidation) -> CrossValidation:
 
 
 def _fan_out(validation: CrossValidation, wave: range, job: JobContext) -> Iterator[Round]:
-    parts = _parts(validation, wave)
     job.progress(total=max(job.total, wave.stop))
-    job.fan_out({f"{part.start}-{part.stop}": len(part) for part in parts})
-    for part in parts:
-        arrays = blobs.to_arrays(job.load(f"{part.start}-{part.stop}") or b"")
+    for part, output in job.fan_out(_parts(validation, wave)):
+        arrays = blobs.to_arrays(output)
         cuts = np.cumsum(arrays["sizes"])[:-1]
         pieces = (np.split(arrays[name], cuts, axis=-1) for name in _PER_ROW)
         for index, test, predicted, errors, mistaken in zip(part, *pieces, strict=True):
@@ -143,12 +152,9 @@ def _parts(validation: CrossValidation, wave: range) -> list[range]:
     return [wave[start:stop] for start, stop in itertools.pairwise(cuts)]
 
 
-def run_part(spec: AssessmentSpec, part: str, job: JobContext) -> bytes:
-    completed = []
-    validation = _built_in(load_validation(job.project, spec))
-    for each in validation.run_rounds(range(*map(int, part.split("-")))):
-        job.progress()
-        completed.append(each)
+def run_part(spec: AssessmentSpec, part: range, job: JobContext) -> bytes:
+    validation = _built_in(_load_on_worker(spec, job))
+    completed = list(job.within_turn(validation.run_rounds(part)))
     return blobs.from_arrays(
         sizes=np.array([len(each.test) for each in completed]),
         **{name: np.hstack([getattr(each, name) for each in completed]) for name in _PER_ROW},

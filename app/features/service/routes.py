@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from app.features.service.report import report
 from app.infra.problems import ApiError
-from app.jobs import ledger, upkeep
+from app.jobs import schedule, upkeep
 from app.jobs.analysis import Feature
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
@@ -34,7 +34,7 @@ def get_readiness(request: Request) -> dict[str, str]:
     if not request.app.state.warm.is_set():
         raise ApiError(503, "warming_up", "The kernels are still loading.", {"Retry-After": "1"})
     with request.app.state.services.database.read() as connection:
-        ledger.any_ready(connection)
+        schedule.any_ready(connection)
     return {"status": "ready"}
 
 

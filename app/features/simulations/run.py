@@ -40,6 +40,8 @@ from app.risk.sampling import (
 )
 
 _FORMULA_BATCH = 50_000
+# Longer than a part's, since the calls under way must end first.
+_TURN_SECONDS = 5
 _DESIGN = ("inputs", "copula", "measures", "budget", "method", "seed")
 
 
@@ -93,6 +95,8 @@ def run(spec: SimulationSpec, job: JobContext) -> Simulation:
         known = journal.received[calls]
         outputs = journal.outputs[calls[known]]
         history.append((stage, as_losses(outputs, spec.names, points[known], spec.failure_loss)))
+        if not known.all():
+            job.give_way()
         if stage.is_final:
             break
     return summarise(study, history, int(journal.failed.sum())).warned(*notices)
@@ -142,7 +146,7 @@ def _journal(spec: SimulationSpec, job: JobContext) -> Journal:
 def _evaluate(
     spec: SimulationSpec, job: JobContext, journal: Journal, calls: Ints, points: Floats
 ) -> None:
-    """Get the outputs of `calls`, stopping early at a failure that would fail the run."""
+    """Get the outputs of `calls`, up to the end of the turn or a failure that fails the run."""
 
     def receive(rows: slice, outputs: Floats) -> bool:
         # Not through the job's checkpoint: an output is worth keeping even if the job has just
@@ -155,7 +159,8 @@ def _evaluate(
             raise Stopped from None
         journal.receive(calls[rows], outputs)
         job.progress(job.done + len(outputs))
-        return spec.failure_loss is not None or bool(np.isfinite(outputs).all())
+        may_go_on = spec.failure_loss is not None or bool(np.isfinite(outputs).all())
+        return may_go_on and not job.turn_is_over(_TURN_SECONDS)
 
     model = spec.model
     if isinstance(model, FormulaModel):
@@ -166,6 +171,8 @@ def _evaluate(
     elif isinstance(model, ExternalModel):
         batches.offer(job, calls=calls[: model.batch_size], points=points[: model.batch_size])
     else:
+        # The calls under way would be lost, and they may be dear.
+        job.require_seat(may_be_dropped=False)
         asyncio.run(
             call_model(
                 job.project.services.settings, model, spec.names, points, receive, job.progress
