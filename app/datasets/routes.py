@@ -56,9 +56,10 @@ async def upload_dataset(
     async with upload.received(request) as (file, filename):
         # The file's hash stands for the body, since a retried form has another boundary.
         digest = await run_in_threadpool(store.digest, file) if key else ""
-        once, name = IdempotentRequest.of(request, key, digest.encode()), options.name or filename
+        idempotent = IdempotentRequest.of(request, key, digest.encode())
+        name = options.name or filename
         async with _reading.taken(project.name):
-            id = await run_in_threadpool(upload.keep, project, file, options, name, once)
+            id = await run_in_threadpool(upload.keep, project, file, options, name, idempotent)
     response.headers["Location"] = f"/v1/datasets/{id}"
     return await run_in_threadpool(get_dataset, id, project)
 

@@ -13,14 +13,20 @@ from starlette.datastructures import UploadFile
 from app.datasets import reader_process, store
 from app.datasets.reading import ReadOptions
 from app.infra.idempotency import IdempotentRequest
+from app.infra.problems import matching
 from app.resources.labels import MOST_TAGS
 from app.resources.project import Project
 from app.risk.core import InputError, Text
 
+_TAG = matching(
+    r"^[^\x00:]{1,100}:[^\x00]{0,200}$",
+    "Give key:value, with a key of 1 to 100 characters and a value of up to 200",
+)
+
 
 class UploadOptions(ReadOptions):
     name: Text | None = Field(None, description="A label; a multipart file's name by default.")
-    tag: list[Annotated[str, Field(pattern=r"^[^\x00:]{1,100}:[^\x00]{0,200}$")]] = Field(
+    tag: list[Annotated[str, _TAG]] = Field(
         [], max_length=MOST_TAGS, description="`key:value`; repeat for several."
     )
 
@@ -50,11 +56,11 @@ def keep(
     file: IO[bytes],
     options: UploadOptions,
     name: str | None,
-    once: IdempotentRequest,
+    idempotent: IdempotentRequest,
 ) -> str:
     """Store the file's table, unless this request already has, and return the dataset's id."""
     with project.database.read() as connection:
-        if earlier := once.recall(connection):
+        if earlier := idempotent.recall(connection):
             return earlier
     with tempfile.TemporaryFile() as parquet:
         memory_mb = project.services.settings.max_job_memory_mb
@@ -62,7 +68,7 @@ def keep(
         tags = {key: value for key, _, value in (tag.partition(":") for tag in options.tag)}
         packed = store.label(parquet, contents, name, tags)
         with store.staged(project.database, packed), project.database.write() as connection:
-            if earlier := once.claim(connection, packed.description.id):
+            if earlier := idempotent.claim(connection, packed.description.id):
                 return earlier
             store.insert(connection, project, packed)
     return packed.description.id

@@ -8,7 +8,8 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, GetPydanticSchema
+from pydantic_core import core_schema
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -56,6 +57,13 @@ def not_found(what: str, name: str) -> ApiError:
     return ApiError(404, "not_found", f"There is no {what} {name!r}; it may have been deleted.")
 
 
+def matching(pattern: str, advice: str) -> GetPydanticSchema:
+    """Annotates text that must match, and is otherwise refused in words."""
+    text = core_schema.str_schema(pattern=pattern)
+    schema = core_schema.custom_error_schema(text, "wrong_text", custom_error_message=advice)
+    return GetPydanticSchema(lambda _source, _handler: schema.copy())
+
+
 def _model_names(base: type) -> set[str]:
     return {base.__name__}.union(*map(_model_names, base.__subclasses__()))
 
@@ -72,6 +80,8 @@ def describe_errors(errors: Sequence[Any]) -> str:
         message = error["msg"].removeprefix("Value error, ")[:500]
         if error["type"] == "extra_forbidden":
             message = "Unknown field; remove it or check its spelling against /docs"
+        elif error["type"] == "string_pattern_mismatch":
+            message = "It holds a character that is not allowed here, such as a control character"
         elif error["type"] in ("float_type", "finite_number"):
             message = "Give a finite number, without quotes (in a list of values, null is missing)"
         messages.append(f"{path.removeprefix('.')}: {message}" if path else message)

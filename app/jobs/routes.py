@@ -1,7 +1,6 @@
 """The routes that every analysis shares."""
 
 import asyncio
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -22,7 +21,6 @@ from app.jobs.submit import submit
 from app.jobs.tables import labelled_jobs
 from app.jobs.waiting import MOST_SECONDS, seconds_to_wait
 from app.keys.router import guarded_router
-from app.keys.store import Scope
 from app.reports import render
 from app.resources.labels import Labels, SearchDep
 from app.resources.project import Project, ProjectDep
@@ -71,13 +69,6 @@ def _created(job: JobRow) -> Response:
     return views.job_response(job, 201 if job.finished_at else 202)
 
 
-def _after_change(request: Request, job: JobRow) -> Response:
-    """Changing a job is no way for a key that may not read to see its result."""
-    if Scope.READ not in request.state.access.scopes:
-        job = dataclasses.replace(job, spec="{}", result=None, summary=None, warnings="[]")
-    return views.job_response(job)
-
-
 def jobs_router(kind: str | None, job_model: Any) -> APIRouter:
     """List, get, relabel, cancel and delete the jobs of one kind, or of any."""
     name = kind or "jobs"
@@ -94,18 +85,18 @@ def jobs_router(kind: str | None, job_model: Any) -> APIRouter:
         return once_settled(project, job, seconds_to_wait(prefer, 0), views.job_response)
 
     @router.patch("/{id}", name=f"relabel_{singular}", response_model=job_model)
-    def relabel(request: Request, project: ProjectDep, id: Text, labels: Labels) -> Response:
+    def relabel(project: ProjectDep, id: Text, labels: Labels) -> Response:
         """Change the name or the tags."""
         labelled_jobs.relabel(project, queries.get(project, kind, id).id, labels)
-        return _after_change(request, queries.get(project, kind, id))
+        return views.job_response(queries.get(project, kind, id))
 
     @router.post("/{id}/cancel", name=f"cancel_{singular}", response_model=job_model)
-    def cancel(request: Request, project: ProjectDep, id: Text) -> Response:
+    def cancel(project: ProjectDep, id: Text) -> Response:
         """Stop the job. One that has ended already stays as it is."""
         job = queries.get(project, kind, id)
         with project.database.write() as connection:
             ledger.end(connection, job.id, None)
-        return _after_change(request, queries.get(project, kind, id))
+        return views.job_response(queries.get(project, kind, id))
 
     @router.delete("/{id}", name=f"delete_{singular}", status_code=204)
     def delete(project: ProjectDep, id: Text) -> None:
@@ -139,10 +130,12 @@ def analysis_router(analysis: Analysis[Any, Any]) -> APIRouter:
         request: Request,
         project: ProjectDep,
         spec: Annotated[spec_type, Body(openapi_examples=examples)],  # type: ignore[valid-type]
-        once: Idempotent,
+        idempotent: Idempotent,
         prefer: Prefer = None,
     ) -> Response:
-        job = await run_in_threadpool(submit, project, analysis, spec, await request.body(), once)
+        job = await run_in_threadpool(
+            submit, project, analysis, spec, await request.body(), idempotent
+        )
         return once_settled(project, job, seconds_to_wait(prefer, DEFAULT_WAIT_SECONDS), _created)
 
     # Submitting comes first on the documentation page.

@@ -41,13 +41,13 @@ def submit(
     analysis: Analysis[Any, Any],
     spec: JobSpec,
     body: bytes,
-    once: IdempotentRequest,
+    idempotent: IdempotentRequest,
 ) -> JobRow:
     """The job's row. A replay gets the earlier job's row, as it is now."""
     services = project.services
-    if once.digest:
+    if idempotent.digest:
         with project.database.read() as connection:
-            earlier = once.recall(connection)
+            earlier = idempotent.recall(connection)
         if earlier:
             return queries.get(project, None, earlier)
     if spec.webhook:
@@ -74,7 +74,7 @@ def submit(
         context.restart()
         context.save(REQUEST_BLOB, body)
     with context.transaction(ending=is_quick) as (connection, flush):
-        if not (earlier := once.claim(connection, row["id"])):
+        if not (earlier := idempotent.claim(connection, row["id"])):
             if not is_quick:
                 _require_room(connection, project, services.settings.max_queued_jobs)
             job = JobRow(**connection.execute(_INSERT, row).one()._mapping)

@@ -1,14 +1,14 @@
 """The router that every protected route is declared on."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any, cast
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, cast, get_args, get_origin
 
 from fastapi import APIRouter, Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import MutableHeaders, QueryParams
 
 from app.infra.middleware import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
 from app.infra.side import REPLAY
@@ -56,6 +56,21 @@ class _ParsedRequest(Request):
             raise RequestValidationError(errors) from None
 
 
+def _is_list(annotation: Any) -> bool:
+    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+
+
+def _require_known(query: QueryParams, may_repeat: Mapping[str, bool]) -> None:
+    """A mistyped or repeated filter would otherwise answer as if it had been applied."""
+    if unknown := sorted(query.keys() - may_repeat.keys()):
+        choice = f"use {listed(sorted(may_repeat), 20)}" if may_repeat else "this route takes none"
+        detail = f"Unknown query parameter {named(unknown, 5)}; {choice}."
+        raise InputError("invalid_request", detail)
+    for name in query:
+        if not may_repeat[name] and len(query.getlist(name)) > 1:
+            raise InputError("invalid_request", f"{name}: give this query parameter only once.")
+
+
 class GuardedRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         scope = Scope.READ if "GET" in options["methods"] else Scope.WRITE
@@ -66,8 +81,12 @@ class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         model = self.body_field.field_info.annotation if self.body_field else None
-        parameters, elsewhere = get_flat_params(self.dependant), params.Path | params.Header
-        known = {each.alias for each in parameters if not isinstance(each.field_info, elsewhere)}
+        may_repeat = {
+            each.alias: _is_list(each.field_info.annotation)
+            for each in get_flat_params(self.dependant)
+            if not isinstance(each.field_info, params.Path | params.Header)
+        }
+        is_change = self._scopes == [Scope.WRITE] and "GET" not in (self.methods or ())
 
         async def guarded(request: Request) -> Response:
             async def answer(body: bytes) -> Response:
@@ -77,16 +96,18 @@ class GuardedRoute(APIRoute):
                 return cast(Response, await replay.keep(answer))
             project, lanes = await admit(request, self._scopes), request.app.state.lanes
             lanes.count_in(request, project)
-            # A mistyped filter would otherwise answer as if it had been applied.
-            if unknown := sorted(request.query_params.keys() - known):
-                choice = f"use {listed(sorted(known), 20)}" if known else "this route takes none"
-                detail = f"Unknown query parameter {named(unknown, 5)}; {choice}."
-                raise InputError("invalid_request", detail)
+            if request.scope["query_string"]:
+                _require_known(request.query_params, may_repeat)
             if self.max_body_size == MAX_UPLOAD_BYTES:
                 # An upload goes from the disk to a reader, and takes turns of its own.
                 return await handle(request)
             is_push = self._scopes[0] == Scope.INGEST
-            return cast(Response, await lanes.answer(request, project, answer, is_push=is_push))
+            response: Response = await lanes.answer(request, project, answer, is_push=is_push)
+            # Unlike a 201 or a 202, a 200 describes something that was there before.
+            may_read = Scope.READ in request.state.access.scopes
+            if is_change and response.status_code == 200 and not may_read:
+                return Response(status_code=204)
+            return response
 
         return guarded
 

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from app.infra.database import metadata
 from app.infra.paging import Paging, PagingDep
+from app.infra.problems import matching
 from app.resources.project import Project, ProjectDep, project_column
 from app.risk.core import Spec, Text
 
@@ -20,7 +21,9 @@ _SEARCHED_CHARACTERS = 600
 _COMMON = 25_000
 
 Name = Annotated[Text, Field(min_length=1, max_length=200)]
-TagKey = Annotated[str, Field(max_length=100, pattern=r"^[^\x00:]+$")]
+TagKey = Annotated[
+    str, matching(r"^[^\x00:]{1,100}$", "Give a key of 1 to 100 characters, with no colon")
+]
 Tags = Annotated[dict[TagKey, Annotated[Text, Field(max_length=200)]], Field(max_length=MOST_TAGS)]
 
 

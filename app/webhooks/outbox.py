@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from app.infra.database import Timestamp, metadata, new_id, now
 from app.infra.masking import MASK, SecretUrl
 from app.infra.masking import WITH_SECRETS as WITH_SECRETS
+from app.infra.problems import matching
 from app.resources.project import project_column
 from app.risk.core import Spec
 
@@ -37,8 +38,16 @@ deliveries = sa.Table(
 _OWN_HEADERS = re.compile(
     r"host|connection|upgrade|expect|te|(transfer|accept)-encoding|(content|webhook)-.*", re.I
 )
-_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
-_HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$", max_length=4000)]
+_HeaderName = Annotated[
+    str, matching(r"^[A-Za-z0-9_-]{1,100}$", "Give a name of up to 100 letters, digits, - and _")
+]
+_HeaderValue = Annotated[
+    str,
+    matching(
+        r"^[!-~]([ -~]{0,3998}[!-~])?$",
+        "Give up to 4,000 printable ASCII characters, with no space at either end",
+    ),
+]
 
 
 class Webhook(Spec):

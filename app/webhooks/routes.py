@@ -45,15 +45,15 @@ def get_webhook_secret(project: ProjectDep) -> SigningSecret:
     return signing.current(project)
 
 
-@router.post("/secret/rotate")
+@router.post("/secret/rotate", status_code=201)
 def rotate_webhook_secret(
     project: ProjectDep,
-    once: Idempotent,
+    idempotent: Idempotent,
     rotation: Rotation = Rotation(),  # noqa: B008 (it is frozen)
 ) -> SigningSecret:
     """Make a new secret. Events carry both signatures until the overlap ends."""
     with project.database.write() as connection:
-        if once.claim(connection, "rotated") is None:
+        if idempotent.claim(connection, "rotated") is None:
             signing.rotate(connection, project, timedelta(seconds=rotation.overlap_seconds))
     return signing.current(project)
 

@@ -28,8 +28,13 @@ def test_a_long_body_gets_the_same_answers(client):
     light, heavy = (post(client, "/v1/tail-fits", {"values": ["1"]}, own) for own in (b"", PADDING))
     assert (heavy.status_code, heavy.json()) == (422, light.json())
 
-    once, queued = {"Idempotency-Key": uuid.uuid4().hex}, {"values": VALUES, "group": [1, 2] * 1000}
-    first, again = (post(client, "/v1/tail-fits", queued, Prefer="wait=60", **once) for _ in "ab")
+    idempotent, queued = (
+        {"Idempotency-Key": uuid.uuid4().hex},
+        {"values": VALUES, "group": [1, 2] * 1000},
+    )
+    first, again = (
+        post(client, "/v1/tail-fits", queued, Prefer="wait=60", **idempotent) for _ in "ab"
+    )
     assert (first.status_code, first.json()["status"]) == (201, "succeeded")
     assert again.json() == first.json()
 

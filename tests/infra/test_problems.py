@@ -15,7 +15,8 @@ from app.infra.middleware import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
         (b'{"ReturnPeriods": [1]}', "ReturnPeriods: Unknown field"),
         (b'{"values": [' + b"0," * 10_000_001 + b"0]}", "/v1/datasets"),
         (b'{"vaules": [1]}', "vaules: Unknown field"),
-        (b'{"dataset": "a\\u0000", "column": "x"}', "dataset"),
+        (b'{"dataset": "a\\u0000", "column": "x"}', "dataset: It holds a character"),
+        (b'{"tags": {"a:b": "c"}}', "with no colon"),
         (b'{"dataset": "\\ud800"}', "Invalid JSON"),
         (b'{"values": ' + b"[" * 100_000, "recursion limit"),
         (b"\xff\xfe", "Invalid JSON"),
@@ -37,11 +38,19 @@ def test_a_bad_body_is_a_422_that_names_the_cause(client, body, named):
         ("GET", "/v1/jobs/none", "not_found"),
         ("GET", "/v1/jobs/%00", "invalid_request"),
         ("GET", "/v1/jobs?limit=0", "invalid_request"),
+        ("GET", "/v1/jobs?status=failed&status=queued", "invalid_request"),
         ("PUT", "/v1/jobs", "method_not_allowed"),
     ],
 )
 def test_other_refusals_are_problems(client, method, path, code):
     assert client.request(method, path).json()["code"] == code
+
+
+@pytest.mark.parametrize(
+    ("query", "words"), [("tag=a", "Give key:value"), ("tag=a:b&tag=c:d&name=a&name=b", "name: ")]
+)
+def test_a_bad_query_is_refused_in_words(embedded, query, words):
+    assert words in embedded.post(f"/v1/datasets?{query}", content=b"x\n1\n").json()["detail"]
 
 
 @pytest.mark.parametrize(

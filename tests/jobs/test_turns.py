@@ -84,9 +84,9 @@ def test_a_project_with_every_worker_gives_up_its_newest_run_and_only_that(proje
 )
 def test_a_result_does_not_depend_on_where_its_turns_end(project, monkeypatch, kind, spec):
     def result():
-        body, once = json.dumps(spec).encode(), IdempotentRequest(project.name, None)
+        body, idempotent = json.dumps(spec).encode(), IdempotentRequest(project.name, None)
         job = submit(
-            project, ANALYSES[kind], ANALYSES[kind].spec.model_validate_json(body), body, once
+            project, ANALYSES[kind], ANALYSES[kind].spec.model_validate_json(body), body, idempotent
         )
         Runner(project.services, ANALYSES).drain()
         return re.sub(

@@ -175,7 +175,16 @@ def test_idempotency_keys_secrets_and_deliveries_belong_to_the_project(teams):
         assert [own["source"] for own in deliveries] == [f"/v1/tail-fits/{id}"]
 
 
-def test_a_key_that_may_not_read_sees_no_result_by_changing_a_job(teams):
-    path = teams.red.run("tail-fits", FIT)["links"]["self"]
-    for answer in (teams.blind.post(f"{path}/cancel"), teams.blind.patch(path, json={})):
-        assert (answer.json()["result"], answer.json()["summary"]) == (None, "It has a result.")
+def test_a_key_that_may_not_read_learns_nothing_by_changing_things(teams):
+    job = teams.red.run("tail-fits", FIT)["links"]["self"]
+    dataset = "/v1/datasets/" + teams.red.upload(b"salary\n1\n")
+    monitor = "/v1/monitors/blind"
+    assert teams.blind.put(monitor).status_code == 201
+    for answer in (
+        teams.blind.post(f"{job}/cancel"),
+        teams.blind.patch(job, json={}),
+        teams.blind.patch(dataset, json={"name": "Renamed"}),
+        teams.blind.put(monitor),
+    ):
+        assert (answer.status_code, answer.content) == (204, b"")
+    assert teams.red.get(dataset).json()["name"] == "Renamed"

@@ -61,9 +61,11 @@ def test_both_secrets_sign_until_the_overlap_ends(stack):
             (request,) = wait_until(lambda: server.requests)
         return Verifier(secret).verify(request.body, request.headers)
 
-    client, once = stack.client, {"Idempotency-Key": uuid.uuid4().hex}
+    client, idempotent = stack.client, {"Idempotency-Key": uuid.uuid4().hex}
     first = client.get("/v1/webhooks/secret").json()["secret"]
-    second, again = (client.post("/v1/webhooks/secret/rotate", headers=once).json() for _ in "ab")
+    second, again = (
+        client.post("/v1/webhooks/secret/rotate", headers=idempotent).json() for _ in "ab"
+    )
     assert second == again and second["secret"] != first
     assert signs(first) and signs(second["secret"])
     client.post("/v1/webhooks/secret/rotate", json={"overlap_seconds": 0})
