@@ -27,6 +27,7 @@ RESULTS: dict[str, type[Record]] = {
     "survival-models": models.SurvivalModel,
     "binnings": models.BinPreview,
     "scorecards": models.Scorecard,
+    "scorings": models.ScoredDataset,
     "validations": models.Validation,
 }
 _LONG_POLL, _WATCHED_POLL = 30, 0.5

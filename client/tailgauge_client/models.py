@@ -1207,6 +1207,8 @@ class ScoredDataset(Record):
     """The id of a new dataset, in the order of the input's rows."""
     n_rows: int
     mean_probability: float
+    histogram: list[int]
+    """The rows in each twentieth of `probability`."""
     expected_loss: float | None
 
 

@@ -111,6 +111,8 @@ def uses(owner, user):
         ),
         ("ValidationSpec", "dataset"): ("/v1/validations", {**check, "dataset": loans}),
         ("ValidationSpec", "scorecard"): ("/v1/validations", {**check, "scorecard": own_card}),
+        ("ScoringSpec", "dataset"): ("/v1/scorings", {**check, "dataset": loans}),
+        ("ScoringSpec", "scorecard"): ("/v1/scorings", {**check, "scorecard": own_card}),
         ("DatasetToScore", "dataset"): (f"{card}/dataset-scores", {"dataset": loans}),
         ("RecalibrationChoice", "validation"): (
             f"{card}/dataset-scores",

@@ -4,6 +4,7 @@ from app.features.scorecards.binnings import BINNINGS
 from app.features.scorecards.report import report, summary
 from app.features.scorecards.routes import router
 from app.features.scorecards.run import EXAMPLE, NAME, check, is_quick, run
+from app.features.scorecards.scorings import SCORINGS
 from app.features.scorecards.spec import ScorecardSpec
 from app.features.scorecards.validations import VALIDATIONS
 from app.jobs.analysis import Analysis, Feature
@@ -41,4 +42,6 @@ SCORECARDS = Analysis(
 )
 
 
-FEATURE = Feature(tasks=[BINNINGS, SCORECARDS, VALIDATIONS], routers=[router], warm=compile_kernels)
+FEATURE = Feature(
+    tasks=[BINNINGS, SCORECARDS, SCORINGS, VALIDATIONS], routers=[router], warm=compile_kernels
+)

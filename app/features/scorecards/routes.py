@@ -1,39 +1,40 @@
 """Score with a scorecard, and export it."""
 
-import json
 from typing import Annotated, Literal
 
 from fastapi import Body, Query, Response
 from pydantic_core import to_json
 
-from app.datasets import store as datasets
 from app.datasets.export import to_csv
 from app.datasets.reading.markers import MISSING_AMONG_VALUES
 from app.features.scorecards import columns
 from app.features.scorecards.export import points_frame
 from app.features.scorecards.report import applicant_report
-from app.features.scorecards.run import stored_card
-from app.features.scorecards.scores import Mapper, score_dataset, score_rows
+from app.features.scorecards.run import NAME, stored_card
+from app.features.scorecards.scores import recalibration_of, score_rows
 from app.features.scorecards.scoring_spec import (
     DatasetToScore,
     RowsToScore,
     RowToExplain,
     ScoredDataset,
     ScoredRows,
-    ScoringOptions,
 )
+from app.features.scorecards.scorings import SCORINGS, ScoringSpec, bare_response
 from app.infra.idempotency import Idempotent
 from app.jobs import queries
+from app.jobs.routes import Prefer, once_settled
+from app.jobs.submit import submit
+from app.jobs.views import AnyJob
+from app.jobs.waiting import MOST_SECONDS, seconds_to_wait
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.reports import render
-from app.resources.project import Project, ProjectDep
-from app.risk.core import InputError, Text
+from app.resources.project import ProjectDep
+from app.risk.core import Text
 from app.risk.credit import (
     Card,
     ReasonFormat,
     Scores,
-    Validation,
     Waterfall,
     as_sql,
     oddity_warnings,
@@ -58,17 +59,6 @@ def _example(**body: object) -> object:
     return Body(openapi_examples={"With a scorecard of sample:loans": {"value": body}})
 
 
-def _recalibration(project: Project, scorecard_id: str, options: ScoringOptions) -> Mapper | None:
-    if (choice := options.recalibration) is None:
-        return None
-    job = queries.succeeded(project, "validations", choice.validation)
-    maps = Validation.model_validate_json(job.result or "").recalibration
-    if maps is None or json.loads(job.spec)["scorecard"] != scorecard_id:
-        detail = "recalibration: name a validation of this scorecard that had enough outcomes."
-        raise InputError("unusable_reference", detail)
-    return maps.platt.apply if choice.method == "platt" else maps.isotonic.apply
-
-
 @router.post("/{id}/scores", response_model=ScoredRows, openapi_extra=needs(Scope.READ))
 def score_applicants(
     id: Text,
@@ -77,32 +67,28 @@ def score_applicants(
 ) -> Response:
     """Each row's probability of default, points and reasons. Nothing is stored."""
     card = stored_card(project, id)
-    scored = score_rows(card, body, _recalibration(project, id, body))
+    scored = score_rows(card, body, recalibration_of(project, id, body))
     return Response(to_json(scored), media_type="application/json")
 
 
-@router.post("/{id}/dataset-scores", status_code=201)
+@router.post(
+    "/{id}/dataset-scores",
+    status_code=201,
+    response_model=ScoredDataset,
+    responses={202: {"model": AnyJob, "description": "The job goes on; see `Location`."}},
+)
 def score_stored_dataset(
     id: Text,
     body: Annotated[DatasetToScore, _example(dataset="sample:loans_later", **_LOSS)],
-    response: Response,
     project: ProjectDep,
-    once: Idempotent,
-) -> ScoredDataset:
-    """Score every row of a dataset, and store the scores as a new dataset."""
-    with project.database.read() as connection:
-        answer = once.recall(connection)
-    if answer is None:
-        card = stored_card(project, id)
-        packed, scored = score_dataset(project, card, body, _recalibration(project, id, body))
-        with datasets.staged(project.database, packed), project.database.write() as connection:
-            if (answer := once.claim(connection, scored.model_dump_json())) is None:
-                datasets.insert(connection, project, packed)
-    if answer is not None:
-        scored = ScoredDataset.model_validate_json(answer)
-        datasets.get(project, scored.dataset)
-    response.headers["Location"] = f"/v1/datasets/{scored.dataset}"
-    return scored
+    idempotent: Idempotent,
+    prefer: Prefer = None,
+) -> Response:
+    """As `POST /v1/scorings`, but it waits for a minute and answers with the result alone."""
+    queries.require_result(project, NAME, id)
+    request = to_json(body.model_dump(exclude_unset=True) | {"scorecard": id})
+    job = submit(project, SCORINGS, ScoringSpec.model_validate_json(request), request, idempotent)
+    return once_settled(project, job, seconds_to_wait(prefer, MOST_SECONDS), bare_response)
 
 
 @router.post("/{id}/explanation", openapi_extra=needs(Scope.READ), **render.documented("text/html"))

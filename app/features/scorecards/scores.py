@@ -1,5 +1,6 @@
 """Score JSON rows or a stored dataset."""
 
+import json
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,14 +19,26 @@ from app.features.scorecards.scoring_spec import (
     ScoringOptions,
 )
 from app.infra.settings import CORES
+from app.jobs import queries
 from app.resources.project import Project
-from app.risk.core import Column, Floats, InputError
-from app.risk.credit import Card, Finding, Oddities, Scores, oddity_warnings
+from app.risk.core import Column, Floats, InputError, Progress
+from app.risk.credit import Card, Finding, Oddities, Scores, Validation, oddity_warnings
 
 Mapper = Callable[[Floats], Floats]
 
 # Few enough for the working arrays to stay in the processor's cache.
 _ROWS_PER_PIECE = 32_768
+
+
+def recalibration_of(project: Project, scorecard_id: str, options: ScoringOptions) -> Mapper | None:
+    if (choice := options.recalibration) is None:
+        return None
+    job = queries.succeeded(project, "validations", choice.validation)
+    maps = Validation.model_validate_json(job.result or "").recalibration
+    if maps is None or json.loads(job.spec)["scorecard"] != scorecard_id:
+        detail = "recalibration: name a validation of this scorecard that had enough outcomes."
+        raise InputError("unusable_reference", detail)
+    return maps.platt.apply if choice.method == "platt" else maps.isotonic.apply
 
 
 def _loss_if_bad(options: ScoringOptions, amounts: Mapping[str, Column]) -> Floats | None:
@@ -131,7 +144,11 @@ def _by_subscale(card: Card, risks: list[float], parts: dict[str, float]) -> lis
 
 
 def score_dataset(
-    project: Project, card: Card, request: DatasetToScore, recalibrate: Mapper | None
+    project: Project,
+    card: Card,
+    request: DatasetToScore,
+    recalibrate: Mapper | None,
+    progress: Progress,
 ) -> tuple[datasets.Packed, ScoredDataset]:
     dataset, kinds = datasets.get(project, request.dataset), columns.kinds_of(card)
     columns.require_features(dataset, kinds)
@@ -141,6 +158,7 @@ def score_dataset(
     loss = _loss_if_bad(request, columns.from_table(table, request.loss_columns))
 
     def score_piece(start: int) -> tuple[pl.DataFrame, Oddities]:
+        progress(start, dataset.n_rows)
         piece = {name: table[name].slice(start, _ROWS_PER_PIECE) for name in kinds}
         scores = Scores(card, columns.from_table(piece, kinds))
         return _frame(scores, request), scores.oddities()
@@ -159,6 +177,7 @@ def score_dataset(
         dataset=packed.description.id,
         n_rows=dataset.n_rows,
         mean_probability=figures["probability"].mean(),
+        histogram=np.histogram(figures["probability"], 20, (0, 1))[0].tolist(),
         expected_loss=None if loss is None else figures["expected_loss"].sum(),
         warnings=packed.description.warnings,
     )

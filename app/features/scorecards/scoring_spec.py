@@ -115,4 +115,5 @@ class ScoredDataset(Findings):
     dataset: str = Field(description="The id of a new dataset, in the order of the input's rows.")
     n_rows: int
     mean_probability: float
+    histogram: list[int] = Field(description="The rows in each twentieth of `probability`.")
     expected_loss: float | None

@@ -25,7 +25,7 @@ def _sample_card(project: Project) -> Scorecard:
     return fit(ScorecardSpec.model_validate(EXAMPLE), project)
 
 
-def _scorecard(id: str, project: Project) -> Scorecard:
+def scorecard_or_sample(id: str, project: Project) -> Scorecard:
     return (
         _sample_card(project) if id == SAMPLE_CARD else queries.result(project, NAME, id, Scorecard)
     )
@@ -36,7 +36,7 @@ def resolved(spec: ValidationSpec, project: Project) -> tuple[ValidationSpec, Sc
     dataset, scorecard = datasets.get(project, spec.dataset), None
     target, protected, cuts = spec.target, spec.protected, spec.cuts
     if spec.scorecard is not None:
-        scorecard = _scorecard(spec.scorecard, project)
+        scorecard = scorecard_or_sample(spec.scorecard, project)
         columns.require_features(dataset, columns.kinds_of(scorecard.card))
         own = scorecard.outcome.target
         if target is None and (spec.bad_value is not None or column_named(dataset, own)):

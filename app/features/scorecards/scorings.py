@@ -1,0 +1,90 @@
+"""Score a stored dataset, as a job."""
+
+import json
+
+import numpy as np
+from fastapi import Response
+from pydantic import Field
+
+from app.datasets import store as datasets
+from app.features.scorecards import columns
+from app.features.scorecards.scores import recalibration_of, score_dataset
+from app.features.scorecards.scoring_spec import DatasetToScore, ScoredDataset
+from app.features.scorecards.validations.run import scorecard_or_sample
+from app.features.scorecards.validations.spec import SAMPLE_CARD
+from app.infra.problems import MEDIA_TYPE
+from app.jobs.analysis import Analysis, JobSpec
+from app.jobs.context import JobContext
+from app.jobs.rows import JobRow
+from app.jobs.views import job_response
+from app.reports.document import Axes, Plot, Report, Section
+from app.resources.project import Project
+from app.resources.references import ScorecardId
+from app.risk.core import counted
+
+_QUICK_CELLS = 2_000_000
+
+
+class ScoringSpec(DatasetToScore, JobSpec):
+    scorecard: ScorecardId = Field(
+        description=f"A scorecard's id, or {SAMPLE_CARD} to try this out."
+    )
+
+
+def check(spec: ScoringSpec, project: Project) -> None:
+    kinds = columns.kinds_of(scorecard_or_sample(spec.scorecard, project).card)
+    columns.require_features(datasets.get(project, spec.dataset), kinds)
+    recalibration_of(project, spec.scorecard, spec)
+
+
+def is_quick(spec: ScoringSpec, project: Project) -> bool:
+    dataset = datasets.get(project, spec.dataset)
+    return dataset.n_rows * len(dataset.columns) <= _QUICK_CELLS
+
+
+def run(spec: ScoringSpec, job: JobContext) -> ScoredDataset:
+    card = scorecard_or_sample(spec.scorecard, job.project).card
+    recalibrate = recalibration_of(job.project, spec.scorecard, spec)
+    packed, scored = score_dataset(job.project, card, spec, recalibrate, job.progress)
+    job.add_dataset(packed)
+    return scored
+
+
+def summary(scored: ScoredDataset) -> str:
+    rows, loss = counted(scored.n_rows, "row"), scored.expected_loss
+    risk = f"Over {rows}, the mean probability of default is {scored.mean_probability:.2%}"
+    return f"{risk}." if loss is None else f"{risk}, and the expected loss {loss:,.2f}."
+
+
+def report(scored: ScoredDataset) -> Report:
+    def draw(axes: Axes) -> None:
+        axes.stairs(scored.histogram, np.linspace(0, 100, len(scored.histogram) + 1), fill=True)
+        axes.set(xlabel="Probability of default, %", ylabel="Rows")
+
+    where = f"Download each row's score from /v1/datasets/{scored.dataset}/download."
+    evidence = [Section("Risk", [Plot("risk", "Rows by their probability of default.", draw)])]
+    return Report(title="Scores", answer=[summary(scored)], evidence=evidence, advice=[where])
+
+
+def bare_response(job: JobRow) -> Response:
+    """The result or the problem without its job, or else the job as it stands."""
+    if job.result:
+        location = f"/v1/datasets/{json.loads(job.result)['dataset']}"
+        return Response(job.result, 201, {"Location": location}, "application/json")
+    if job.error:
+        return Response(job.error, json.loads(job.error)["status"], media_type=MEDIA_TYPE)
+    return job_response(job, 202)
+
+
+SCORINGS = Analysis(
+    name="scorings",
+    description="Score every row of a dataset with a scorecard, and store the scores as a dataset.",
+    spec=ScoringSpec,
+    result=ScoredDataset,
+    run=run,
+    report=report,
+    summary=summary,
+    check=check,
+    is_quick=is_quick,
+    examples={"Simulated loans": {"scorecard": SAMPLE_CARD, "dataset": "sample:loans_later"}},
+)
