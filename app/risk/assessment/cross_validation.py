@@ -110,8 +110,9 @@ class CrossValidation:
         if self.needs_training:
             import sklearn  # noqa: F401 (its threads can be limited only once it is loaded)
         splits, alphas = self.splitter.splits(rounds), list(self._penalties.values())
+        # Rounds that train are shared out by the clock, which must not move the last digits.
         solutions = (
-            ridge_predictions(self.design, splits, alphas)
+            ridge_predictions(self.design, splits, alphas, singly=self.needs_training)
             if alphas
             else ((split, None) for split in splits)
         )

@@ -28,7 +28,7 @@ Solved = tuple[Split, Floats | None]
 
 
 def ridge_predictions(
-    design: Design, splits: Iterator[Split], alphas: Sequence[float]
+    design: Design, splits: Iterator[Split], alphas: Sequence[float], *, singly: bool = False
 ) -> Iterator[Solved]:
     """Each split with a line of predictions per penalty, or None if it needs the rows themselves.
 
@@ -39,7 +39,7 @@ def ridge_predictions(
     running: deque[Future[list[Solved]]] = deque()
     # A batch is one thread's work, so threads change no digit.
     with ThreadPoolExecutor(_THREADS) as pool:
-        while batch := list(itertools.islice(splits, at_once)):
+        while batch := list(itertools.islice(splits, 1 if singly else at_once)):
             running.append(pool.submit(_predict, design, batch, alphas))
             if len(running) > _THREADS:
                 yield from running.popleft().result()
