@@ -736,7 +736,7 @@ class ModelComparison(Record):
     name: str
     mean_error: Estimate
     level: float
-    """The 95% quantile of all the models' errors together."""
+    """The 95% quantile of both models' errors, below any cap."""
     exceedance_rate: Estimate
     """The difference in the chance of exceeding it."""
     excess: Estimate | None

@@ -172,18 +172,18 @@ def _models(result: Assessment) -> Blocks:
         [[each.name, each.mean_error, *map(_levels(each).get, periods)] for each in result.models],
         f"Each model on the same rows; the later sections are about {result.name}",
     )
-    level = show(result.comparisons[0].level)
     yield Table(
         [
             "Model",
             "Probability that its tail is worse",
-            f"Change in mean excess over {level}",
-            f"Change in chance of exceeding {level}",
+            "The tail starts at",
+            "Change in mean excess over that",
+            "Change in chance of exceeding it",
             f"Change in mean {_loss(result)}",
         ],
         [
-            [each.name, each.probability_worse, each.excess, each.exceedance_rate, each.mean_error]
-            for each in result.comparisons
+            [it.name, it.probability_worse, it.level, it.excess, it.exceedance_rate, it.mean_error]
+            for it in result.comparisons
         ],
         f"Against {result.name}, row by row. A change below zero is for the better.",
     )

@@ -25,13 +25,10 @@ def compare(
     names: Sequence[str], models: Sequence[RowErrors], clusters: Ints, confidence: float, seed: int
 ) -> Iterator[ModelComparison]:
     """`clusters` has an entry for each tested row."""
-    if len(models) == 1:
-        return
     rows, first = models[0].tested, models[0]
-    level = float(np.quantile([own.first for own in models], _TAIL_FROM))
-    first_rate, first_excess = first.beyond(rows, level)
     for name, own in zip(names[1:], models[1:], strict=True):
-        rate, excess = own.beyond(rows, level)
+        level = _tail_level(np.concatenate([first.first, own.first]))
+        (first_rate, first_excess), (rate, excess) = (it.beyond(rows, level) for it in (first, own))
         change, chance = paired_change(excess - first_excess, clusters, confidence, seed)
         differences = (own.mean_error - first.mean_error)[rows]
         yield ModelComparison(
@@ -42,6 +39,12 @@ def compare(
             excess=change,
             probability_worse=chance,
         )
+
+
+def _tail_level(errors: Floats) -> float:
+    """Below the largest, or errors that pile up at a cap would exceed nothing."""
+    lesser = errors[errors < errors.max()]
+    return float(np.quantile(lesser if len(lesser) else errors, _TAIL_FROM))
 
 
 def paired_change(

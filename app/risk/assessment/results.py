@@ -112,7 +112,7 @@ class ModelComparison(Result):
 
     name: str
     mean_error: Estimate
-    level: float = Field(description="The 95% quantile of all the models' errors together.")
+    level: float = Field(description="The 95% quantile of both models' errors, below any cap.")
     exceedance_rate: Estimate = Field(description="The difference in the chance of exceeding it.")
     excess: Estimate | None = Field(
         None, description="The difference in the mean amount by which an error exceeds it."

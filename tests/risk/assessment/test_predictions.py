@@ -49,6 +49,21 @@ def test_a_few_disasters_outweigh_a_small_gain_on_all_other_rows():
     assert found.probability_worse > 0.99
 
 
+def test_more_errors_at_the_largest_possible_loss_are_worse():
+    actual, row = np.array(["cat", "dog"] * 500), np.arange(1000)
+    named = {f"{n} wrong": np.where(row < n, np.roll(actual, 1), actual) for n in (100, 200, 50)}
+    result = assess(validation_from({"y": actual, **named}, predictions=[*named]))
+    assert [each.probability_worse for each in result.comparisons] == [1, 0]
+    assert result.comparisons[0].exceedance_rate.estimate == pytest.approx(0.1)
+
+
+def test_a_far_worse_model_does_not_hide_the_difference_between_two_others():
+    y, miss = np.random.default_rng(0).normal(size=(2, 1000))
+    table = {"y": y, "a": y + miss, "b": y + 1.05 * miss, "c": y + 100 * miss}
+    result = assess(validation_from(table, predictions=["a", "b", "c"]))
+    assert [each.probability_worse for each in result.comparisons] == [1, 1]
+
+
 def test_the_probability_is_that_of_the_exact_test_of_signs():
     differences = np.random.default_rng(2).standard_t(2, size=12) + 0.7
     exact = stats.permutation_test(
