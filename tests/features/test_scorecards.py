@@ -110,8 +110,8 @@ def test_bad_rows_are_refused(embedded, card, change, cause):
 def test_names_match_whatever_their_case_but_never_by_default(embedded, card):
     shouted = {name.upper(): value for name, value in ROW.items()}
     assert score(embedded, card, [shouted]) == score(embedded, card, [ROW])
-    body = {"dataset": embedded.upload(APPLICANTS.drop("age"))}
-    assert "'age'" in refusal(embedded.post(f"/v1/scorecards/{card}/dataset-scores", json=body))
+    body = {"dataset": embedded.upload(APPLICANTS.drop("income"))}
+    assert "'income'" in refusal(embedded.post(f"/v1/scorecards/{card}/dataset-scores", json=body))
 
 
 @pytest.mark.parametrize(
@@ -236,8 +236,23 @@ def test_a_protected_column_never_enters_the_card(embedded, variant):
         assert [group["name"] for group in protected["groups"]] == ["under 40", "40 or more"]
 
 
+def test_a_feature_without_points_is_not_needed_and_fails_no_test(embedded):
+    table = loans.frame(5000).with_columns(monthly=pl.col("income") * 0.1)
+    job = embedded.run("scorecards", {**LOANS, "dataset": embedded.upload(table[:3000])})
+    features = job["result"]["card"]["tables"][0]["features"]
+    (copy,) = (own["name"] for own in features if own["copy_of"])
+    full = ROW | {"income": 40, "monthly": 4}
+    short = {name: value for name, value in full.items() if name != copy}
+    assert score(embedded, job["id"], [short]) == score(embedded, job["id"], [full])
+    for fresh in (table.drop(copy), table.with_columns(pl.col(copy) * 1.5)):
+        spec = {"scorecard": job["id"], "dataset": embedded.upload(fresh[3000:])}
+        tests = embedded.run("validations", spec)["result"]["tests"]
+        assert [test["outcome"] for test in tests if test["name"] == "Features"] == ["pass"]
+
+
 def test_the_report_is_a_model_document(embedded):
     table = loans.frame(3000).with_row_index("loan_id").with_columns(monthly=pl.col("income") / 12)
+    table = table.with_columns(issued=pl.Series(["Jan-2024", "Feb-2024"] * 1500))
     spec = {"dataset": embedded.upload(table), "target": "defaulted", "protected": ["home"]}
     job = embedded.run("scorecards", spec)
     report = embedded.get(job["links"]["report"], params={"format": "markdown"}).text
@@ -246,5 +261,10 @@ def test_the_report_is_a_model_document(embedded):
     outcomes = dict(title for title in titles if len(title) == 2)
     assert list(outcomes) == ["Bins", "Discrimination", "Calibration", "Fairness"]
     assert (outcomes["Bins"], outcomes["Fairness"]) == ("pass", "fail")
-    for words in ("| an identifier |", "| home | protected |", "| a near copy of"):
+    for words in (
+        "| an identifier |",
+        "| issued | a date |",
+        "| home | protected |",
+        "| a near copy of",
+    ):
         assert words in report

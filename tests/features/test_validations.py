@@ -60,7 +60,7 @@ def test_outcomes_may_be_spelt_another_way_but_are_never_guessed(embedded):
 @pytest.mark.parametrize(
     ("table", "options", "code"),
     [
-        (LATER.drop("age"), {}, "unknown_column"),
+        (LATER.drop("income"), {}, "unknown_column"),
         (LATER, {"target": "default"}, "unknown_column"),
         (LATER.with_columns(age="home"), {}, "wrong_column_type"),
         (LATER, {"bad_value": "lost"}, "unknown_bad_value"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from app.features.scorecards import plots
 from app.features.scorecards.run import check_names, inherited, is_small
 from app.features.scorecards.sample import development_sample
-from app.features.scorecards.sections import BIN_HEADER, bin_cells, exclusion_rows, trend_words
+from app.features.scorecards.sections import BIN_HEADER, bin_cells, exclusion_table, trend_words
 from app.features.scorecards.spec import BinningSpec
 from app.jobs.analysis import Analysis
 from app.jobs.context import JobContext
@@ -35,7 +35,7 @@ def report(found: BinPreview) -> Report:
     header = ["Feature", "IV", "Strength", "Risk", "Note"]
     overview: list[Block] = [Table(header, features)]
     if found.exclusions:
-        overview.append(Table(["Left out", "Why"], exclusion_rows(found.exclusions)))
+        overview.append(exclusion_table(found.exclusions))
     return Report(
         title=f"Bins for {found.outcome.target}",
         answer=[summary(found), "Each feature is binned on its own, without the held-out rows."],

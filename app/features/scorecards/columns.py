@@ -1,6 +1,6 @@
 """Turn stored tables and JSON rows into the columns that the maths takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,17 +34,26 @@ def require_size(n_rows: int, n_features: int, most_cells: int) -> None:
         )
 
 
-def kinds_of(card: Card) -> dict[str, Kind]:
-    return {feature.name: feature.binning.kind for feature in card.features}
+def _kinds_of(card: Card, offered: Iterable[str]) -> dict[str, Kind]:
+    """Of the features with points, and of the others that are offered. Never empty."""
+    names = set(map(folded, offered))
+    wanted = [f for f in card.features if f.used or folded(f.name) in names]
+    return {feature.name: feature.binning.kind for feature in wanted or card.features}
 
 
-def require_features(dataset: Dataset, kinds: Mapping[str, Kind]) -> None:
+def kinds_in_rows(card: Card, rows: Sequence[Mapping[str, Any]]) -> dict[str, Kind]:
+    return _kinds_of(card, set(rows[0]).intersection(*rows))
+
+
+def kinds_in_dataset(card: Card, dataset: Dataset) -> dict[str, Kind]:
     """Codes may have been read as numbers and flags as 0 and 1, and an empty column as anything."""
+    kinds = _kinds_of(card, (column.name for column in dataset.columns))
     require_size(dataset.n_rows, len(kinds), MAX_CELLS)
     for name, kind in kinds.items():
         if dataset.column(name).n_missing < dataset.n_rows:
             types: tuple[ColumnType, ...] = (kind,) if kind == "number" else (kind, "number")
             dataset.column(name, *types)
+    return kinds
 
 
 def from_table(table: Mapping[str, pl.Series], kinds: Mapping[str, Kind]) -> dict[str, Column]:

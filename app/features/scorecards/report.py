@@ -8,7 +8,7 @@ from app.features.scorecards.sections import (
     advice_on,
     bin_cells,
     comparison_table,
-    exclusion_rows,
+    exclusion_table,
     fairness_blocks,
     headline,
     in_percent,
@@ -24,6 +24,7 @@ from app.risk.credit import (
     Card,
     Characteristic,
     CreditPerformance,
+    Exclusion,
     PointsTable,
     Scorecard,
     Waterfall,
@@ -113,9 +114,12 @@ def _data_blocks(scorecard: Scorecard) -> Blocks:
 
 
 def _exclusions(scorecard: Scorecard) -> Block:
-    rows = exclusion_rows(scorecard.exclusions)
-    rows += [[f.name, f.left_out or "no points"] for f in scorecard.card.features if not f.used]
-    return Table(["Left out", "Why"], rows) if rows else "No row or feature was left out."
+    left_out = scorecard.exclusions + [
+        Exclusion(column=feature.name, reason=feature.left_out or "no points")
+        for feature in scorecard.card.features
+        if not feature.used
+    ]
+    return exclusion_table(left_out) if left_out else "No row or feature was left out."
 
 
 def _limits(scorecard: Scorecard, measured: CreditPerformance) -> Blocks:

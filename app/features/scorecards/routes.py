@@ -97,7 +97,7 @@ def explain_applicant(
 ) -> Response:
     """A printable page with one applicant's waterfall. Nothing is stored."""
     card = stored_card(project, id)
-    scores = Scores(card, columns.from_rows([body.row], columns.kinds_of(card)))
+    scores = Scores(card, columns.from_rows([body.row], columns.kinds_in_rows(card, [body.row])))
     warnings = oddity_warnings(card, scores.oddities())
     return render.html_page(applicant_report(Waterfall.of(scores), warnings))
 

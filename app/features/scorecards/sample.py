@@ -20,8 +20,8 @@ from app.risk.credit import (
     OutcomeCoding,
     Scorecard,
     TrainingSet,
-    is_identifier,
     require_usable,
+    why_no_feature,
     without_copies,
 )
 
@@ -50,8 +50,7 @@ def kinds_in(spec: BinningSpec, dataset: Dataset, earlier: Card | None = None) -
     if not earlier:
         types = {name: dataset.column(name).type for name in spec.features_in(dataset)}
         return {name: kind for name, kind in types.items() if kind != "timestamp"}
-    kinds = columns.kinds_of(earlier)
-    columns.require_features(dataset, kinds)
+    kinds = columns.kinds_in_dataset(earlier, dataset)
     if used := own_names(dataset, list(kinds)) & own_names(dataset, spec.protected):
         detail = f"protected: the earlier card has {named(sorted(used))}; fit a new one."
         raise InputError("repeated_column", detail)
@@ -70,7 +69,7 @@ def development_sample(
     if not (spec.names_features or earlier):
         chosen = own_names(dataset, [name for own in BIN_FIELDS for name in getattr(spec, own)])
         skipped = {
-            n: "an identifier" for n in kinds if n not in chosen and is_identifier(features[n])
+            n: why for n in kinds if n not in chosen and (why := why_no_feature(features[n]))
         }
         features = {name: column for name, column in features.items() if name not in skipped}
         skipped |= {own.name: "a date" for own in dataset.columns if own.type == "timestamp"}

@@ -79,9 +79,9 @@ def _reason(finding: Finding, effect: float) -> dict[str, Any]:
 
 def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> dict[str, Any]:
     """A `ScoredRows` as plain data, since building the models would take most of the time."""
-    kinds, rows = columns.kinds_of(card), request.rows
-    columns.require_size(len(rows), len(kinds), MAX_CELLS_IN_BODY)
-    scores = Scores(card, columns.from_rows(rows, kinds))
+    names, rows = [feature.name for feature in card.features], request.rows
+    columns.require_size(len(rows), len(names), MAX_CELLS_IN_BODY)
+    scores = Scores(card, columns.from_rows(rows, columns.kinds_in_rows(card, rows)))
     loss = _loss_if_bad(request, columns.from_rows(rows, request.loss_columns))
     figures = {**_figures(scores.probability, loss, recalibrate), "points": scores.points}
     reasons, linear_base = scores.reasons(request.reasons), scores.linear_base
@@ -89,7 +89,7 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
         {
             **dict(zip(figures, numbers, strict=True)),
             "base": scores.base,
-            "contributions": dict(zip(kinds, parts, strict=True)),
+            "contributions": dict(zip(names, parts, strict=True)),
             "reasons": [
                 _reason(card.findings[at], effect)
                 for at, effect in zip(ids, effects, strict=True)
@@ -99,7 +99,7 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
                 "probability": linearised,
                 "raw": raw,
                 "base": linear_base,
-                "contributions": dict(zip(kinds, linear_parts, strict=True)),
+                "contributions": dict(zip(names, linear_parts, strict=True)),
                 "clipped": linearised != raw,
             },
             "unseen": [],
@@ -123,7 +123,7 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
     if recalibrate:
         base, mapped = scores.through(recalibrate)
         for answer, own in zip(answers, mapped.T.tolist(), strict=True):
-            parts = dict(zip(kinds, own, strict=True))
+            parts = dict(zip(names, own, strict=True))
             answer["recalibrated"] = {"base": base, "contributions": parts}
     for answer, risks in zip(
         answers, scores.risks.T.tolist() if card.mixture else (), strict=False
@@ -150,8 +150,8 @@ def score_dataset(
     recalibrate: Mapper | None,
     progress: Progress,
 ) -> tuple[datasets.Packed, ScoredDataset]:
-    dataset, kinds = datasets.get(project, request.dataset), columns.kinds_of(card)
-    columns.require_features(dataset, kinds)
+    dataset = datasets.get(project, request.dataset)
+    kinds = columns.kinds_in_dataset(card, dataset)
     for name in request.loss_columns:
         dataset.column(name, "number")
     table = datasets.read(project, dataset.id, [*kinds, *request.loss_columns, *request.keep])

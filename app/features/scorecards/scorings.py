@@ -32,8 +32,8 @@ class ScoringSpec(DatasetToScore, JobSpec):
 
 
 def check(spec: ScoringSpec, project: Project) -> None:
-    kinds = columns.kinds_of(scorecard_or_sample(spec.scorecard, project).card)
-    columns.require_features(datasets.get(project, spec.dataset), kinds)
+    card = scorecard_or_sample(spec.scorecard, project).card
+    columns.kinds_in_dataset(card, datasets.get(project, spec.dataset))
     recalibration_of(project, spec.scorecard, spec)
 
 

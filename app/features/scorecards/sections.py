@@ -1,5 +1,6 @@
 """What the reports on bins, scorecards and validations share."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from app.features.scorecards import plots
@@ -102,8 +103,11 @@ def group_cells(group: GroupFigures) -> list[Cell]:
     return [group.n, rough(100 * group.mean_probability, 3), in_percent(group.bad_rate)]
 
 
-def exclusion_rows(exclusions: Sequence[Exclusion]) -> list[list[Cell]]:
-    return [[own.column or f"{own.rows:,} rows", own.reason] for own in exclusions]
+def exclusion_table(exclusions: Sequence[Exclusion]) -> Table:
+    by_reason = defaultdict(list)
+    for own in exclusions:
+        by_reason[own.reason].append(own.column or f"{own.rows:,} rows")
+    return Table(["Left out", "Why"], [[", ".join(own), why] for why, own in by_reason.items()])
 
 
 def verdict(tests: Sequence[CreditTest]) -> list[str]:

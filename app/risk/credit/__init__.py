@@ -42,7 +42,7 @@ from app.risk.credit.predictions import GroupFigures
 from app.risk.credit.previews import BinPreview, FeatureBins, preview
 from app.risk.credit.recalibration import Recalibration, RecalibrationMethod
 from app.risk.credit.scoring import Oddities, Scores, compile_kernels, oddity_warnings
-from app.risk.credit.screening import is_identifier, require_usable
+from app.risk.credit.screening import require_usable, why_no_feature
 from app.risk.credit.sql import as_sql
 from app.risk.credit.training import TrainingSet
 from app.risk.credit.validation import (
@@ -61,6 +61,6 @@ __all__ = [
     "PopulationShift", "ProtectedColumn", "ProtectedNames", "Rating", "ReasonFormat",
     "Recalibration", "RecalibrationMethod", "ScoreQuality", "Scorecard", "Scores", "TrainingSet",
     "Validation", "ValidationOptions", "Waterfall", "as_sql", "compile_kernels", "develop",
-    "is_identifier", "oddity_warnings", "preview", "require_both_outcomes", "require_hedge",
-    "require_usable", "validate", "validate_probabilities", "without_copies",
+    "oddity_warnings", "preview", "require_both_outcomes", "require_hedge", "require_usable",
+    "validate", "validate_probabilities", "why_no_feature", "without_copies",
 ]  # fmt: skip

@@ -129,6 +129,8 @@ class Characteristic(FeatureEvidence):
         if self.binning.kind != "number":
             is_short = self.binning.kind == "boolean" or len(self.binning.groups[code]) == 1
             return f"is {self.bins[code].label}" if is_short else "is in a category of higher risk"
+        if not self.binning.cuts:
+            return "is on record"
         points = [bin.points for bin in self.bins[: self.binning.n_regular]]
         below, above = (
             any(other > points[code] for other in side) for side in (points[:code], points[code:])

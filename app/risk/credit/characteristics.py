@@ -89,7 +89,7 @@ def _why_unused(shape: Shape) -> str:
         return "given the other features, it runs against its direction"
     if (~shape.feature.is_thin).sum() < 2:
         return "too few goods or bads differ from the rest"
-    return "it adds too little to the other features"
+    return "too little to add to the other features"
 
 
 def _range(feature: Binned, column: Column) -> ValueRange | None:

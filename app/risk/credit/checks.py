@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 from app.risk.core import Estimate, percent
 from app.risk.credit.metrics import Ranked, area_under_roc, auc_variance
 from app.risk.credit.predictions import Predictions
-from app.risk.credit.recalibration import LEAST_ROWS, platt_map
+from app.risk.credit.recalibration import LEAST_ROWS, platt_map, short_of_certainty
 from app.risk.credit.verdicts import Area, Evidence, worst_of
 
 
@@ -35,26 +35,33 @@ def calibration_within(
     return Evidence(area, name, code, p_value, f"Furthest off is {label}: {_gap(rows)}.")
 
 
-def calibration_evidence(rows: Predictions, confidence: float) -> Iterator[Evidence | None]:
+def calibration_evidence(rows: Predictions, confidence: float) -> Iterator[Evidence]:
+    """Level and slope are primary: most faults show in one of them, and they use every row."""
     rows = rows.known
     if (p_value := rows.calibration_p_value()) is None:
         return
-    yield Evidence("calibration", "Level", "miscalibrated", p_value, f"In all, {_gap(rows)}.")
+    finding = f"In all, {_gap(rows)}."
+    yield Evidence("calibration", "Level", "miscalibrated", p_value, finding, is_primary=True)
     if rows.rarer_count >= LEAST_ROWS and len(rows.ranked.probability) > 1:
-        slope = platt_map(rows.probability, rows.bad, rows.weights, confidence).slope
+        slope = platt_map(
+            short_of_certainty(rows.probability), rows.bad, rows.weights, confidence
+        ).slope
         error = standard_error(slope, confidence) * rows.dispersion**0.5
         finding = (
             "The calibration slope is {:.2f} ({:.2f} to {:.2f}); below 1 the probabilities are too "
             "extreme, and above 1 too timid."
         ).format(*slope.ends)
         p_value = 2 * ndtr(-abs(slope.estimate - 1) / error)
-        yield Evidence("calibration", "Slope", "miscalibrated", p_value, finding)
+        yield Evidence("calibration", "Slope", "miscalibrated", p_value, finding, is_primary=True)
+
+
+def calibration_by_tenths(rows: Predictions) -> Evidence | None:
     edges = np.unique(np.quantile(rows.probability, np.arange(1, 10) / 10))
     parts = rows.split(edges.searchsorted(rows.probability), len(edges) + 1)
     bands = [
         (f"the band up to {percent(own.probability.max(), 2)}", own) for own in parts if len(own)
     ]
-    yield calibration_within(bands, "By tenths")
+    return calibration_within(bands, "By tenths")
 
 
 def standard_error(value: Estimate, confidence: float) -> float:
@@ -62,14 +69,23 @@ def standard_error(value: Estimate, confidence: float) -> float:
     return max(float((upper - lower) / 2 / ndtri((1 + confidence) / 2)), 1e-12)
 
 
+def difference(now: Estimate, before: Estimate) -> Estimate:
+    """The two intervals combine by Zou and Donner's (2008) square-and-add rule."""
+    (down, up), (was_down, was_up) = (
+        np.array(own.ends[1:]) - own.estimate for own in (now, before)
+    )
+    change = now.estimate - before.estimate
+    return Estimate.of(change, change - np.hypot(down, was_up), change + np.hypot(up, was_down))
+
+
 def ranking_evidence(rows: Predictions, auc: Estimate) -> Evidence:
     """A ranking that may be chance fails if the probabilities claim a better one.
 
     If they do not, or the rows are too few to tell, it is inconclusive.
     """
-    finding, p_value = "AUC is {:.3f} ({:.3f} to {:.3f})".format(*auc.ends), 1.0
+    finding, p_value = "AUC is {:.3f} ({:.3f} to {:.3f})".format(*auc.ends), None
     if auc.ends[1] > 0.5:
-        return Evidence("discrimination", "Ranking", "unproven", 1, f"{finding}, above chance.")
+        return Evidence("discrimination", "Ranking", "unproven", None, f"{finding}, above chance.")
     ranked = rows.ranked
     chances = np.array([1 - ranked.probability, ranked.probability])
     claimed = Ranked(

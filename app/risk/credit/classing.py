@@ -111,6 +111,10 @@ def _distinct_groups(feature: Binned, trend: Trend, bins: slice, merges: bool = 
         variance = pooled * (1 - pooled) * (1 / total[1:] + 1 / total[:-1]) + 1e-300
         is_small = np.minimum(total[1:], total[:-1]) < _SMALL_SHARE * total.sum()
         needed = np.where(is_small, _DISTINCT_IF_SMALL, _DISTINCT)
+        if feature.binning.kind == "text":
+            # Sorting by risk parts any m categories, with a χ² of about 2m / π by chance alone.
+            sizes = np.diff(starts, append=len(totals))
+            needed = np.maximum(needed, sizes[1:] + sizes[:-1])
         distinctness = np.diff(bad / total) ** 2 / variance / needed
         if len(starts) <= _MOST_COARSE_BINS and (distinctness.min() >= 1 or not merges):
             break

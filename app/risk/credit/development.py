@@ -8,7 +8,12 @@ from pydantic import Field
 from app.risk.core import Findings, Floats, InputError, Notice, Progress, Result, unwatched
 from app.risk.credit.card import Card
 from app.risk.credit.challengers import FOLDS, cross_validate
-from app.risk.credit.checks import calibration_evidence, ranking_evidence
+from app.risk.credit.checks import (
+    calibration_by_tenths,
+    calibration_evidence,
+    difference,
+    ranking_evidence,
+)
 from app.risk.credit.drift import PopulationDrift, ScoreBands, drift
 from app.risk.credit.fairness import Fairness, candidates_of, fairness, usual_cutoff
 from app.risk.credit.fitting import fit_card
@@ -143,7 +148,11 @@ def develop(
     tests, holdout, fair = table_tests(card), None, None
     if held:
         holdout = performance(rows.probability, rows.bad, rows.weights, confidence, rng)
-        evidence = [*calibration_evidence(rows, confidence), ranking_evidence(rows, holdout.auc)]
+        evidence = [
+            *calibration_evidence(rows, confidence),
+            calibration_by_tenths(rows),
+            ranking_evidence(rows, holdout.auc),
+        ]
         tests += [*judged(evidence, confidence), _overfitting(training, holdout)]
     if protected := list(test.attributes.values()):
         cutoff = options.cutoff or usual_cutoff(rows)
@@ -176,9 +185,13 @@ def develop(
 
 
 def _overfitting(training: CreditPerformance, holdout: CreditPerformance) -> CreditTest:
-    before, after = training.auc.estimate, holdout.auc.estimate
-    finding = f"AUC is {before:.3f} in training and {after:.3f} on held-out rows."
-    fault = finding if before - after > AUC_GAP else None
+    """Training always flatters a little, so a gap must be large as well as beyond chance."""
+    gap, least, most = difference(training.auc, holdout.auc).ends
+    finding = (
+        f"AUC is {training.auc.estimate:.3f} in training and {holdout.auc.estimate:.3f} on "
+        f"held-out rows, a gap of {gap:.3f} ({least:.3f} to {most:.3f})."
+    )
+    fault = finding if gap > AUC_GAP and least > 0 else None
     return by_rule("discrimination", "Overfitting", "overfit", fault, finding)
 
 

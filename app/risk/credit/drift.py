@@ -1,6 +1,6 @@
 """Whether new rows resemble the ones that a model was built on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -44,10 +44,11 @@ class PopulationDrift(Result):
     score: PopulationShift
     features: list[PopulationShift] = Field(description="Most shifted first.")
 
-    def evidence(self) -> list[Evidence | None]:
+    def evidence(self, used: Collection[str]) -> list[Evidence | None]:
+        features = [shift for shift in self.features if shift.name in used]
         return [
             shift_evidence([self.score], "Scores", "score_shift"),
-            shift_evidence(self.features, "Features", "feature_shift"),
+            shift_evidence(features, "Features", "feature_shift"),
         ]
 
 
@@ -128,6 +129,8 @@ def shift_evidence(shifts: Sequence[PopulationShift], name: str, code: str) -> E
 
 def _described(shift: PopulationShift) -> str:
     size = {"stable": "small", "shifted": "moderate", "unstable": "large"}[shift.verdict]
+    if shift.verdict != "stable" and not shift.has_moved:
+        size = "within chance"
     if shift.empty_bins:
         size += f", with half a row counted for the empty side of [{shift.empty_bins[0]}]"
     return f"{shift.psi:.3f} for {shift.name!r} ({size})"
@@ -143,6 +146,7 @@ def drift(scores: Scores, bands: ScoreBands, weights: Floats) -> PopulationDrift
             weights,
         )
         for feature, codes in zip(scores.card.features, scores.codes, strict=True)
+        if feature.name in scores.columns
     ]
     return PopulationDrift(
         score=bands.shift("points", scores.points, weights),

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
+from scipy.special import ndtri
 
 from app.risk.core import Column, Estimate, Floats, Ints, Result, listed, percent
-from app.risk.credit.checks import calibration_within
+from app.risk.credit.checks import calibration_within, difference
 from app.risk.credit.drift import homogeneity
 from app.risk.credit.metrics import area_under_roc
 from app.risk.credit.partitions import Partition, partition
@@ -117,20 +118,18 @@ def fairness(
     calibration = calibration_within(
         labelled, "Calibration by group", "fairness", "unequal_calibration"
     )
-    tests = [_approval_test(found), *judged([calibration], confidence)]
+    tests = [_approval_test(found, confidence), *judged([calibration], confidence)]
     return Fairness(cutoff=cutoff, protected=found), tests + [_proxy_test(found)] * bool(features)
 
 
 def _ratio(top: Estimate, bottom: Estimate) -> Estimate | None:
-    """The two intervals combine by squaring and adding on the log scale (Zou and Donner, 2008)."""
-    (rate, low, high), (base, base_low, base_high) = top.ends, bottom.ends
+    (rate, low, high), (base, base_low, _) = top.ends, bottom.ends
     if not base_low:
         return None
     if not low:
         return Estimate.of(rate / base, 0, high / base_low)
-    down = np.hypot(np.log(rate / low), np.log(base_high / base))
-    up = np.hypot(np.log(high / rate), np.log(base / base_low))
-    return Estimate.of(*(rate / base * np.exp([0, -down, up])))
+    logs = (Estimate.of(*np.log(own.ends)) for own in (top, bottom))
+    return Estimate.of(*np.exp(difference(*logs).ends))
 
 
 def _proxies(
@@ -161,14 +160,21 @@ def _proxies(
             yield best
 
 
-def _approval_test(columns: Sequence[ProtectedColumn]) -> CreditTest:
-    """The four-fifths rule, for the groups that are also approved less often beyond chance."""
+def _falls_short(ratio: Estimate, n_groups: int, confidence: float) -> bool:
+    """Under four fifths, and under 1 beyond what chance gives the extremes of so many groups."""
+    value, _, upper = ratio.ends
+    tail = (1 - confidence) / (n_groups * (n_groups - 1))
+    stretch = ndtri(tail) / ndtri((1 - confidence) / 2)
+    return bool(value < FOUR_FIFTHS and value + stretch * (upper - value) < 1)
+
+
+def _approval_test(columns: Sequence[ProtectedColumn], confidence: float) -> CreditTest:
     short = [
         f"{own.column} {group.name!r} is approved {percent(ratio.estimate, 2)} as often as "
         f"{own.reference!r}"
         for own in columns
         for group in own.groups
-        if (ratio := group.approval_ratio) and ratio.estimate < FOUR_FIFTHS and ratio.ends[2] < 1
+        if (ratio := group.approval_ratio) and _falls_short(ratio, len(own.groups), confidence)
     ]
     fault = f"Under four fifths: {listed(short, 6)}." if short else None
     clean = "No group is shown to be approved under four fifths as often as another."

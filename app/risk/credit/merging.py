@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import chdtri
 
 from app.risk.core import Bools, Floats, Ints
 from app.risk.credit.binned import Binned
 from app.risk.credit.logistic import LEAST_RIDGE, Design, inverse, minimise_quadratic
 from app.risk.credit.options import CardOptions
 from app.risk.credit.shapes import Shape
-from app.risk.credit.trends import FREE, Trend, choose_trend, lean_of
+from app.risk.credit.trends import FREE, REVERSAL, Trend, agreement, choose_trend, lean_of
 
 # These were set on the development sets of benchmarks/credit_accuracy.py.
 _OWN_DISTANCE = 0.1
 # No one merge may use more of the budget than this, so a short table keeps its detail.
 _DEAREST_STEP = 1 / 30
+# The standard errors by which a feature's own bad rates must follow its points to support them.
+_OWN_SUPPORT = 1
+# Lenient, since a true feature that is dropped costs as much accuracy as a false one that is kept.
+_FALSE_DISCOVERIES = 0.4
 
 
 def steps(count: int) -> Floats:
@@ -84,7 +89,7 @@ def simplified(
         FREE if f.binning.kind == "text" else choose_trend(*f.profile(), options.direction(f.name))
         for f in features
     ]
-    sizes = projection.closest(alone)
+    sizes, slope = projection.closest(alone), design.transposed_times(residuals)
     lost = design.times(projection.fitted - sizes)
     residuals = residuals + weights * (lost - np.average(lost, weights=weights))
     trends = [
@@ -103,10 +108,45 @@ def simplified(
             # Special and missing values keep their own points for as long as the feature has any.
             kept[block][max(feature.binning.n_regular - 1, 0) :] = kept[block].any()
         sizes = projection.closest(trends, kept)
+        left = slope + projection.metric @ (projection.fitted - sizes)
+        if (unproven := _unproven(projection, sizes, left, options)).any():
+            sizes = projection.closest(trends, kept & ~unproven)
     return [
         _merged(shape, sizes[block], effects)
         for shape, block, effects in zip(shapes, design.blocks, design.effects(sizes), strict=True)
     ]
+
+
+def _unproven(projection: _Projection, sizes: Floats, slope: Floats, options: CardOptions) -> Bools:
+    """The steps of the features that chance could explain, by backward elimination.
+
+    Each gets Wald's test in a regression on all features' points, with a degree of freedom for
+    each step that the data chose. The bar is Benjamini and Hochberg's (1995), so it rises when few
+    of the candidates matter, and it is higher where a feature's own bad rates give no support.
+    `slope` is that of the log-likelihood at `sizes`.
+    """
+    features, used = projection.features, np.unique(projection.owners[sizes != 0])
+    is_chosen = np.array([f.is_fixed or bool(options.sign(f.name)) for f in features])[used - 1]
+    support = np.array(
+        [
+            agreement(f.goods, f.bads, effects) * f.precision**0.5
+            for f, effects in zip(features, projection.design.effects(sizes), strict=True)
+        ]
+    )[used - 1]
+    floors = np.where(support < _OWN_SUPPORT, REVERSAL**0.5, 0)
+    columns = sizes[:, None] * (projection.owners[:, None] == used)
+    freedom = np.count_nonzero(columns, axis=0)
+    information = columns.T @ projection.metric @ columns
+    pull, stays = information.sum(axis=1) + slope @ columns, np.arange(len(used))
+    while len(stays):
+        covariance = inverse(information[np.ix_(stays, stays)])
+        scores = covariance @ pull[stays] / np.sqrt(covariance.diagonal())
+        bar = np.sqrt(chdtri(freedom[stays], _FALSE_DISCOVERIES * len(stays) / len(features)))
+        margins = np.where(is_chosen[stays], 0, scores - np.maximum(floors[stays], bar))
+        if margins.min() >= 0:
+            break
+        stays = np.delete(stays, margins.argmin())
+    return np.isin(projection.owners, np.delete(used, stays))
 
 
 def _given_the_others(

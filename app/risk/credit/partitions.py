@@ -30,7 +30,7 @@ def partition(column: Column, cuts: Sequence[float] | None = None) -> Partition:
     known = ~np.isnan(column.values)
     if not known.any():
         return Partition(["missing"], np.zeros(len(known), dtype=np.int64))
-    column = _as_time(column)[known]
+    column = as_time(column)[known]
     if column.is_time:
         found = _calendar(column.values)
     elif column.levels is not None:
@@ -44,7 +44,7 @@ def partition(column: Column, cuts: Sequence[float] | None = None) -> Partition:
     return replace(found, labels=labels, codes=codes, n_periods=min(found.n_periods, len(held)))
 
 
-def _as_time(column: Column) -> Column:
+def as_time(column: Column) -> Column:
     """Months that are written as text."""
     for form in _MONTH_FORMATS if column.levels else ():
         dates = pl.Series(column.levels).str.to_date(form, strict=False)

@@ -18,8 +18,8 @@ from app.risk.credit.metrics import (
     proportion,
 )
 
-# No card is excused more error than one fitted on so many bads has: 7% of its level.
-_EXCUSED_OUTCOMES = 200
+# No card is excused more error than one fitted on so many bads has: 5% of its level.
+_EXCUSED_OUTCOMES = 400
 
 
 class GroupFigures(Result):
@@ -97,7 +97,8 @@ class Predictions:
             for own in (weights * (1 - rows.bad), weights * rows.bad)
         )
         variance = weights @ (risk * (1 - risk) * ((1 - risk) * bad + risk * good))
-        unit = self.dispersion * variance / (weights.sum() * mean * (1 - mean))
+        # Probabilities of 0 and 1 claim no variance at all, which no binomial has.
+        unit = max(self.dispersion * variance / (weights.sum() * mean * (1 - mean)), 1e-6)
         return float(weights @ rows.bad / unit), float(weights.sum() / unit), mean
 
     def calibration_p_value(self) -> float | None:

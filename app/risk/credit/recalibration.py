@@ -19,6 +19,7 @@ RecalibrationMethod = Literal["platt", "isotonic"]
 LEAST_ROWS = 10
 _FOLDS = 5
 _KNOTS = 50
+_CERTAIN = 1e-15
 
 
 class PlattMap(Result):
@@ -47,16 +48,29 @@ class Recalibration(Result):
     comparison: list[ScoreQuality] = Field(description="As it is, then each map cross-validated.")
 
 
+def short_of_certainty(probability: Floats) -> Floats:
+    """With 0 and 1 moved halfway to the nearest other value, as rounding or a vote would have it.
+
+    Their logits would otherwise decide any slope alone.
+    """
+    low, high = (
+        own[own > _CERTAIN].min(initial=0.01) / 2 for own in (probability, 1 - probability)
+    )
+    return probability.clip(low, 1 - high)
+
+
 def recalibrate(
     probability: Floats, bad: Floats, weights: Floats, confidence: float, rng: np.random.Generator
 ) -> Recalibration:
+    inside = short_of_certainty(probability)
+
     def fitted(rows: slice | np.ndarray) -> tuple[PlattMap, IsotonicMap]:
-        own = probability[rows], bad[rows], weights[rows]
+        own = inside[rows], bad[rows], weights[rows]
         return platt_map(*own, confidence), _isotonic(*own)
 
     predicted = np.empty((2, len(bad)))
     for held in stratified_folds(bad, _FOLDS, rng):
-        predicted[:, held] = [mapping.apply(probability[held]) for mapping in fitted(~held)]
+        predicted[:, held] = [mapping.apply(inside[held]) for mapping in fitted(~held)]
     rivals = {"none": probability, "platt": predicted[0], "isotonic": predicted[1]}
     platt, stepwise = fitted(slice(None))
     comparison = [compared(name, own, bad, weights) for name, own in rivals.items()]

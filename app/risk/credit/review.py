@@ -1,5 +1,6 @@
 """What a reviewer would ask of a points table."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from app.risk.credit.card import Card, Characteristic, FeatureEvidence
 from app.risk.credit.metrics import area_under_roc
 from app.risk.credit.options import BinOptions
 from app.risk.credit.training import TrainingSet
+from app.risk.credit.trends import REVERSAL, agreement
 from app.risk.credit.verdicts import CreditTest, by_rule
 
 _LEAKY_AUC = 0.95
@@ -27,8 +29,10 @@ def _lone_auc(feature: Characteristic) -> float:
 
 
 def _opposes_own_trend(feature: Characteristic) -> bool:
-    together = sum((bin.goods + bin.bads) * bin.points * bin.woe for bin in feature.bins)
-    return together < 0 and feature.strength != "none" and not (feature.direction or feature.slope)
+    if feature.direction or feature.slope:
+        return False
+    goods, bads, points = np.array([(b.goods, b.bads, b.points) for b in feature.bins]).T
+    return agreement(goods, bads, points) > math.sqrt(REVERSAL)
 
 
 def _gives_bads_away(feature: Characteristic) -> bool:
@@ -73,7 +77,7 @@ def table_tests(card: Card) -> list[CreditTest]:
             "Direction",
             "points_oppose_trend",
             _fault(opposed, "Given the other features, points run against the bad rates of {}."),
-            "No feature's points run against its own bad rates.",
+            "No feature's points run clearly against its own bad rates.",
         ),
         leakage(card),
     ]

@@ -82,7 +82,13 @@ def risk_of(logits: Floats) -> Floats:
 
 def table_points(table: PointsTable, columns: Mapping[str, Column]) -> tuple[Floats, Codes]:
     """Summed feature by feature, so that a row's total cannot depend on the other rows."""
-    codes = np.array([feature.binning.encode(columns[feature.name]) for feature in table.features])
+    absent = np.zeros(len(next(iter(columns.values())).values), dtype=np.uint8)
+    codes = np.array(
+        [
+            f.binning.encode(columns[f.name]) if f.used or f.name in columns else absent
+            for f in table.features
+        ]
+    )
     total = np.full(codes.shape[1], table.base_points)
     add_effects(codes, table.starts, table.code_points, total)
     for _, points in table.slope_points(columns, codes):
@@ -120,7 +126,7 @@ class Scores:
     """The scores of some rows. `base` and the `contributions` sum to `probability`."""
 
     def __init__(self, card: Card, columns: Mapping[str, Column]) -> None:
-        self.card, self._columns = card, columns
+        self.card, self.columns = card, columns
         totals, self._table_codes = zip(
             *(table_points(t, columns) for t in card.tables), strict=True
         )
@@ -152,7 +158,7 @@ class Scores:
         for table, codes in zip(self.card.tables, self._table_codes, strict=True):
             own = found[first : (first := first + len(codes))]
             _look_up(codes, table.starts, table.code_points, own)
-            for feature, points in table.slope_points(self._columns, codes):
+            for feature, points in table.slope_points(self.columns, codes):
                 own[feature] += points
         return found
 
@@ -232,10 +238,10 @@ class Scores:
         """The features that meet a number far from any in training, and the rows."""
         found = {}
         for feature, codes in zip(self.card.features, self.codes, strict=True):
-            if feature.training_range:
+            if feature.training_range and feature.name in self.columns:
                 (low, high), values = (
                     feature.training_range.plausible,
-                    self._columns[feature.name].values,
+                    self.columns[feature.name].values,
                 )
                 far = ((values < low) | (values > high)) & (codes < feature.binning.n_regular)
                 if far.any():

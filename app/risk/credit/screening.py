@@ -6,12 +6,20 @@ import numpy as np
 
 from app.risk.core import Column, InputError
 from app.risk.credit.options import MAX_CATEGORIES
+from app.risk.credit.partitions import as_time
 
 _LONGEST_SCALE = 1000
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|number|index)([\W_]|$))|[a-z](Id|ID)$")
 
 
-def is_identifier(column: Column) -> bool:
+def why_no_feature(column: Column) -> str | None:
+    """A card would learn the past's months or keys, and never meet them again."""
+    if column.levels and as_time(column).is_time:
+        return "a date"
+    return "an identifier" if _is_identifier(column) else None
+
+
+def _is_identifier(column: Column) -> bool:
     """Text that few rows share, or distinct whole numbers that are a run or are named as a key."""
     values, n_rows = column.values, len(column.values)
     if column.levels is not None:

@@ -8,8 +8,8 @@ import numpy as np
 from app.risk.core import Floats, kernel
 from app.risk.credit.options import Direction
 
-# The χ² that lets points run against a feature's own bad rates: p < 0.01.
-_REVERSAL = 6.63
+# The χ² that lets points do without the support of a feature's own bad rates: p < 0.01.
+REVERSAL = 6.63
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def turn_price(count: int) -> float:
 
     A feature that does not matter gets there one time in a hundred (benchmarks/credit_alarms.py).
     """
-    return max(4.9 * math.log(count) - 1.7, _REVERSAL)
+    return max(4.9 * math.log(count) - 1.7, REVERSAL)
 
 
 def choose_trend(
@@ -97,7 +97,7 @@ def choose_trend(
     """The trend that fits best, once a turn has paid its price.
 
     `lean` is the χ² by which the feature's own bad rates favour rising over falling. Going against
-    them costs as much, up to `_REVERSAL`.
+    them costs as much, up to `REVERSAL`.
     """
     if declared == "free" or not len(values):
         return FREE
@@ -105,8 +105,8 @@ def choose_trend(
     if declared:
         return found[declared][1]
     prices = {
-        "increasing": min(max(-lean, 0), _REVERSAL),
-        "decreasing": min(max(lean, 0), _REVERSAL),
+        "increasing": min(max(-lean, 0), REVERSAL),
+        "decreasing": min(max(lean, 0), REVERSAL),
     }
     turn = turn_price(len(values))
     return found[min(found, key=lambda name: found[name][0] + prices.get(name, turn))][1]
@@ -115,6 +115,13 @@ def choose_trend(
 def lean_of(values: Floats, precisions: Floats) -> float:
     found = misfits(values, precisions)
     return found["decreasing"][0] - found["increasing"][0]
+
+
+def agreement(goods: Floats, bads: Floats, effects: Floats) -> float:
+    """The z of Cochran and Armitage's test that the bins' bad rates rise with their effects."""
+    totals = goods + bads
+    rate, centred = bads.sum() / totals.sum(), effects - np.average(effects, weights=totals)
+    return float(bads @ centred / np.sqrt(rate * (1 - rate) * (totals @ centred**2) or 1))
 
 
 def shape_of(risks: Floats) -> Direction | None:

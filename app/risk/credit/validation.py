@@ -1,6 +1,6 @@
 """Test a scorecard, or any model's probabilities, on fresh rows with or without their outcomes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
@@ -21,7 +21,13 @@ from app.risk.core import (
     Spec,
     Text,
 )
-from app.risk.credit.checks import calibration_evidence, ranking_evidence, standard_error
+from app.risk.credit.checks import (
+    calibration_by_tenths,
+    calibration_evidence,
+    difference,
+    ranking_evidence,
+    standard_error,
+)
 from app.risk.credit.cohorts import Cohorts, by_cohort
 from app.risk.credit.cutoffs import Cutoff, DecisionCosts, cut_off
 from app.risk.credit.development import Scorecard
@@ -105,6 +111,8 @@ class _Subject:
     auc: Estimate | None = None
     auc_from: BaselineSource = "baseline"
     scaling: PointsScaling | None = None
+    used: Collection[str] = ()
+    """The features whose shift can move a score."""
 
 
 def validate(scorecard: Scorecard, sample: TrainingSet, options: ValidationOptions) -> Validation:
@@ -120,6 +128,7 @@ def validate(scorecard: Scorecard, sample: TrainingSet, options: ValidationOptio
         (scorecard.holdout or scorecard.training).auc,
         "holdout" if scorecard.holdout else "training",
         card.scaling,
+        {feature.name for feature in card.features if feature.used},
     )
     return _validated(subject, sample, options).warned(
         *oddity_warnings(card, scores.oddities()), *failure_warnings([leakage(card)])
@@ -156,16 +165,22 @@ def _validated(subject: _Subject, sample: TrainingSet, options: ValidationOption
     rows, confidence, rng = subject.rows, options.confidence, np.random.default_rng(options.seed)
     known = rows.known.probability, rows.known.bad, rows.known.weights
     rating, by_grade = rate(rows, options.grades, confidence)
-    evidence = [*calibration_evidence(rows, confidence)]
+    evidence: list[Evidence | None] = [*calibration_evidence(rows, confidence)]
+    if len(rows.known):
+        evidence.append(calibration_by_tenths(rows.known))
     measured = change = cutoff = cohorts = fair = None
     if rows.rarer_count:
         measured = performance(*known, confidence, rng)
         cutoff = cut_off(rows.ranked, options.cutoff, options.costs, subject.scaling, confidence)
         evidence.append(ranking_evidence(rows, measured.auc))
         if subject.auc:
-            change = _auc_change(subject.auc, subject.auc_from, measured.auc)
+            change = AucChange(
+                baseline=subject.auc,
+                baseline_from=subject.auc_from,
+                change=difference(measured.auc, subject.auc),
+            )
             evidence.append(_auc_fall(change, measured.auc, confidence))
-    evidence += [*by_grade, *(subject.drift.evidence() if subject.drift else ())]
+    evidence += [*by_grade, *(subject.drift.evidence(subject.used) if subject.drift else ())]
     if options.by is not None:
         column, cuts = sample.attributes[options.by], options.cuts.get(options.by)
         cohorts, more = by_cohort(rows, subject.scores, column, cuts, subject.bands, confidence)
@@ -194,21 +209,6 @@ def _validated(subject: _Subject, sample: TrainingSet, options: ValidationOption
         by=cohorts,
         fairness=fair,
         warnings=[*failure_warnings(tests), *_data_warnings(rows)],
-    )
-
-
-def _auc_change(before: Estimate, source: BaselineSource, now: Estimate) -> AucChange:
-    """The two intervals combine by Zou and Donner's (2008) square-and-add rule."""
-    (down, up), (was_down, was_up) = (
-        np.array([auc.lower, auc.upper]) - auc.estimate for auc in (now, before)
-    )
-    change = now.estimate - before.estimate
-    return AucChange(
-        baseline=before,
-        baseline_from=source,
-        change=Estimate.of(
-            change, change - np.hypot(down, was_up), change + np.hypot(up, was_down)
-        ),
     )
 
 

@@ -12,8 +12,6 @@ from app.risk.core import Notice, Result
 Area = Literal["bins", "discrimination", "calibration", "stability", "fairness"]
 Outcome = Literal["pass", "fail", "inconclusive"]
 
-# Calibration has the most ways to fail.
-_SHARES = {"calibration": 2}
 ADVICE = {
     "miscalibrated": "Recalibrate before pricing with these probabilities, or fit again.",
     "auc_decay": "Fit again on recent loans: recalibration cannot restore a ranking.",
@@ -23,11 +21,12 @@ ADVICE = {
     "score_shift": "Find out why the scores moved: new customers, a new policy or a broken feed.",
     "feature_shift": "Check how the shifted features are collected and coded.",
     "possible_leakage": "Leave out what was not known on the day of the application.",
-    "thin_bins": "Merge them with their neighbours, or review their points.",
-    "points_oppose_trend": "If that makes no sense, declare a direction in `monotone`.",
+    "thin_bins": "Merge thin bins with their neighbours, or review their points.",
+    "points_oppose_trend": "If reversed points make no sense, declare a direction in `monotone` "
+    "or leave the feature out.",
     "adverse_impact": "Justify the features behind the gap, or find a fairer card as accurate.",
     "unequal_calibration": "Find out what the model misses in that group before pricing with it.",
-    "proxy_features": "Justify each such feature, or leave it out and compare.",
+    "proxy_features": "Justify each proxy, or leave it out and compare.",
 }
 
 
@@ -46,9 +45,10 @@ class Evidence:
     area: Area
     name: str
     code: str
-    p_value: float
+    p_value: float | None
     finding: str
     otherwise: Outcome = "pass"
+    is_primary: bool = False
 
 
 def by_rule(area: Area, name: str, code: str, fault: str | None, clean: str) -> CreditTest:
@@ -62,22 +62,27 @@ def worst_of(p_values: Sequence[float]) -> tuple[int, float]:
 
 
 def judged(evidence: Iterable[Evidence | None], confidence: float) -> list[CreditTest]:
-    """1 − confidence is split among the areas, and evenly within each (Bonferroni)."""
+    """The primary tests share one half of 1 − confidence, and the rest the other (Bonferroni)."""
     found = [own for own in evidence if own]
-    counts = Counter(own.area for own in found)
-    unit = (1 - confidence) / (sum(_SHARES.get(area, 1) for area in counts) or 1)
-    return [
-        CreditTest(
-            area=own.area,
-            name=own.name,
-            code=own.code,
-            finding=own.finding,
-            p_value=own.p_value,
-            threshold=(threshold := unit * _SHARES.get(own.area, 1) / counts[own.area]),
-            outcome="fail" if own.p_value < threshold else own.otherwise,
+    counts = Counter(own.is_primary for own in found if own.p_value is not None)
+    tests = []
+    for own in found:
+        threshold, outcome = None, own.otherwise
+        if own.p_value is not None:
+            threshold = (1 - confidence) / len(counts) / counts[own.is_primary]
+            outcome = "fail" if own.p_value < threshold else outcome
+        tests.append(
+            CreditTest(
+                area=own.area,
+                name=own.name,
+                code=own.code,
+                finding=own.finding,
+                p_value=own.p_value,
+                threshold=threshold,
+                outcome=outcome,
+            )
         )
-        for own in found
-    ]
+    return tests
 
 
 def failure_warnings(tests: Sequence[CreditTest]) -> list[Notice]:

@@ -72,6 +72,30 @@ def test_a_real_card_rewards_no_delinquency_and_keeps_one_of_two_copies(lending,
     assert "near_copies" in codes(scorecard)
 
 
+def test_points_that_neither_the_bad_rates_nor_a_joint_test_support_are_dropped(lending):
+    scorecard = developed(lending)
+    used = [feature for feature in scorecard.card.features if feature.used]
+    assert not {"term", "revol_util", "num_il_tl"} & {feature.name for feature in used}
+    assert {test.outcome for test in scorecard.tests} == {"pass"}
+
+
+def test_few_of_many_useless_features_get_points():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(31, 3000))
+    bad = rng.random(3000) < expit(-3 + 0.7 * values[0])
+    card = fitted(sample_of(bad, **{f"x{at}": own for at, own in enumerate(values)}))
+    assert card.features[0].used and sum(feature.used for feature in card.features) <= 3
+
+
+def test_sorting_by_risk_makes_no_groups_of_noise():
+    rng = np.random.default_rng(0)
+    samples = (
+        sample_of(rng.random(8000) < 0.1, state=rng.integers(40, size=8000).astype(str).tolist())
+        for _ in range(5)
+    )
+    assert not any(fitted(own, model="woe").features[0].used for own in samples)
+
+
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("rare", [9, None])
 def test_a_few_loans_earn_no_points(model, rare):

@@ -15,7 +15,8 @@ from app.risk.credit.drift import homogeneity
 from app.risk.credit.metrics import auc_variance
 from app.risk.credit.partitions import partition
 from app.risk.credit.predictions import Predictions
-from tests.support.loans import any_model, codes, column, forecast
+from app.risk.credit.validation import ValidationOptions, validate
+from tests.support.loans import any_model, codes, column, developed, forecast, real_sample
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -56,7 +57,7 @@ def test_right_probabilities_seldom_fail_any_test():
     rng, months = np.random.default_rng(0), {"month": np.arange(1500) % 6}
     runs = [any_model(*forecast(rng, 1500), months, by="month") for _ in range(40)]
     assert sum(bool(run.warnings) for run in runs) <= 3
-    assert sum(test.threshold for test in runs[0].tests) == pytest.approx(0.05)
+    assert sum(test.threshold or 0 for test in runs[0].tests) == pytest.approx(0.05)
 
 
 def test_each_kind_of_fault_fails_its_own_test():
@@ -75,6 +76,23 @@ def test_each_kind_of_fault_fails_its_own_test():
     assert "Scores over time" in failed(np.where(month == 5, risk * 0.7, risk))
     assert "Ranking" in failed(rng.permutation(risk))
     assert "Order of the grades" in failed(np.where(risk > 0.32, 0.015, risk))
+
+
+def test_a_real_card_that_is_too_extreme_on_later_loans_is_flagged():
+    loans = real_sample("modeldata", "lending_club", "Class", "bad")
+    later = loans.take(np.arange(7000, len(loans)))
+    validation = validate(developed(loans.take(np.arange(7000))), later, ValidationOptions())
+    assert validation.recalibration.platt.slope.upper < 0.95
+    assert failures(validation) == {"Slope"} and "miscalibrated" in codes(validation)
+
+
+def test_probabilities_of_0_and_1_are_judged_like_any_others():
+    risk, bad = forecast(np.random.default_rng(5), 6000, level=-4)
+    rounded, months = risk.round(2), {"month": np.arange(6000) % 3}
+    assert (rounded == 0).mean() > 0.05
+    assert any_model(rounded, bad).recalibration.platt.slope.estimate == pytest.approx(1, abs=0.15)
+    assert "Level" in failures(any_model(1.0 * (risk > 0.2), bad, months, by="month"))
+    assert "Level" not in failures(any_model(1.0 * bad, bad, months, by="month"))
 
 
 def test_sampling_the_goods_raises_no_alarm_and_hides_no_fault():
@@ -126,6 +144,21 @@ def test_many_values_make_few_parts():
     assert partition(Column.of("x", days)).labels[::39] == ["2015-Q1", "2024-Q4"]
     assert partition(column([f"shop {at}" for at in range(500)])).labels[60:] == ["all others"]
     assert len(partition(column(list(range(500)))).labels) == 5
+
+
+def test_the_unluckiest_of_many_groups_is_no_adverse_impact():
+    rng = np.random.default_rng(6)
+    states = {"state": rng.integers(40, size=1600).astype(str)}
+    runs = [any_model(*forecast(rng, 1600), states, protected=["state"]) for _ in range(5)]
+    assert (
+        min(
+            g.approval_ratio.estimate
+            for g in runs[0].fairness.protected[0].groups
+            if g.approval_ratio
+        )
+        < 0.8
+    )
+    assert not any("adverse_impact" in codes(run) for run in runs)
 
 
 def test_fairness_matches_counts_and_names_the_proxy():

@@ -98,6 +98,9 @@ def _advice(validation: Validation) -> Iterator[str]:
     codes = {warning.code for warning in validation.warnings}
     yield from advice_on(validation.tests)
     yield from (advice for code, advice in _ADVICE.items() if code in codes)
+    for test in validation.tests:
+        if test.outcome == "pass" and (test.p_value or 1) < 1 - validation.confidence:
+            yield f"Watch this, which would fail if it were the only test. {test.finding}"
     change = validation.auc_change
     if change and "auc_decay" not in codes and (worst := -change.change.ends[1]) > AUC_GAP:
         yield f"Watch the ranking: the data cannot rule out a fall in AUC of {worst:.2f}."

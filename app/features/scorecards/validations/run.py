@@ -37,7 +37,7 @@ def resolved(spec: ValidationSpec, project: Project) -> tuple[ValidationSpec, Sc
     target, protected, cuts = spec.target, spec.protected, spec.cuts
     if spec.scorecard is not None:
         scorecard = scorecard_or_sample(spec.scorecard, project)
-        columns.require_features(dataset, columns.kinds_of(scorecard.card))
+        columns.kinds_in_dataset(scorecard.card, dataset)
         own = scorecard.outcome.target
         if target is None and (spec.bad_value is not None or column_named(dataset, own)):
             target = own
@@ -66,7 +66,8 @@ def resolved(spec: ValidationSpec, project: Project) -> tuple[ValidationSpec, Sc
 
 
 def _rows(spec: ValidationSpec, project: Project, scorecard: Scorecard | None) -> TrainingSet:
-    kinds = columns.kinds_of(scorecard.card) if scorecard else {}
+    dataset = datasets.get(project, spec.dataset)
+    kinds = columns.kinds_in_dataset(scorecard.card, dataset) if scorecard else {}
     others = [name for name in (spec.probability, *(spec.features or ())) if name is not None]
     splits = [name for name in (spec.by, *(spec.protected or ())) if name is not None]
     names = [*kinds, *others, *splits, spec.target, spec.weights, spec.counts]
@@ -75,7 +76,7 @@ def _rows(spec: ValidationSpec, project: Project, scorecard: Scorecard | None) -
     if spec.probability is not None:
         _require_probabilities(inputs[spec.probability])
     if spec.target is None:
-        bad = np.full(datasets.get(project, spec.dataset).n_rows, np.nan)
+        bad = np.full(dataset.n_rows, np.nan)
     elif scorecard and spec.bad_value is None:
         coding = scorecard.outcome.model_copy(update={"target": spec.target})
         bad = outcomes_of(table[spec.target], coding)
