@@ -63,6 +63,9 @@ HELD_BACK = [
     Source("openintro/email", "spam", 1, 76.2, "time"),
     Source("wooldridge/recid", "cens", 0, 56.3, "durat ldurat"),
     Source("survival/flchain", "death", 1, 45.7, "futime chapter"),
+    Source("ISLR/Caravan", "Purchase", "Yes", 118.0),
+    Source("openintro/resume", "received_callback", 1, 62.2, "job_ad_id firstname"),
+    Source("carData/Mroz", "lfp", "no", 32.0, "lwg"),
 ]
 
 
