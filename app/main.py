@@ -37,7 +37,7 @@ from app.jobs.runner import Runner
 from app.jobs.submit import submit
 from app.jobs.views import AnyJob
 from app.jobs.waiting import Watcher
-from app.keys.guard import RateLimit
+from app.keys.guard import KnownKeys, RateLimit
 from app.keys.store import DEFAULT_PROJECT
 from app.reports import figures
 from app.resources.project import Project
@@ -73,6 +73,7 @@ def create_app(settings: Settings, wake: Callable[[int], None] | None = None) ->
     )
     app.state.services = services
     app.state.watcher = Watcher(services.database)
+    app.state.keys = KnownKeys(services.database)
     app.state.rate_limit = RateLimit(settings.max_requests_per_second)
     app.state.lanes = Lanes(app, side)
     app.state.load_kernels = _load_kernels

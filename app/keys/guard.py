@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
+from app.infra.database import Database
 from app.infra.problems import ApiError
 from app.keys import store
 from app.keys.store import Scope
@@ -42,15 +43,31 @@ class RateLimit:
         self._buckets[key] = (tokens - 1, moment)
 
 
+class KnownKeys:
+    """Remembers valid keys for a moment, so that a busy one seldom costs a query."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known: dict[str, tuple[float, store.Access]] = {}
+
+    async def access(self, key: str) -> store.Access:
+        moment = time.monotonic()
+        if (known := self._known.get(key)) and moment - known[0] < store.REMEMBERED_SECONDS:
+            return known[1]
+        # A read of SQLite never waits, and is quicker than the hop to a thread.
+        if self._database.is_sqlite:
+            access = store.look_up(self._database, key)
+        else:
+            access = await run_in_threadpool(store.look_up, self._database, key)
+        if access.keys_exist and access.scopes:
+            self._known[key] = (moment, access)
+        return access
+
+
 async def admit(request: Request, scopes: Sequence[Scope]) -> str:
     """Let in a key with any of the scopes, and return its project."""
     key = _presented_key(request)
-    database = request.app.state.services.database
-    # A read of SQLite never waits, and is quicker than the hop to a thread.
-    if database.is_sqlite:
-        access = store.look_up(database, key)
-    else:
-        access = await run_in_threadpool(store.look_up, database, key)
+    access: store.Access = await request.app.state.keys.access(key)
     if not access.keys_exist:
         _require_local(request)
     elif not access.scopes:

@@ -1,6 +1,7 @@
 """API keys. Only a hash is stored; a key is random enough that a fast hash suffices."""
 
 import secrets
+import time
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ class Scope(StrEnum):
 
 
 DEFAULT_PROJECT = "default"
+# For so long an API process may go by an earlier look-up.
+REMEMBERED_SECONDS = 0.25
 
 
 api_keys = sa.Table(
@@ -79,6 +82,9 @@ def list_all(database: Database) -> Sequence[Any]:
 
 
 def revoke(database: Database, key_id: str) -> bool:
+    """Once this returns, no API process accepts the key."""
     with database.write() as connection:
         update = api_keys.update().where(api_keys.c.id == key_id).values(revoked_at=now())
-        return connection.execute(update).rowcount > 0
+        is_known = connection.execute(update).rowcount > 0
+    time.sleep(REMEMBERED_SECONDS)
+    return is_known
