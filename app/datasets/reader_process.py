@@ -33,6 +33,7 @@ from app.risk.core import InputError
 
 _TICK_SECONDS = 0.02
 _MOST_IDLE_BYTES = 2**30
+_NICENESS = 5
 
 
 class _Reader:
@@ -47,6 +48,8 @@ class _Reader:
                 # A panic's message may quote the file.
                 stderr=subprocess.DEVNULL,
             )
+        # Reading fills every core, and other requests come first.
+        self.process.nice(self.process.nice() + _NICENESS)
 
     def ask(self, files: list[IO[bytes]], options: ReadOptions, memory_mb: int) -> Any:
         try:

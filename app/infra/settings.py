@@ -22,7 +22,7 @@ class Settings(BaseSettings):
     redis_url: str | None = None
     concurrency: PositiveInt = min(CORES, 8)
     # Workers yield to requests where the two share a machine.
-    worker_niceness: NonNegativeInt = 15
+    worker_niceness: NonNegativeInt = 10
     api_processes: PositiveInt = 1
     side_processes: PositiveInt = 2
     spares: bool = True

@@ -50,7 +50,8 @@ def claim(
 
 
 def is_waiting(kind: str) -> sa.Exists:
-    return sa.exists().where(jobs.c.ready_at <= now(), jobs.c.kind == kind)
+    """One that has proved long does not count, since it may wait for long."""
+    return sa.exists().where(jobs.c.ready_at <= now(), jobs.c.kind == kind, ~jobs.c.is_long)
 
 
 def is_unfinished(job_id: sa.Column[str]) -> sa.Exists:

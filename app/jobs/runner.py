@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from app.infra import logs
-from app.infra.allowance import TooLarge
+from app.infra import allowance, logs
 from app.infra.database import UNAVAILABLE
 from app.infra.problems import ApiError, Problem, problem
 from app.infra.services import Services
@@ -27,6 +26,8 @@ T = TypeVar("T")
 Outcome = Success | bytes | Problem | Suspended | GivingWay
 
 _RETRIES = 30
+# About a million cells. Work on more is seldom short, and may be slow to interrupt.
+_BYTES_ON_A_SPARE = 2**26
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def attempt(work: Callable[[], T]) -> T | Problem:
         return error.problem
     except MemoryError:
         return OUT_OF_MEMORY
-    except (*UNAVAILABLE, TooLarge):
+    except (*UNAVAILABLE, allowance.TooLarge):
         raise
     except Exception:
         log.exception("job failed")
@@ -109,21 +110,24 @@ class Runner:
 
     def _compute(self, job: JobRow, context: JobContext) -> Outcome:
         context.restart()
-        request = context.load(REQUEST_BLOB)
-        if request is None:
-            raise Stopped
 
         def work() -> Success | bytes:
+            if (request := context.load(REQUEST_BLOB)) is None:
+                raise Stopped
             task = self._tasks[job.kind]
             spec = task.spec.model_validate_json(request)
             if job.part is not None and task.run_part:
                 return task.run_part(spec, steps_of(job.part), context)
             return task.perform(spec, context)
 
+        limit = allowance.of(_BYTES_ON_A_SPARE) if context.is_on_spare else contextlib.nullcontext()
         try:
-            return attempt(work)
+            with limit:
+                return attempt(work)
         except (Suspended, GivingWay) as pause:
             return pause
+        context.restart()
+        return GivingWay()
 
     def _commit(self, job: JobRow, context: JobContext, outcome: Outcome) -> None:
         if isinstance(outcome, Problem):

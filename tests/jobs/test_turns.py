@@ -14,12 +14,18 @@ from app.jobs import ledger, queries, schedule
 from app.jobs.analysis import JobSpec, Task
 from app.jobs.context import JobContext
 from app.jobs.runner import Runner
+from app.jobs.seats import Seat
 from app.jobs.submit import enqueue, submit
 from app.jobs.tables import jobs
 from app.risk.core import Findings
 from tests.support.stack import default_project
 
-TASK = Task(name="nothing", spec=JobSpec, run=lambda _spec, _job: Findings())
+
+class BulkySpec(JobSpec):
+    bulk: str = ""
+
+
+TASK = Task(name="nothing", spec=BulkySpec, run=lambda _spec, _job: Findings())
 
 
 @pytest.fixture
@@ -57,6 +63,18 @@ def test_a_project_with_every_worker_gives_up_its_newest_run_and_only_that(proje
         ledger.give_way(connection, runs[2])
         schedule.note_drop(connection, runs[2])
         assert in_the_way_of("other", 11) == []
+
+
+def test_a_spare_leaves_a_large_job_to_a_worker_with_a_seat(project, monkeypatch):
+    monkeypatch.setattr(Seat, "take", lambda _seat: False)
+    spec = BulkySpec(bulk="x" * 10**7)
+    with project.database.write() as connection:
+        ids = [enqueue(connection, "default", TASK, own) for own in (spec, BulkySpec())]
+    Runner(project.services, {TASK.name: TASK}).drain()
+    assert [project.find(jobs, id, "status", "is_long") for id in ids] == [
+        ("running", True),
+        ("succeeded", False),
+    ]
 
 
 @pytest.mark.parametrize(

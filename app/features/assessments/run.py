@@ -34,8 +34,8 @@ from app.risk.core import InputError
 MOST_ERRORS = 200_000_000
 MOST_SVM_ROWS = 100_000
 _CELLS_CHECKED_AT_ONCE = 1_000_000
-# Past these, one tree or one SVM can take over a second, and neither can be interrupted.
-_CELLS_ON_A_SPARE, _SVM_ROWS_ON_A_SPARE = 1_000_000, 5000
+# Past this, one SVM can take over a second, and it cannot be interrupted.
+_SVM_ROWS_ON_A_SPARE = 5000
 _PER_ROW = ("test", "predicted", "errors", "mistaken")
 _USUAL_PARTS = 24
 _FEWEST_ERRORS_PER_PART, _MOST_ERRORS_PER_PART = 500, 1_000_000
@@ -69,10 +69,8 @@ def check(spec: AssessmentSpec, project: Project) -> None:
 
 
 def _load_on_worker(spec: AssessmentSpec, job: JobContext) -> CrossValidation:
-    dataset = datasets.get(job.project, spec.dataset)
     has_svm = any(each.type == "svm" for each in spec.learners)
-    n_cells = dataset.n_rows * len(set(used_columns(spec, dataset).all))
-    if n_cells > _CELLS_ON_A_SPARE or (has_svm and dataset.n_rows > _SVM_ROWS_ON_A_SPARE):
+    if has_svm and datasets.get(job.project, spec.dataset).n_rows > _SVM_ROWS_ON_A_SPARE:
         job.require_seat()
     return load_validation(job.project, spec)
 
