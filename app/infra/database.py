@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from math import inf
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,6 +21,7 @@ from app.infra import allowance
 from app.infra.settings import Settings
 
 _WAIT_SECONDS = 30
+_PAUSE_SECONDS = 0.01
 # As many as a writer frees in one turn.
 _PAGES = 128
 _ROOM_FOR_THE_LOG = 8 * 2**20
@@ -79,6 +81,23 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def _ping_after_a_pause(engine: sa.Engine) -> None:
+    """A server may close an idle session. Pinging a busy one would double a read's round trips."""
+
+    @sa.event.listens_for(engine, "checkin")
+    def note_time(connection: Any, record: Any) -> None:
+        if connection is not None:
+            record.info["idle_since"] = time.monotonic()
+
+    @sa.event.listens_for(engine, "checkout")
+    def ping(connection: Any, record: Any, _proxy: Any) -> None:
+        if time.monotonic() - record.info.get("idle_since", inf) > _PAUSE_SECONDS:
+            try:
+                connection.execute("")
+            except engine.dialect.loaded_dbapi.Error:
+                raise sa.exc.InvalidatePoolError from None
+
+
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.is_sqlite = settings.database_url is None
@@ -100,11 +119,12 @@ class Database:
             pool_size=10,
             max_overflow=-1 if self.is_sqlite else 10,
             pool_use_lifo=True,
-            pool_pre_ping=not self.is_sqlite,
         )
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
             self._line = (settings.data_dir / "writers.lock").open("ab")
+        else:
+            _ping_after_a_pause(self.engine)
         self._writers = threading.Semaphore(1 if self.is_sqlite else 10)
 
     def read(self) -> sa.Connection:

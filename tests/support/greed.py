@@ -52,7 +52,7 @@ class Greedy:
         applicants = loans.frame().sample(self._scaled(10_000_000), with_replacement=True, seed=0)
         self._applicants = client.upload(_parquet(applicants))
         self._card = client.run("scorecards", {"dataset": "sample:loans", "target": "defaulted"})
-        self._backlog = []
+        self._report, self._backlog = self._card["links"]["report"], []
 
     def _scaled(self, count):
         return max(round(count * self._scale), 2)
@@ -66,7 +66,8 @@ class Greedy:
             response = self.client.request(method, url, **options)
             if response.status_code == 500 or response.status_code in range(400, 429):
                 self.failures.append((method, url, response.text))
-            return response.json() if response.is_success and response.content else None
+            if response.is_success and response.headers.get("content-type") == "application/json":
+                return response.json() if response.content else None
         return None
 
     def _job(self, url, **options):
@@ -128,6 +129,9 @@ class Greedy:
                 self._send("POST", "/v1/tail-fits", content=body)
 
         self._at_once(32, call)
+
+    def draw_twelve_reports_at_once(self):
+        self._at_once(self._scaled(12), lambda _index: self._send("GET", self._report))
 
     def queue_long_jobs(self):
         """They stay, and hold every worker from now on."""
