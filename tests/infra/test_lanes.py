@@ -4,11 +4,13 @@ import io
 import json
 import signal
 import uuid
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import polars as pl
 import psutil
 
+from tests.support.greed import LIFETIMES
 from tests.support.stack import Client, Stack, default_project, is_gone, wait_until
 
 PADDING = b" " * 500_000
@@ -37,6 +39,24 @@ def test_a_long_body_gets_the_same_answers(client):
     )
     assert (first.status_code, first.json()["status"]) == (201, "succeeded")
     assert again.json() == first.json()
+
+
+def test_a_short_request_for_a_long_answer_does_not_swell_the_api(shared_stack):
+    client = (stack := shared_stack("embedded")).client
+    model = client.run("survival-models", LIFETIMES)["links"]["self"]
+    loans = {"dataset": "sample:loans", "target": "defaulted", "features": ["age"]}
+    card = client.run("scorecards", loans)["links"]["self"]
+    api = psutil.Process(stack.processes["api"].pid)
+    for path, body in (
+        (f"{model}/predictions", {"rows": [{"load": 1}] * 200, "horizons": [12] * 1000}),
+        (f"{card}/scores", {"rows": [{"age": 1}] * 35_000}),
+    ):
+        sizes = [api.memory_info().rss]
+        with ThreadPoolExecutor(1) as pool:
+            answer = pool.submit(client.post, path, json=body)
+            while wait([answer], 0.01).not_done:
+                sizes.append(api.memory_info().rss)
+        assert len(answer.result().content) > 10**7 and max(sizes) - sizes[0] < 40e6
 
 
 def test_a_large_table_is_fitted_and_streamed_whole(client):

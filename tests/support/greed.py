@@ -18,6 +18,12 @@ from app.features.tail_fits.run import MOST_GROUPS
 ASYNC = {"Prefer": "respond-async"}
 _PIECE = 2**18
 MONITOR = "/v1/monitors/large"
+LIFETIMES = {
+    "dataset": "sample:lifetimes",
+    "duration": "months",
+    "event": "failed",
+    "features": ["load"],
+}
 FOREST = {
     "dataset": "sample:diabetes",
     "target": "target",
@@ -52,13 +58,14 @@ class Greedy:
         applicants = loans.frame().sample(self._scaled(10_000_000), with_replacement=True, seed=0)
         self._applicants = client.upload(_parquet(applicants))
         self._card = client.run("scorecards", {"dataset": "sample:loans", "target": "defaulted"})
+        self._survival = client.run("survival-models", LIFETIMES)["links"]["self"]
         self._report, self._backlog = self._card["links"]["report"], []
 
     def _scaled(self, count):
         return max(round(count * self._scale), 2)
 
     def _send(self, method, url, **options):
-        """A refusal is within the service's rights, and a fault may cut the line."""
+        """Where the new thing is, unless it was refused for now or a fault cut the line."""
         if len(body := options.get("content", b"")) > _PIECE:
             # Sent whole, it would hold the interpreter's lock against the timed calls.
             options["content"] = (body[at : at + _PIECE] for at in range(0, len(body), _PIECE))
@@ -66,15 +73,14 @@ class Greedy:
             response = self.client.request(method, url, **options)
             if response.status_code == 500 or response.status_code in range(400, 429):
                 self.failures.append((method, url, response.text))
-            if response.is_success and response.headers.get("content-type") == "application/json":
-                return response.json() if response.content else None
+            return response.headers.get("location")
         return None
 
     def _job(self, url, **options):
         """Wait for it a while, and delete it so that the disk does not fill."""
         if job := self._send("POST", url, headers=ASYNC, **options):
-            self._send("GET", job["links"]["self"], headers={"Prefer": f"wait={30 * self._scale}"})
-            self._send("DELETE", job["links"]["self"])
+            self._send("GET", job, headers={"Prefer": f"wait={30 * self._scale}"})
+            self._send("DELETE", job)
 
     def _at_once(self, count, call):
         with ThreadPoolExecutor(count) as pool:
@@ -85,7 +91,7 @@ class Greedy:
 
     def store_and_delete_a_large_table(self):
         if dataset := self._send("POST", "/v1/datasets", content=self._file):
-            self._send("DELETE", f"/v1/datasets/{dataset['id']}")
+            self._send("DELETE", dataset)
 
     def fit_twelve_columns_at_once(self):
         specs = [{"dataset": self._table, "column": f"column_{at % 10}"} for at in range(12)]
@@ -129,6 +135,11 @@ class Greedy:
                 self._send("POST", "/v1/tail-fits", content=body)
 
         self._at_once(32, call)
+
+    def ask_for_twelve_of_the_longest_answers(self):
+        rows = [{"load": 1}] * self._scaled(500)
+        url, query = f"{self._survival}/predictions", {"rows": rows, "horizons": [12] * 1000}
+        self._at_once(self._scaled(12), lambda _index: self._send("POST", url, json=query))
 
     def draw_twelve_reports_at_once(self):
         self._at_once(self._scaled(12), lambda _index: self._send("GET", self._report))

@@ -18,6 +18,7 @@ from app.features.scorecards.scoring_spec import (
     ScoredDataset,
     ScoringOptions,
 )
+from app.infra.allowance import need
 from app.infra.settings import CORES
 from app.jobs import queries
 from app.resources.project import Project
@@ -28,6 +29,8 @@ Mapper = Callable[[Floats], Floats]
 
 # Few enough for the working arrays to stay in the processor's cache.
 _ROWS_PER_PIECE = 32_768
+# Of memory, for an answer that can be a hundred times as long as its request.
+_BYTES_PER_ROW, _BYTES_PER_CELL = 4000, 400
 
 
 def recalibration_of(project: Project, scorecard_id: str, options: ScoringOptions) -> Mapper | None:
@@ -81,6 +84,7 @@ def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> 
     """A `ScoredRows` as plain data, since building the models would take most of the time."""
     names, rows = [feature.name for feature in card.features], request.rows
     columns.require_size(len(rows), len(names), MAX_CELLS_IN_BODY)
+    need(len(rows) * (_BYTES_PER_ROW + _BYTES_PER_CELL * len(names)))
     scores = Scores(card, columns.from_rows(rows, columns.kinds_in_rows(card, rows)))
     loss = _loss_if_bad(request, columns.from_rows(rows, request.loss_columns))
     figures = {**_figures(scores.probability, loss, recalibrate), "points": scores.points}

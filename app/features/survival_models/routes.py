@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from app.features.survival_models.run import NAME, PREDICTOR_BLOB
 from app.features.survival_models.spec import Row, SurvivalQuery
+from app.infra.allowance import need
 from app.jobs import blobs, queries
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
@@ -17,6 +18,8 @@ from app.risk.core import Column, Estimate, Findings, InputError, Notice, Result
 from app.risk.survival import Predictor, SurvivalFeature, SurvivalModel, expand
 
 _MAX_PROBABILITIES = 500_000
+# Of memory, for an answer that can be thousands of times as long as its request.
+_BYTES_PER_ESTIMATE, _BYTES_PER_TERM = 800, 32
 
 
 router = guarded_router(f"/v1/{NAME}", NAME)
@@ -77,6 +80,9 @@ def predict_survival(project: ProjectDep, id: Text, query: SurvivalQuery) -> Res
         detail = f"Rows times horizons may be {_MAX_PROBABILITIES:,} at most; split the request."
         raise InputError("too_many_predictions", detail)
     model = queries.result(project, NAME, id, SurvivalModel)
+    n_terms = sum(len(feature.levels or [feature]) for feature in model.features)
+    per_row = _BYTES_PER_ESTIMATE * (1 + len(query.horizons)) + _BYTES_PER_TERM * n_terms
+    need(len(query.rows) * per_row)
     stored = queries.kept(project, NAME, id, PREDICTOR_BLOB)
     columns = [_column(feature, query.rows) for feature in model.features]
     relative, probabilities = Predictor(**blobs.to_arrays(stored)).predict(
