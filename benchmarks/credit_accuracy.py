@@ -5,10 +5,12 @@ The peers take about twenty minutes. `--cache FOLDER` keeps their predictions fo
 
 import argparse
 import functools
+import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.stats import sem
 
 from app.datasets.description import column_type
 from app.features.scorecards.columns import from_table
@@ -55,14 +57,16 @@ def training_set(source):
 
 
 def own_predictions(source, view="probability", **options):
-    """Each repeat's out-of-fold probabilities, and the mean rows of a table."""
-    sample, lengths = training_set(source), []
+    """Each repeat's out-of-fold probabilities, a table's mean rows and a fit's CPU seconds."""
+    sample, lengths, seconds = training_set(source), [], []
     predicted = np.empty((peers.REPEATS, len(sample)))
     for at, (train, test) in enumerate(source.folds):
+        started = time.process_time()
         card = fit_card(sample.take(train), CardOptions(**options))
+        seconds.append(time.process_time() - started)
         predicted[at // peers.FOLDS, test] = getattr(Scores(card, sample.take(test).columns), view)
         lengths.append(sum(len(feature.bins) for feature in card.features if feature.used))
-    return predicted, np.mean(lengths)
+    return predicted, np.mean(lengths), np.median(seconds)
 
 
 def quality(predicted, bad):
@@ -88,26 +92,36 @@ def noise_floor(predicted):
 def against_peers(cache):
     lines = {}
     for source in peers.DEVELOPMENT + peers.HELD_BACK:
-        predicted, length = own_predictions(source)
+        predicted, length, seconds = own_predictions(source)
         auc, ece = figures(predicted, source)
-        default, configured, ebm = (
-            figures(peers.peer_predictions(peer, source, cache)[0], source) for peer in peers.PEERS
-        )
+        rivals = [peers.peer_predictions(peer, source, cache) for peer in peers.PEERS]
+        default, configured, ebm = (figures(own, source) for own, _ in rivals)
         lines[source] = [
             *(auc, default[0], configured[0], ebm[0]),
             *(ece, default[1], configured[1], noise_floor(predicted[0])),
-            *(length, source.rows_before),
+            *(length, source.rows_before, rivals[0][1] / seconds),
         ]
     named = {s.name + " (held back)" * (s in peers.HELD_BACK): own for s, own in lines.items()}
     for title, group in (("the held back", peers.HELD_BACK), ("all", lines)):
         named[f"**Mean of {title}**"] = np.mean([lines[source] for source in group], axis=0)
     rows = [
-        [name, *(f"{value:.4f}" for value in own[:-2]), *(f"{value:.1f}" for value in own[-2:])]
+        [name, *(f"{value:.4f}" for value in own[:-3]), *(f"{value:.1f}" for value in own[-3:])]
         for name, own in named.items()
     ]
     header = ["Data", "AUC", "optbinning", "configured", "EBM"]
-    header += ["ECE", "optbinning", "configured", "Noise alone", "Table rows", "In 0.1.0"]
+    header += ["ECE", "optbinning", "configured", "Noise alone", "Table rows", "In 0.1.0", "Speed-up"]
     print_table("Default settings", header, rows)
+    found = np.array(list(lines.values()))
+    gaps = {
+        "AUC less EBM's": found[:, 0] - found[:, 3],
+        "AUC less the better optbinning's": found[:, 0] - found[:, 1:3].max(axis=1),
+        "ECE less the better optbinning's": found[:, 4] - found[:, 5:7].min(axis=1),
+    }
+    rows = [
+        [name, f"{own.mean():+.4f}", f"{sem(own):.4f}", f"{(own > 0).sum()} of {len(own)}"]
+        for name, own in gaps.items()
+    ]
+    print_table("Over all sets", ["Difference", "Mean", "Standard error", "Above 0"], rows)
 
 
 def costs():

@@ -113,7 +113,7 @@ class CardOptions(BinOptions):
     simplify: Literal["auto"] | Annotated[Number, Field(ge=0, le=0.5)] = Field(
         "auto",
         description="The share of the score's variance that merging bins may give up. `auto` is "
-        "0.04, or 0 with no penalty.",
+        "0.035, or 0 with no penalty.",
     )
     selection: Literal["iv", "lasso", "none"] = Field(
         "iv", description="How the `woe` model chooses its features."
@@ -161,5 +161,5 @@ class CardOptions(BinOptions):
     @property
     def tolerated_loss(self) -> float:
         if self.simplify == "auto":
-            return 0.04 if self.penalty else 0
+            return 0.035 if self.penalty else 0
         return self.simplify
