@@ -108,8 +108,8 @@ def against_peers(cache):
         [name, *(f"{value:.4f}" for value in own[:-3]), *(f"{value:.1f}" for value in own[-3:])]
         for name, own in named.items()
     ]
-    header = ["Data", "AUC", "optbinning", "configured", "EBM"]
-    header += ["ECE", "optbinning", "configured", "Noise alone", "Table rows", "In 0.1.0", "Speed-up"]
+    header = ["Data", "AUC", "optbinning", "configured", "EBM", "ECE", "optbinning", "configured"]
+    header += ["Noise alone", "Table rows", "In 0.1.0", "Speed-up"]
     print_table("Default settings", header, rows)
     found = np.array(list(lines.values()))
     gaps = {

@@ -8,7 +8,7 @@ from app.risk.credit.validation import ValidationOptions, validate
 from benchmarks.common import print_table
 from tests.support.loans import any_model, developed, forecast, sample_of, simulated
 
-REPEATS = 200
+REPEATS = 1000
 
 
 def has_failed(validation):
