@@ -10,6 +10,7 @@ from app.reports.document import Axes, Plot
 from app.risk.core import STABLE_BELOW, UNSTABLE_ABOVE, Estimate, shortened
 from app.risk.credit import (
     FOUR_FIFTHS,
+    BinEvidence,
     Characteristic,
     Cohorts,
     CreditPerformance,
@@ -117,12 +118,16 @@ def woe_plots(features: Sequence[Characteristic | FeatureBins]) -> Iterator[Plot
         yield _woe_overview(features[first : first + _PER_OVERVIEW], position)
 
 
+def _colour(bin: BinEvidence) -> str:
+    return style.MUTED if bin.thin else style.RED if bin.woe < 0 else style.BLUE
+
+
 def _woe_plot(feature: Characteristic | FeatureBins, position: int) -> Plot:
     bins = feature.bins[:40]
 
     def draw(axes: Axes) -> None:
         woe = [bin.woe for bin in bins]
-        _bars(axes, range(len(bins)), 0, woe, [style.RED if w < 0 else style.BLUE for w in woe])
+        _bars(axes, range(len(bins)), 0, woe, [_colour(bin) for bin in bins])
         axes.axvline(0, color=style.MUTED, linewidth=0.8)
         style.name_rows(axes, [bin.label for bin in bins], 26)
         axes.locator_params(axis="x", nbins=5)
@@ -140,7 +145,7 @@ def _woe_overview(features: Sequence[Characteristic | FeatureBins], position: in
             for index, bin in enumerate(feature.bins)
         ]
         places, woe = np.array(spots).T
-        colours = [style.RED if w < 0 else style.BLUE for w in woe]
+        colours = [_colour(bin) for feature in features for bin in feature.bins]
         widths = [min(420 / len(features) / len(f.bins), 30) for f in features for _ in f.bins]
         axes.vlines(places, 0, woe, colors=colours, linewidth=widths, capstyle="butt")
         for edge in range(1, len(features)):
@@ -152,7 +157,7 @@ def _woe_overview(features: Sequence[Characteristic | FeatureBins], position: in
         axes.set(ylabel="WOE", xlim=(-0.5, len(features) - 0.5))
         axes.grid(axis="x", visible=False)
 
-    caption = "Each feature's bins, in the order of the table."
+    caption = "Each feature's bins, in the order of the table. Grey ones are too thin to go by."
     return Plot(f"woe-more-{position}", "Further features", draw, caption, wide=True, height=2.2)
 
 
