@@ -15,35 +15,34 @@ BASELINES = (1000, 20_000)
 
 
 def false_alarms(baseline, stream, period):
-    """Drift alerts, extreme-error alerts, and values flagged as extreme."""
+    """Drift alerts, extreme-error alerts, values flagged as extreme, and values while red."""
     drifts = episodes = flagged = 0
-    is_open = False
+    red, opened = np.zeros(len(stream), bool), {}
     for event in Detector.from_baseline(baseline, period).scan(stream, 0):
         match event:
-            case Drift():
-                drifts += 1
+            case Drift(position):
+                drifts, opened["tail_drift"] = drifts + 1, position
             case Extremes(positions):
-                episodes, flagged, is_open = (
-                    episodes + (not is_open),
-                    flagged + len(positions),
-                    True,
-                )
-            case Ended("extreme_error"):
-                is_open = False
-    return drifts, episodes, flagged
+                episodes += "extreme_error" not in opened
+                flagged += len(positions)
+                opened.setdefault("extreme_error", positions[0])
+            case Ended(what, position):
+                red[opened.pop(what) : position] = True
+    red[min(opened.values(), default=len(red)) :] = True
+    return drifts, episodes, flagged, red.sum()
 
 
 def rows(periods, period, length):
     rng, runs = np.random.default_rng(0), periods * period // length
-    for laws, target in ((INDEPENDENT, 1), (TIED, 1), (CLUSTERED, 2)):
+    for laws, target in ((INDEPENDENT | TIED, "≤ 1; 2%"), (CLUSTERED, "≤ 2; 3%")):
         for name, law in laws.items():
             cells = []
             for size in BASELINES:
                 streams = (np.split(law(rng, size + length), [size]) for _ in range(runs))
                 counts = np.sum([false_alarms(*stream, period) for stream in streams], axis=0)
-                drifts, episodes, flagged = counts / periods
-                cells += [f"{drifts:.2f}", f"{episodes:.2f} ({flagged:.2f})"]
-            yield name, *cells, f"≤ {target}"
+                drifts, episodes, flagged, red = counts / periods
+                cells += [f"{drifts:.2f}", f"{episodes:.2f} ({flagged:.2f})", f"{red / period:.1%}"]
+            yield name, *cells, target
 
 
 def rows_by_period(runs):
@@ -54,11 +53,11 @@ def rows_by_period(runs):
         streams = (np.split(rng.exponential(size=1000 + length), [1000]) for _ in range(runs))
         counts = np.sum([false_alarms(*stream, period) for stream in streams], axis=0)
         simulated = runs * length // period
-        yield f"{period:,}", f"{simulated:,}", *(counts / simulated).tolist(), "≤ 1"
+        yield f"{period:,}", f"{simulated:,}", *(counts[:3] / simulated).tolist(), "≤ 1"
 
 
 def main(periods=40, period=100_000, length=100_000):
-    kinds = ("Drift", "Extreme alerts (values)")
+    kinds = ("Drift", "Extreme alerts (values)", "Red")
     print_table(
         f"False alarms per {period:,} values, over {periods} periods in streams of {length:,}",
         ["Errors", *(f"{kind}, baseline {n:,}" for n in BASELINES for kind in kinds), "Target"],

@@ -3,30 +3,35 @@ groups:
   - name: tailgauge-monitors
     rules:
       - alert: TailRiskOverLimit
-        expr: max by (monitor, segment) (tailgauge_monitor_alert_open{type="risk_limit"}) == 1
+        expr: max by (project, monitor, segment) (tailgauge_monitor_alert_open{type="risk_limit"}) == 1
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.monitor }} exceeds its tolerance more often than its limit allows"
       - alert: TailDrift
-        expr: max by (monitor, segment) (tailgauge_monitor_alert_open{type="tail_drift"}) == 1
+        expr: max by (project, monitor, segment) (tailgauge_monitor_alert_open{type="tail_drift"}) == 1
         labels: { severity: warning }
         annotations:
           summary: "The tail of {{ $labels.monitor }} is worse than its baseline's"
+      - alert: SevereDrift
+        expr: max by (project, monitor, segment) (tailgauge_monitor_alert_severity{type="tail_drift"}) >= 2
+        labels: { severity: critical }
+        annotations:
+          summary: "The errors of {{ $labels.monitor }} are at least twice its baseline's"
       - alert: ExtremeError
-        expr: max by (monitor, segment) (tailgauge_monitor_alert_open{type="extreme_error"}) == 1
+        expr: max by (project, monitor, segment) (tailgauge_monitor_alert_open{type="extreme_error"}) == 1
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.monitor }} has had an error beyond its extreme level"
       - alert: MonitorSilent
-        expr: time() - max by (monitor) (tailgauge_monitor_last_push_timestamp_seconds) > 3600
+        expr: time() - max by (project, monitor) (tailgauge_monitor_last_push_timestamp_seconds) > 3600
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.monitor }} has had no values for an hour"
       # Raise 10000 if a monitor's refit_every is larger.
       - alert: RefitsStalled
         expr: >
-          max by (monitor, segment) (increase(tailgauge_monitor_values_total[30m])) > 10000
-          and time() - max by (monitor, segment) (tailgauge_monitor_last_fit_timestamp_seconds) > 1800
+          max by (project, monitor, segment) (increase(tailgauge_monitor_values_total[30m])) > 10000
+          and time() - max by (project, monitor, segment) (tailgauge_monitor_last_fit_timestamp_seconds) > 1800
         for: 5m
         labels: { severity: warning }
         annotations:

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     side_processes: PositiveInt = 2
     spares: bool = True
     allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
+    public_url: Annotated[str, Field(pattern=r"^(https?://[^\s?#]+)?$")] = ""
     lease_seconds: PositiveFloat = 30
     max_job_seconds: PositiveFloat = 6 * 3600
     max_job_memory_mb: PositiveInt = 8192

@@ -59,6 +59,8 @@ class Report:
     warnings: Sequence[Notice] = ()
     subtitle: str = ""
     provenance: Sequence[tuple[str, str]] = ()
+    links: Sequence[Link] = ()
+    is_alarming: bool = False
 
     def plots(self) -> Iterator[Plot]:
         for section in self.evidence:

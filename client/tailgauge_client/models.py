@@ -12,26 +12,38 @@ from tailgauge_client.records import Record
 
 
 class Alert(Record):
+    """While it is open, its message and its figures follow the latest values."""
+
     id: str
     monitor: str
     segment: str | None
-    type: Literal["tail_drift", "extreme_error", "risk_limit"]
+    type: Literal["tail_drift", "extreme_error", "risk_limit", "silence"]
     status: Literal["firing", "acknowledged", "resolved"]
+    severity: float
+    """How many times too large: recent errors against the baseline's, the worst against the extreme level, the chance against the limit, or a silence against its setting."""
     message: str
+    link: str
+    """Its page: a path, unless `TAILGAUGE_PUBLIC_URL` is set."""
     position: int
     """Of the value that raised it, counted from 0."""
     since: int
     """The position at which the trouble probably began."""
     since_time: datetime
+    until: int
+    """The last position that it covers so far."""
+    until_time: datetime
     level: float
     """What is being exceeded."""
     exceedances: int | None
     worst: float | None
+    worst_values: list[WorstValue]
     factor: float | None
     """How many times as often as it should be."""
     created_at: datetime
+    escalated_at: datetime | None
     acknowledged_at: datetime | None
     resolved_at: datetime | None
+    resolution: Literal["recovered", "rebaselined", "settings_changed", "moved_to_segments"] | None
 
 
 class ApplicantScore(Record):
@@ -764,7 +776,7 @@ class ModelSketch(Record):
 
 
 class Monitor(Record):
-    """`stream`, `fit` and `tail` are of the chosen segment, or of the values that had none."""
+    """`stream`, `fit` and `tail` are of the chosen segment, or of the values that had none. If every value had a segment, the monitor itself has no `fit` or `tail`."""
 
     warnings: list[Notice]
     name: str
@@ -780,6 +792,15 @@ class Monitor(Record):
     tail: TailFit | None
 
 
+class MonitorEvent(Record):
+    id: str
+    type: Literal["alert.firing", "alert.escalated", "alert.acknowledged", "alert.resolved", "baseline", "model_version"]
+    segment: str | None
+    alert_id: str | None
+    message: str
+    created_at: datetime
+
+
 class MonitorFit(Record):
     """The GPD at one point in a monitor's history."""
 
@@ -788,6 +809,10 @@ class MonitorFit(Record):
     count: int
     """The monitor's count at the time."""
     created_at: datetime
+    timestamp: datetime | None
+    """That of its last value."""
+    confidence: float | None
+    """Of its intervals."""
     problem: Notice | None
     """Why there is no fit."""
     n: int | None
@@ -812,6 +837,8 @@ class MonitorSettings(Record):
     limit: RiskLimit | None
     webhook: WebhookOutput | None
     """Is told when an alert changes status."""
+    silence_seconds: float | None
+    """So long with no value raises a `silence` alert."""
     warm_up: int
     """With no baseline, this many first values form it."""
     window: int
@@ -1286,23 +1313,29 @@ class Stability(Record):
 
 
 class StoredError(Record):
+    id: str | int | None
     position: int
     value: float
     timestamp: datetime
     """As given, or else the time of arrival."""
+    segment: str | None
+    model_version: str | None
 
 
 class StreamStatus(Record):
     segment: str | None
     count: int
     state: Literal["warming_up", "ok", "alerting"]
-    open_alerts: list[Literal["tail_drift", "extreme_error", "risk_limit"]]
+    open_alerts: list[Literal["tail_drift", "extreme_error", "risk_limit", "silence"]]
     extreme_level: float | None
     """A value above it is extreme."""
     drift_evidence: float | None
     """An alert fires at 1."""
     values_per_independent_value: float | None
-    """Above 1 if errors cluster in time; drift is then found that much later."""
+    """Above 1 if errors cluster in time."""
+    spell: int | None
+    """If they do, so many successive ones are judged as one."""
+    model_version: str | None
     last_push_at: datetime | None
 
 
@@ -1636,3 +1669,11 @@ class WorstRow(Record):
     predicted_sd: float | None
     """Between the rounds that held it out."""
     features: dict[str, float | str | None]
+
+
+class WorstValue(Record):
+    id: str | int | None
+    position: int
+    value: float
+    timestamp: datetime
+    """As given, or else the time of arrival."""

@@ -68,6 +68,9 @@ class Monitor:
     def errors(self, **query: Any) -> Iterator[models.StoredError]:
         return self._connection.pages(f"{self._path}/errors", models.StoredError, query)
 
+    def history(self, **query: Any) -> Iterator[models.MonitorEvent]:
+        return self._connection.pages(f"{self._path}/history", models.MonitorEvent, query)
+
     def fits(self, **query: Any) -> Iterator[models.MonitorFit]:
         return self._connection.pages(f"{self._path}/fits", models.MonitorFit, query)
 

@@ -131,10 +131,12 @@ def test_a_monitor_is_made_by_its_first_push_and_takes_many_values(tg, monkeypat
     with pytest.warns(UserWarning, match="no monitor"):
         assert monitor.push(ERRORS[-2000:]).count == 2000
     actual[[5, 3500]] = np.nan, 1e4
-    receipt = monitor.push(actual=actual, predicted=np.zeros(4000))
+    receipt = monitor.push(actual=actual, predicted=np.zeros(4000), ids=np.arange(4000))
     assert receipt.accepted == 3999
     assert 3500 in receipt.extremes
     assert next(monitor.errors()).value == actual[-1]
+    assert next(monitor.errors(order="worst")).id == np.nanargmax(actual)
+    assert "alert.firing" in [event.type for event in monitor.history()]
     assert monitor.acknowledge(next(monitor.alerts())).status != "firing"
 
 

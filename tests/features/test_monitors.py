@@ -1,8 +1,6 @@
 import json
 import re
-import uuid
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import quote
 
 import numpy as np
 import polars as pl
@@ -19,40 +17,8 @@ from app.infra.settings import Settings
 from app.jobs import ledger
 from app.resources.project import Project
 from tests.support.mock_server import mock_server
+from tests.support.monitors import Watch
 from tests.support.stack import ROOT, default_project, wait_until
-
-
-class Watch:
-    """A monitor of half-normal errors, under a name of its own."""
-
-    def __init__(self, client, name="m", **spec):
-        self.client, self.rng = client, np.random.default_rng(0)
-        self.name = f"{name}-{uuid.uuid4().hex[:8]}"
-        self.path = f"/v1/monitors/{quote(self.name)}"
-        self.spec = {"baseline": {"values": self.errors(3000)}, "false_alarm_period": 1e6, **spec}
-        self.created = self.call("PUT", json=self.spec, expect=201)
-
-    def errors(self, n, scale=1):
-        return (scale * np.abs(self.rng.normal(size=n))).tolist()
-
-    def call(self, method, suffix="", expect=200, **request):
-        response = self.client.request(method, self.path + suffix, **request)
-        assert response.status_code == expect, response.text
-        return response.json() if "json" in response.headers["content-type"] else response.text
-
-    def get(self, suffix="", **params):
-        return self.call("GET", suffix, params=params)
-
-    def push(self, values, key=None, **fields):
-        headers = {"Idempotency-Key": key} if key else {}
-        return self.call("POST", "/errors", json={"values": values, **fields}, headers=headers)
-
-    def alerts(self, kind=None, **params):
-        return self.get("/alerts", **params, **({"type": kind} if kind else {}))["data"]
-
-    def refitted(self):
-        count = self.get()["count"]
-        return wait_until(lambda: (m := self.get())["fit"]["count"] == count and m)
 
 
 def test_drift_fires_once_is_acknowledged_and_resolves_by_signed_webhooks(client):
@@ -66,7 +32,7 @@ def test_drift_fires_once_is_acknowledged_and_resolves_by_signed_webhooks(client
         assert (alert["status"], watch.get()["state"]) == ("firing", "alerting")
         assert 1800 < alert["since"] <= alert["position"] < 2300
         assert alert["factor"] > 1.3
-        assert f"{alert['since']:,}" in alert["message"]
+        assert alert["severity"] == pytest.approx(1.5, rel=0.1)
         one = f"/alerts/{alert['id']}"
         assert watch.call("POST", f"{one}/acknowledge")["status"] == "acknowledged"
         watch.push(watch.errors(3000))
@@ -78,7 +44,8 @@ def test_drift_fires_once_is_acknowledged_and_resolves_by_signed_webhooks(client
     events = [verifier.verify(request.body, request.headers) for request in receiver.requests]
     ours = {event["type"]: event["data"] for event in events if event["data"]["id"] == alert["id"]}
     assert ours.keys() == {"alert.firing", "alert.acknowledged", "alert.resolved"}
-    assert ours["alert.firing"] == alert
+    assert ours["alert.firing"]["since"] == alert["since"]
+    assert ours["alert.resolved"]["resolution"] == "recovered"
 
 
 def test_extremes_are_indexed_and_share_an_alert(client):
@@ -294,6 +261,7 @@ def test_bad_requests_are_refused_whole(embedded):
         ({"webhook": {"url": "http://hooks.invalid/"}}, "host_not_allowed"),
     ]:
         assert embedded.put("/v1/monitors/refused", json=spec).json()["code"] == code
+    assert [embedded.put(f"/v1/monitors/{n}").status_code for n in ("%2E", "%2E%2E")] == [422] * 2
     assert embedded.get("/v1/monitors/refused").status_code == 404
 
 

@@ -5,6 +5,7 @@ import re
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from alembic import command
@@ -46,6 +47,22 @@ def assert_holds(now, then):
         assert now == (pytest.approx(then) if isinstance(then, float) else then)
 
 
+def assert_the_drift_goes_on(client, monitor):
+    rng = np.random.default_rng(0)
+
+    def after(scale, **fields):
+        values = (scale * rng.exponential(size=1000)).tolist()
+        client.post(f"{monitor}/errors", json={"values": values, **fields}).raise_for_status()
+        return client.get(f"{monitor}/alerts?type=tail_drift").json()["data"]
+
+    (alert,) = after(2)
+    assert (alert["status"], alert["since"]) == ("firing", 2004)
+    assert alert["severity"] == pytest.approx(2, rel=0.2)
+    assert [alert["status"] for alert in after(0.9)] == ["resolved"]
+    assert client.get(f"{monitor}/history").json()["data"][-1]["type"] == "alert.firing"
+    assert after(3, segment="new")[0]["segment"] == "new"
+
+
 @pytest.mark.parametrize(
     "archive", sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name
 )
@@ -70,6 +87,8 @@ def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
             assert_holds(client.request(**call).json(), answer)
         if then := stored.get("stream"):
             now = client.get(stored["monitor"], params={"segment": then["segment"]}).json()
+            # The same evidence, against a threshold that has since risen from 0.7 of the period.
+            then["drift_evidence"] *= 0.7
             assert_holds(now["stream"], then | {"last_push_at": now["stream"]["last_push_at"]})
         for url in stored["jobs"].values():
             assert "To reproduce" in client.get(f"{url}/report?format=markdown").text
@@ -83,6 +102,7 @@ def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
             == count + 1
         )
         assert client.get(f"{stored['monitor']}/dashboard").is_success
+        assert_the_drift_goes_on(client, stored["monitor"])
 
         while (job := client.finish(client.get(stored["waiting"])))["status"] == "awaiting_input":
             batch = client.get(f"{stored['waiting']}/batch").json()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.features.monitors import metrics, overview, retention, routes, run
+from app.features.monitors import metrics, overview, retention, routes, run, silence
 from app.infra.chores import Chore
 from app.jobs.analysis import Feature
 from app.risk.monitoring import Detector
@@ -18,8 +18,10 @@ FEATURE = Feature(
     routers=[routes.router],
     chores=[
         Chore(run.queue_due, 0.25),
+        Chore(silence.report_overdue, 2),
         Chore(retention.expire_values, 10),
         Chore(retention.expire_history, 300),
+        Chore(retention.expire_events, 300),
     ],
     metrics=[metrics.collect],
     home=[overview.home],

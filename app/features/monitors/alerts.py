@@ -1,52 +1,87 @@
-"""Raise, acknowledge and resolve alerts. A stream has at most one open alert of each type."""
+"""An alert's life: it fires, is revised, escalates, is acknowledged and resolves.
+
+A stream has at most one open alert of each type.
+"""
 
 from typing import Any
 
 import sqlalchemy as sa
 
-from app.features.monitors import store
-from app.features.monitors.store import StoredValues, Stream
+from app.features.monitors import history, store
+from app.features.monitors.store import Stream
 from app.features.monitors.tables import alerts, monitors
-from app.features.monitors.views import Alert, AlertType
+from app.features.monitors.values import StoredValues, moment
+from app.features.monitors.views import Alert, AlertType, EventType, Resolution
 from app.infra.database import new_id, now
 from app.infra.problems import not_found
-from app.resources.project import AnySelect
-from app.risk.core import Estimate, Floats, rough, show
-from app.risk.monitoring import Detector, Drift, Extremes, clearest_excess
+from app.resources.project import AnySelect, Project
+from app.risk.core import rough, show
 from app.webhooks.outbox import Event, announce
 
 IS_OPEN = alerts.c.resolved_at.is_(None)
+ALERTS = sa.select(alerts, monitors.c.name.label("monitor")).join_from(
+    alerts, monitors, alerts.c.monitor_id == monitors.c.id
+)
 
-_LONGEST_LOOK_BACK = 100_000
-# A fit that hovers at the limit would otherwise raise an alert every other refit.
-_CLEAR_OF_LIMIT = 0.5
+# By how many times the severity must rise to be announced again. Errors that double always are.
+_MUCH_WORSE = {"tail_drift": 1.5, "extreme_error": 2.0, "risk_limit": 2.0, "silence": 10.0}
+_ENDINGS = {
+    "recovered": "Things are back to normal.",
+    "rebaselined": "The baseline was replaced.",
+    "settings_changed": "Its setting was changed.",
+    "moved_to_segments": "The limit is judged in each segment from now on.",
+}
 
 _OPEN = alerts.select().where(
     alerts.c.stream_id == sa.bindparam("stream"), alerts.c.type == sa.bindparam("type"), IS_OPEN
 )
 _CHANGE = alerts.update().where(alerts.c.id == sa.bindparam("alert")).returning(alerts)
-
-
-ALERTS = sa.select(alerts, monitors.c.name.label("monitor")).join_from(
-    alerts, monitors, alerts.c.monitor_id == monitors.c.id
-)
+_INSERT = alerts.insert().returning(alerts)
 
 
 class AlertRow(Alert):
-    """An alert, with where it stands in its stream."""
+    """An alert, with what only the service needs."""
 
     stream_id: str
     since_in_stream: int
+    announced: float
 
 
-def select(connection: sa.Connection, query: AnySelect) -> list[AlertRow]:
+def words(code: str) -> str:
+    return "OK" if code == "ok" else code.replace("_", " ").capitalize()
+
+
+def place(alert: Alert) -> str:
+    return " / ".join(filter(None, (alert.monitor, alert.segment)))
+
+
+def page_path(monitor: str, alert_id: str) -> str:
+    return f"{store.path(monitor)}/alerts/{alert_id}/page"
+
+
+def fields_of(project: Project, row: Any, monitor: str) -> dict[str, Any]:
+    link = project.services.settings.public_url.rstrip("/") + page_path(monitor, row.id)
+    return {**row._mapping, "monitor": monitor, "link": link}
+
+
+def select(connection: sa.Connection, project: Project, query: AnySelect) -> list[AlertRow]:
     """`query` narrows `ALERTS`."""
-    return [AlertRow(**row._mapping) for row in connection.execute(query)]
+    return [AlertRow(**fields_of(project, row, row.monitor)) for row in connection.execute(query)]
+
+
+def worst_open(
+    connection: sa.Connection, project: Project, query: AnySelect, most: int
+) -> tuple[list[AlertRow], int]:
+    """The worst of the open ones that `query` selects, and how many there are."""
+    query = query.where(IS_OPEN)
+    worst = query.order_by(alerts.c.severity.desc(), alerts.c.id.desc()).limit(most)
+    count = connection.scalar(query.with_only_columns(sa.func.count(alerts.c.id)))
+    return select(connection, project, worst), count or 0
 
 
 def find_open(stream: Stream, kind: AlertType) -> AlertRow | None:
     row = stream.connection.execute(_OPEN, {"stream": stream.id, "type": kind}).first()
-    return AlertRow(**row._mapping, monitor=stream.row.monitor) if row else None
+    return AlertRow(**fields_of(stream.project, row, stream.row.monitor)) if row else None
 
 
 def of_monitor(root: Stream) -> AnySelect:
@@ -54,108 +89,31 @@ def of_monitor(root: Stream) -> AnySelect:
 
 
 def get(root: Stream, alert_id: str) -> AlertRow:
-    for alert in select(root.connection, of_monitor(root).where(alerts.c.id == alert_id)):
+    query = of_monitor(root).where(alerts.c.id == alert_id)
+    for alert in select(root.connection, root.project, query):
         return alert
     raise not_found("alert", alert_id)
 
 
-def acknowledge(root: Stream, alert_id: str) -> Alert:
-    alert = get(root, alert_id)
-    if alert.status != "firing":
-        return alert
-    return _change_status(root, alert, status="acknowledged", acknowledged_at=now())
-
-
-def resolve(stream: Stream, kind: AlertType) -> None:
-    if alert := find_open(stream, kind):
-        _change_status(stream, alert, status="resolved", resolved_at=now())
-
-
-def report_drift(stream: Stream, drift: Drift, detector: Detector) -> None:
-    since = max(drift.since, drift.position - _LONGEST_LOOK_BACK, stream.row.start)
-    stretch = stream.read(since, drift.position + 1)
-    errors, positions = stretch.errors, stretch.positions
-    level, observed, expected = clearest_excess(detector.reference, errors)
-    _fire(
-        stream,
-        "tail_drift",
-        stretch,
-        drift.position + 1,
-        message=f"The tail has become worse since about position {positions[0]:,}: {observed:,} of "
-        f"the {len(errors):,} errors since then were above {show(level)}, where "
-        f"{show(rough(expected))} would be normal.",
-        position=int(positions[-1]),
-        level=level,
-        exceedances=observed,
-        worst=float(errors.max()),
-        factor=observed / expected,
-    )
-
-
-def report_extremes(stream: Stream, extremes: Extremes, errors: Floats) -> None:
-    """Add to the open alert if there is one, which is not announced again."""
-    count, worst = len(errors), float(errors.max())
-    if alert := find_open(stream, "extreme_error"):
-        count, worst = (
-            count + (alert.exceedances or 0),
-            max(worst, worst if alert.worst is None else alert.worst),
-        )
-        facts = (alert.level, count, worst, alert.position)
-        stream.connection.execute(_CHANGE, {"alert": alert.id, **_extremes(stream, *facts)})
-        return
-    first = int(extremes.positions[0])
-    stretch = stream.read(first, first + 1)
-    details = _extremes(stream, extremes.level, count, worst, int(stretch.positions[0]))
-    _fire(stream, "extreme_error", stretch, first + 1, **details)
-
-
-def judge_limit(stream: Stream, probability: Estimate | None, count: int) -> None:
-    """Compare the limit with the chance, by the latest fit, of exceeding its tolerance."""
-    limit = stream.settings.limit
-    if limit is None or probability is None:
-        return
-    factor = probability.estimate * limit.period
-    if factor < _CLEAR_OF_LIMIT or (probability.upper or 1) * limit.period < 1:
-        resolve(stream, "risk_limit")
-    elif factor > 1 and not find_open(stream, "risk_limit"):
-        since = max(stream.row.length - stream.settings.window, stream.row.start)
-        stretch = stream.read(since, stream.row.length)
-        _fire(
-            stream,
-            "risk_limit",
-            stretch,
-            stream.row.length,
-            message=f"By the fit after {count:,} values, an error exceeds {show(limit.tolerance)} "
-            f"with probability {show(probability)}. That is {show(rough(factor))} times as often "
-            f"as the limit of once in {show(limit.period)}.",
-            position=max(count - 1, 0),
-            level=limit.tolerance,
-            factor=factor,
-        )
-
-
-def _extremes(
-    stream: Stream, level: float, count: int, worst: float, position: int
-) -> dict[str, Any]:
-    what = (
-        f"An error of {show(worst)} at position {position:,} was"
-        if count == 1
-        else f"From position {position:,} on, {count:,} errors of up to {show(worst)} were"
-    )
-    period = show(stream.settings.false_alarm_period)
-    message = f"{what} above {show(level)}, which fewer than one in {period} should be."
+def onset(values: StoredValues, stop: int) -> dict[str, Any]:
+    """The columns for trouble that began with these values, which end at `stop` in the stream."""
     return {
-        "message": message,
-        "position": position,
-        "level": level,
-        "exceedances": count,
-        "worst": worst,
+        "since": int(values.positions[0]),
+        "since_time": moment(values.times[0]),
+        "since_in_stream": stop - len(values.errors),
     }
 
 
-def _fire(stream: Stream, kind: AlertType, cause: StoredValues, stop: int, **details: Any) -> None:
-    """`cause` holds the values behind the alert, which end at `stop` in the stream."""
-    positions = cause.positions
+def reach(values: StoredValues) -> dict[str, Any]:
+    """The columns for an alert that covers these values as its last, if they are still kept."""
+    if not len(values.errors):
+        return {}
+    return {"until": int(values.positions[-1]), "until_time": moment(values.times[-1])}
+
+
+def fire(stream: Stream, kind: AlertType, **facts: Any) -> None:
+    """Unless the facts say otherwise, it is about this moment."""
+    last, moment = max(stream.row.total - 1, 0), now()
     row = {
         "id": new_id(),
         "stream_id": stream.id,
@@ -163,25 +121,60 @@ def _fire(stream: Stream, kind: AlertType, cause: StoredValues, stop: int, **det
         "segment": stream.row.segment or None,
         "type": kind,
         "status": "firing",
-        "since": int(positions[0]) if len(positions) else details["position"],
-        "since_in_stream": stop - len(positions),
-        "since_time": store.moment(cause.times[0]) if len(positions) else now(),
-        "created_at": now(),
-        **details,
+        "announced": facts["severity"],
+        "worst_values": [],
+        "since_in_stream": stream.row.length,
+        **dict.fromkeys(("position", "since", "until"), last),
+        **dict.fromkeys(("since_time", "until_time", "created_at"), moment),
+        **facts,
     }
-    _announce(stream, stream.connection.execute(alerts.insert().returning(alerts), row).one())
+    _announce(stream, stream.connection.execute(_INSERT, row).one(), "alert.firing")
 
 
-def _change_status(stream: Stream, alert: Alert, **values: Any) -> Alert:
-    return _announce(
-        stream, stream.connection.execute(_CHANGE, {"alert": alert.id, **values}).one()
-    )
+def revise(stream: Stream, alert: AlertRow, fading: float = 0.0, **facts: Any) -> None:
+    """What was announced fades by this share towards a lower severity, so a relapse is news."""
+    severity = facts.get("severity", alert.severity)
+    if escalates := severity >= _MUCH_WORSE[alert.type] * alert.announced:
+        facts |= {"announced": severity, "escalated_at": now()}
+    else:
+        facts["announced"] = alert.announced - min(fading, 1) * max(alert.announced - severity, 0)
+    row = stream.connection.execute(_CHANGE, {"alert": alert.id, **facts}).one()
+    if escalates:
+        _announce(stream, row, "alert.escalated")
 
 
-def _announce(stream: Stream, row: sa.Row[*tuple[Any, ...]]) -> Alert:
-    alert, project = Alert(**row._mapping, monitor=stream.row.monitor), stream.row.project
+def acknowledge(root: Stream, alert_id: str) -> Alert:
+    alert = get(root, alert_id)
+    if alert.status != "firing":
+        return alert
+    change = {"alert": alert.id, "status": "acknowledged", "acknowledged_at": now()}
+    return _announce(root, root.connection.execute(_CHANGE, change).one(), "alert.acknowledged")
+
+
+def resolve(stream: Stream, kind: AlertType, why: Resolution = "recovered") -> None:
+    resolve_all(stream, why, [kind], alerts.c.stream_id == stream.id)
+
+
+def resolve_all(
+    root: Stream, why: Resolution, kinds: list[AlertType], *which: sa.ColumnElement[bool]
+) -> None:
+    own = alerts.update().filter_by(monitor_id=root.row.monitor_id)
+    own = own.where(IS_OPEN, alerts.c.type.in_(kinds), *which)
+    change = own.values(status="resolved", resolved_at=now(), resolution=why).returning(alerts)
+    for row in root.connection.execute(change).all():
+        _announce(root, row, "alert.resolved")
+
+
+def _announce(stream: Stream, row: Any, kind: EventType) -> Alert:
+    alert = Alert(**fields_of(stream.project, row, stream.row.monitor))
+    news = f"{words(alert.type)}, severity {show(rough(alert.severity, 3))}. {alert.message}"
+    if kind == "alert.acknowledged":
+        news = f"{words(alert.type)}. Someone is looking into it."
+    elif alert.resolution:
+        news = f"{words(alert.type)}. {_ENDINGS[alert.resolution]}"
+    history.note(stream, kind, news, alert.segment, alert.id)
     if webhook := stream.settings.webhook:
-        text = f"{alert.monitor}: {alert.status}\n{alert.message}"
-        event = Event(f"alert.{alert.status}", store.path(alert.monitor), alert, text)
-        announce(stream.connection, project, webhook, event)
+        text = f"{place(alert)}: {kind.removeprefix('alert.')}\n{news}\n{alert.link}"
+        event = Event(kind, store.path(alert.monitor), alert, text)
+        announce(stream.connection, stream.row.project, webhook, event)
     return alert

@@ -1,113 +1,122 @@
-"""Give a stream its baseline: one that a caller names, or its own values."""
+"""Give streams their baseline: one that a caller names, or their own first values.
 
+Making one takes a while and needs no lock; installing it is quick.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
-from app.features.monitors import fits, store
-from app.features.monitors.spec import SMALLEST_BASELINE, MonitorSettings
+from app.features.monitors import causes, fits, store
+from app.features.monitors.spec import MonitorSettings
 from app.features.monitors.store import Stream
-from app.features.monitors.tables import baselines, streams
-from app.infra.database import new_id, now
+from app.features.monitors.tables import baselines, monitors, streams
+from app.features.monitors.values import moment
+from app.features.monitors.views import MonitorFit
+from app.infra.database import new_id
 from app.risk.core import Floats
 from app.risk.monitoring import Detector
 from app.risk.tails import is_sorted
 
-_FITTED: TypeAdapter[fits.Fitted] = TypeAdapter(fits.Fitted)
-
 
 @dataclass(frozen=True)
 class Baseline:
-    detector: Detector
+    id: str
+    detector: bytes
     fitted: fits.Fitted
+    summary: MonitorFit
     recent: Floats
 
     @classmethod
-    def of(cls, values: Floats, settings: MonitorSettings, *, in_time_order: bool = True) -> Self:
+    def of(
+        cls,
+        values: Floats,
+        settings: MonitorSettings,
+        times: Floats | None = None,
+        *,
+        in_time_order: bool = True,
+    ) -> Self:
         in_time_order = in_time_order and not is_sorted(values)
         ordered = values if in_time_order else np.random.default_rng(0).permutation(values)
-        return cls(
-            Detector.from_baseline(
-                values, settings.false_alarm_period, in_time_order=in_time_order
-            ),
-            fits.fit(values, settings, in_time_order=in_time_order),
-            ordered[-settings.window :],
-        )
+        period = settings.false_alarm_period
+        detector = Detector.from_baseline(values, period, in_time_order=in_time_order, times=times)
+        fitted = fits.fit(values, settings, in_time_order=in_time_order)
+        summary = fits.summarise(fitted, values, settings, "baseline")
+        return cls(new_id(), bytes(detector), fitted, summary, ordered[-settings.window :])
 
 
-def new_stream(
-    connection: sa.Connection, monitor_id: str, segment: str, settings: MonitorSettings
-) -> Stream:
-    """One that is warming up."""
-    row: dict[str, Any] = {"id": new_id(), "monitor_id": monitor_id, "segment": segment}
-    row |= {"warm_until": settings.warm_up, "refit_not_before": now()}
-    zeros = dict.fromkeys(("total", "length", "start", "fitted_length"), 0)
-    connection.execute(streams.insert(), row | zeros)
-    stream = store.find(connection, monitor_id, segment)
-    assert stream is not None
-    return stream
-
-
-def adopt(stream: Stream, baseline: Baseline, count: int) -> Stream:
-    """Start afresh from a given baseline, when the monitor has had `count` values."""
-    stream.update(start=stream.row.length, warm_until=stream.row.length)
-    return _install(stream.reread(), baseline, count, is_given=True)
-
-
-def restart(stream: Stream, start: int) -> None:
-    """Drop the baseline. The values from `start` on will form the next, once there are enough."""
-    fits.forget_tail(stream)
-    stream.connection.execute(baselines.delete().where(baselines.c.stream_id == stream.id))
-    warm_until = max(start + stream.settings.warm_up, stream.row.length)
-    stream.update(detector=None, fit_id=None, refit_due_at=None, start=start, warm_until=warm_until)
-
-
-def end_warm_up(stream: Stream, length: int) -> Stream:
-    """Form the baseline of a stream that has `length` values, if it is due."""
-    if stream.row.detector is not None or length < stream.row.warm_until:
-        return stream
-    stretch = stream.read(stream.row.start, stream.row.warm_until)
-    errors = stretch.errors
-    if len(errors) < SMALLEST_BASELINE:
-        # Retention has deleted the others.
-        stream.update(warm_until=length + stream.settings.warm_up)
-        return stream
-    count = int(stretch.positions[-1]) + 1
-    return _install(stream, Baseline.of(errors, stream.settings), count, is_given=False)
-
-
-def stored(stream: Stream) -> Baseline | None:
-    return _load(stream, sa.true())
-
-
-def given_to(stream: Stream) -> Baseline | None:
-    return _load(stream, baselines.c.is_given)
-
-
-def _load(stream: Stream, which: sa.ColumnElement[bool]) -> Baseline | None:
-    query = baselines.select().where(baselines.c.stream_id == stream.id, which)
-    if (row := stream.connection.execute(query).first()) is None:
+def load(stream: Stream, baseline_id: str | None) -> Baseline | None:
+    """As the monitor's settings now have it."""
+    if (
+        row := stream.connection.execute(baselines.select().filter_by(id=baseline_id)).first()
+    ) is None:
         return None
-    fitted = _FITTED.validate_json(row.fit)
-    return Baseline(Detector(row.detector), fitted, np.frombuffer(row.recent))
+    fitted, recent = fits.FITTED.validate_json(row.fit), np.frombuffer(row.recent)
+    summary = fits.summarise(fitted, recent, stream.settings, "baseline")
+    return Baseline(row.id, row.detector, fitted, summary, recent)
 
 
-def _install(stream: Stream, baseline: Baseline, count: int, *, is_given: bool) -> Stream:
-    baseline.detector.set_period(stream.settings.false_alarm_period)
-    stream.connection.execute(baselines.delete().where(baselines.c.stream_id == stream.id))
-    stream.connection.execute(
-        baselines.insert().values(
-            stream_id=stream.id,
-            is_given=is_given,
-            detector=bytes(baseline.detector),
-            fit=baseline.fitted.model_dump_json(),
-            recent=baseline.recent.tobytes() if is_given else b"",
-        )
+def give(owner: Stream, chosen: Sequence[Stream], baseline: Baseline, count: int) -> None:
+    """Store a baseline that a caller gave to a segment, or through its root to a whole monitor."""
+    _store(owner, baseline, baseline.recent)
+    if not owner.row.segment:
+        own = monitors.update().filter_by(id=owner.row.monitor_id)
+        owner.connection.execute(own.values(baseline_id=baseline.id))
+    adopt(chosen, baseline, count)
+    causes.judge_limit(owner, baseline.summary)
+    forget_unused(owner)
+
+
+def adopt(chosen: Sequence[Stream], baseline: Baseline, count: int) -> None:
+    """Start afresh from a stored baseline, when the monitor has had `count` values."""
+    shared = {"detector": baseline.detector, "baseline_id": baseline.id}
+    lengths = [stream.row.length for stream in chosen]
+    store.update_all(
+        [(own, shared | dict.fromkeys(("start", "warm_until"), own.row.length)) for own in chosen]
     )
-    stream.update(detector=bytes(baseline.detector))
-    summary = fits.summarise(baseline.fitted, stream.settings, "baseline", count)
-    fits.record(stream, baseline.fitted, summary, stream.row.warm_until)
-    return stream.reread()
+    fits.make_current(chosen, baseline.summary.model_copy(update={"count": count}), None, lengths)
+
+
+def restart(starts: Sequence[tuple[Stream, int]]) -> None:
+    """Drop their baselines. The values from each start on form the next, once there are enough."""
+    fits.forget_tails([stream for stream, _ in starts])
+    dropped = dict.fromkeys(("detector", "baseline_id", "fit_id", "refit_due_at"))
+    changes = []
+    for stream, start in starts:
+        warm_until = max(start + stream.settings.warm_up, stream.row.length)
+        changes.append((stream, dropped | {"start": start, "warm_until": warm_until}))
+    store.update_all(changes)
+
+
+def end_warm_up(stream: Stream, baseline: Baseline) -> None:
+    """Install the one that the stream's own values have formed, which stay in its window."""
+    _store(stream, baseline, np.empty(0))
+    stream.update(detector=baseline.detector, baseline_id=baseline.id)
+    last = stream.read(stream.row.warm_until - 1, stream.row.warm_until)
+    summary = baseline.summary
+    if len(last.errors):
+        when = {"count": int(last.positions[0]) + 1, "timestamp": moment(last.times[0])}
+        summary = summary.model_copy(update=when)
+    fits.make_current([stream], summary, None, [stream.row.warm_until])
+    causes.judge_limit(stream, summary)
+
+
+def forget_unused(root: Stream) -> None:
+    monitor_id = root.row.monitor_id
+    used = sa.union(
+        sa.select(streams.c.baseline_id).filter_by(monitor_id=monitor_id),
+        sa.select(monitors.c.baseline_id).filter_by(id=monitor_id),
+    )
+    ids = [*filter(None, root.connection.scalars(used))]
+    own = baselines.delete().filter_by(monitor_id=monitor_id)
+    root.connection.execute(own.where(baselines.c.id.not_in(ids)))
+
+
+def _store(owner: Stream, baseline: Baseline, recent: Floats) -> None:
+    row = {"id": baseline.id, "monitor_id": owner.row.monitor_id, "detector": baseline.detector}
+    content = {"fit": baseline.fitted.model_dump_json(), "recent": recent.tobytes()}
+    owner.connection.execute(baselines.insert(), row | content)
+    fits.record_parameters(owner, baseline.fitted)

@@ -1,26 +1,32 @@
 """Fit a stream's tail, and keep the history of its fits."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
-from app.features.monitors import alerts
+from app.features.monitors import causes, store
 from app.features.monitors.spec import MonitorSettings
-from app.features.monitors.store import Stream, StreamRow
-from app.features.monitors.tables import fits
+from app.features.monitors.store import Stream
+from app.features.monitors.tables import baselines, fits
 from app.features.monitors.views import MonitorFit
 from app.infra.database import new_id, now
 from app.infra.paging import Paging
 from app.resources import tail_parameters
-from app.risk.core import Floats, InputError, Notice
+from app.risk.core import Estimate, Floats, InputError, Notice
+from app.risk.monitoring import share_above
 from app.risk.tails import ReturnLevel, TailFit, TailOptions, TailQuestion, answer, fit_tail
 
 SOURCE = "monitors"
 # However fast values come, a stream is refitted no more often than this.
 _PAUSE = timedelta(seconds=2)
+# A fitted chance outside the count's interval at this confidence gives way to the count.
+_CONTRADICTED = 0.999
 
 Fitted = TailFit | Notice
+FITTED: TypeAdapter[Fitted] = TypeAdapter(Fitted)
 
 
 def fit(values: Floats, settings: MonitorSettings, *, in_time_order: bool = True) -> Fitted:
@@ -32,64 +38,88 @@ def fit(values: Floats, settings: MonitorSettings, *, in_time_order: bool = True
 
 
 def summarise(
-    fitted: Fitted, settings: MonitorSettings, basis: Literal["baseline", "window"], count: int
+    fitted: Fitted, values: Floats, settings: MonitorSettings, basis: Literal["baseline", "window"]
 ) -> MonitorFit:
-    when: dict[str, Any] = {"id": new_id(), "basis": basis, "count": count, "created_at": now()}
+    """`values` are those behind the fit, as far as they are known. It is dated when recorded."""
+    found: dict[str, Any] = {"id": "", "basis": basis, "count": 0, "created_at": now()}
+    found["confidence"] = settings.confidence
     if isinstance(fitted, Notice):
-        return MonitorFit(**when, problem=fitted)
+        return MonitorFit(
+            **found, problem=fitted, limit_probability=_chance(None, values, settings)
+        )
     gpd, answers = fitted.gpd, answer(fitted, TailQuestion(**_question(settings))).gpd
     assert gpd and answers
+    chance = next((own.probability for own in answers.exceedance_probabilities), None)
+    for name in ("shape", "scale"):
+        found[name] = own = getattr(gpd, name)
+        if fitted.settings.confidence != settings.confidence:
+            found[name] = Estimate(estimate=own.estimate)
     return MonitorFit(
-        **when,
+        **found,
         n=fitted.n,
         threshold=gpd.threshold,
         exceedance_rate=gpd.exceedance_rate,
-        shape=gpd.shape,
-        scale=gpd.scale,
         return_levels=[ReturnLevel(period=r.period, level=r.level) for r in answers.return_levels],
-        limit_probability=next((e.probability for e in answers.exceedance_probabilities), None),
+        limit_probability=_chance(chance, values, settings),
     )
+
+
+def _chance(fitted: Estimate | None, values: Floats, settings: MonitorSettings) -> Estimate | None:
+    """Of exceeding the tolerance. Errors that have no tail, such as 0 or 1, are counted."""
+    if settings.limit is None or not len(values):
+        return fitted
+    _, low, high = share_above(values, settings.limit.tolerance, _CONTRADICTED).ends
+    if fitted and low <= fitted.estimate <= high:
+        return fitted
+    return share_above(values, settings.limit.tolerance, settings.confidence)
 
 
 def record(stream: Stream, fitted: Fitted, summary: MonitorFit, length: int) -> None:
     """Make this the current fit, which has seen the stream's first `length` values."""
-    connection, row = stream.connection, stream.row
+    n_new = length - stream.row.fitted_length
     tail = fitted.model_dump_json() if isinstance(fitted, TailFit) else None
-    forget_tail(stream)
-    connection.execute(
-        fits.insert(),
-        {
-            "id": summary.id,
-            "stream_id": stream.id,
-            "created_at": summary.created_at,
-            "summary": summary.model_dump_json(),
-            "tail": tail,
-        },
-    )
-    if isinstance(fitted, TailFit):
-        owner = {"project": row.project, "source": SOURCE, "source_id": row.monitor}
-        tail_parameters.record(connection, [(row.segment or None, fitted)], **owner)
+    make_current([stream], summary, tail, [length])
+    record_parameters(stream, fitted)
+    causes.judge_limit(stream, summary, n_new)
+
+
+def make_current(
+    streams: Sequence[Stream], summary: MonitorFit, tail: str | None, lengths: Sequence[int]
+) -> None:
+    forget_tails(streams)
+    rows, changes = [], []
     not_before = now() + _PAUSE if summary.basis == "window" else now()
-    stream.update(
-        fit_id=summary.id,
-        fitted_length=length,
-        refit_not_before=not_before,
-        refit_due_at=not_before if row.length - length >= stream.settings.refit_every else None,
-    )
-    alerts.judge_limit(stream, summary.limit_probability, summary.count)
+    for stream, length in zip(streams, lengths, strict=True):
+        own = summary.model_copy(update={"id": new_id(), "created_at": now()})
+        row = {"id": own.id, "stream_id": stream.id, "created_at": own.created_at, "tail": tail}
+        rows.append(row | {"summary": own.model_dump_json()})
+        is_due = stream.row.length - length >= stream.settings.refit_every
+        times = {"refit_not_before": not_before, "refit_due_at": not_before if is_due else None}
+        changes.append((stream, {"fit_id": own.id, "fitted_length": length, **times}))
+    streams[0].connection.execute(fits.insert(), rows)
+    store.update_all(changes)
 
 
-def forget_tail(stream: Stream) -> None:
-    stream.connection.execute(fits.update().where(fits.c.id == stream.row.fit_id).values(tail=None))
+def record_parameters(stream: Stream, fitted: Fitted) -> None:
+    if isinstance(fitted, TailFit):
+        owner = {"project": stream.row.project, "source": SOURCE, "source_id": stream.row.monitor}
+        tail_parameters.record(stream.connection, [(stream.row.segment or None, fitted)], **owner)
+
+
+def forget_tails(streams: Sequence[Stream]) -> None:
+    if ids := [stream.row.fit_id for stream in streams if stream.row.fit_id]:
+        streams[0].connection.execute(fits.update().where(fits.c.id.in_(ids)).values(tail=None))
 
 
 def current(stream: Stream) -> tuple[MonitorFit | None, TailFit | None]:
-    query = sa.select(fits.c.summary, fits.c.tail).where(fits.c.id == stream.row.fit_id)
-    summary, tail = stream.connection.execute(query).first() or (None, None)
-    return (
-        MonitorFit.model_validate_json(summary) if summary else None,
-        TailFit.model_validate_json(tail) if tail else None,
-    )
+    of_baseline = sa.select(baselines.c.fit).filter_by(id=stream.row.baseline_id).scalar_subquery()
+    query = sa.select(fits.c.summary, sa.func.coalesce(fits.c.tail, of_baseline))
+    row = stream.connection.execute(query.where(fits.c.id == stream.row.fit_id)).first()
+    if row is None:
+        return None, None
+    summary = MonitorFit.model_validate_json(row[0])
+    tail = FITTED.validate_json(row[1]) if row[1] and not summary.problem else None
+    return summary, tail if isinstance(tail, TailFit) else None
 
 
 def history(stream: Stream, paging: Paging) -> tuple[list[MonitorFit], str | None]:
@@ -99,11 +129,12 @@ def history(stream: Stream, paging: Paging) -> tuple[list[MonitorFit], str | Non
     return [MonitorFit.model_validate_json(row.summary) for row in rows], cursor
 
 
-def parameters_of(stream: StreamRow) -> sa.ColumnElement[bool]:
+def parameters_of(project: str, monitor: str) -> sa.ColumnElement[bool]:
     """Selects a monitor's rows in `tail_parameters`."""
     columns = tail_parameters.tail_parameters.c
-    own = (columns.project == stream.project) & (columns.source_id == stream.monitor)
-    return own & (columns.source == SOURCE)
+    return (
+        (columns.project == project) & (columns.source_id == monitor) & (columns.source == SOURCE)
+    )
 
 
 def _question(settings: MonitorSettings) -> dict[str, Any]:

@@ -1,41 +1,74 @@
-"""Make, change, re-baseline and delete a monitor."""
+"""Make, change, re-baseline and delete a monitor.
 
-from typing import Any, get_args
+No fit is made under a lock, and what concerns every segment is one statement, so that a monitor
+with a thousand of them does not hold up other pushes.
+"""
 
-from app.features.monitors import alerts, baselines, fits, sources, store
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.features.monitors import (
+    alerts,
+    baselines,
+    fits,
+    history,
+    run,
+    silence,
+    sources,
+    store,
+    tables,
+)
+from app.features.monitors.baselines import Baseline
 from app.features.monitors.push import scoped
 from app.features.monitors.spec import MonitorSettings, MonitorSpec, RebaselineSpec
-from app.features.monitors.store import Stream
-from app.features.monitors.tables import ROOT, monitors
+from app.features.monitors.store import Stream, StreamRow
+from app.features.monitors.tables import ROOT, monitors, streams
 from app.features.monitors.views import AlertType
 from app.infra.database import new_id, now, upsert
 from app.infra.idempotency import IdempotentRequest
 from app.infra.problems import ApiError
 from app.resources.project import Project
 from app.resources.tail_parameters import tail_parameters
+from app.risk.core import counted
 from app.risk.monitoring import Detector
 from app.webhooks import outbox
 
-_FIT_SETTINGS = {"limit", "window", "refit_every", "return_periods", "confidence"}
+_FIT_SETTINGS = {"limit", "window", "return_periods", "confidence"}
+_OF_VALUES: list[AlertType] = ["tail_drift", "extreme_error", "risk_limit"]
+# So many streams are up to date when a request is answered. The workers do the others.
+_FITTED_AT_ONCE = 10
 
 
 def put(project: Project, name: str, spec: MonitorSpec) -> bool:
     """Whether the monitor is new."""
     digest = sources.digest(spec.baseline) if spec.baseline else None
     with project.database.read() as connection:
-        exists = store.find_root(connection, project, name) is not None
-    if not exists and _create(project, name, spec, digest):
+        root = store.find_root(connection, project, name)
+        takes_one = root is None or not _digests(root)
+    known = dict(root.settings) if root else sources.implied_settings(project, spec.baseline)
+    settings = MonitorSettings.model_validate(known | _given(spec))
+    baseline = (
+        sources.fetch(project, spec.baseline, settings) if takes_one and spec.baseline else None
+    )
+    if root is None and _create(project, name, settings, baseline, digest):
         return True
     with store.opened(project, name, write=True) as root:
-        monitor = root.connection.execute(monitors.select().filter_by(id=root.row.monitor_id)).one()
-        if digest and digest not in (monitor.first_baseline, monitor.last_baseline):
+        digests = _digests(root)
+        if digests and digest and digest not in digests:
             raise ApiError(
                 409,
                 "baseline_exists",
                 "This monitor has another baseline. Leave `baseline` out to change the settings, "
                 f"or POST it to {store.path(name)}/rebaseline.",
             )
-        _change(root, spec)
+        stale = _change(root, spec)
+        if baseline and not digests:
+            _update(root, first_baseline=digest)
+            _replace(root, None, baseline)
+            stale = []
+    _bring_up_to_date(project, name, stale)
     return False
 
 
@@ -47,83 +80,123 @@ def rebaseline(project: Project, name: str, spec: RebaselineSpec, once: Idempote
     with store.opened(project, name, write=True) as root:
         if scoped(once, root).claim(root.connection, name):
             return
-        chosen = [root.of_segment(spec.segment)] if spec.segment else root.with_siblings()
-        for stream in chosen:
-            start = _start_of_new_normal(stream)
-            for kind in get_args(AlertType):
-                alerts.resolve(stream, kind)
-            if baseline:
-                baselines.adopt(stream, baseline, root.row.total)
-            else:
-                baselines.restart(stream, start)
+        stale = _replace(root, spec.segment, baseline)
         if spec.baseline and not spec.segment:
             _update(root, last_baseline=sources.digest(spec.baseline))
-    # One fit per transaction, so that pushes go on. After a crash here, the next push fits.
-    for segment in () if baseline else [stream.row.segment for stream in chosen]:
-        with store.opened(project, name, write=True) as root:
-            stream = root.of_segment(segment)
-            baselines.end_warm_up(stream, stream.row.length)
+    _bring_up_to_date(project, name, stale)
 
 
 def delete(project: Project, name: str) -> None:
     with store.opened(project, name, write=True) as root:
         root.connection.execute(monitors.delete().filter_by(id=root.row.monitor_id))
-        root.connection.execute(tail_parameters.delete().where(fits.parameters_of(root.row)))
+        own = fits.parameters_of(project.name, name)
+        root.connection.execute(tail_parameters.delete().where(own))
         outbox.forget(root.connection, project.name, store.path(name))
     project.database.scrub()
 
 
-def _create(project: Project, name: str, spec: MonitorSpec, digest: str | None) -> bool:
-    given = sources.implied_settings(project, spec.baseline) | _given(spec)
-    settings = MonitorSettings.model_validate(given)
-    baseline = sources.fetch(project, spec.baseline, settings) if spec.baseline else None
+def _create(
+    project: Project,
+    name: str,
+    settings: MonitorSettings,
+    baseline: Baseline | None,
+    digest: str | None,
+) -> bool:
+    text = settings.model_dump_json(context=outbox.WITH_SECRETS)
     row = {"id": new_id(), "project": project.name, "name": name, "first_baseline": digest}
-    row["settings"] = settings.model_dump_json(context=outbox.WITH_SECRETS)
     with project.database.write() as connection:
         insert = upsert(connection, monitors).on_conflict_do_nothing().returning(monitors.c.id)
-        if (monitor_id := connection.scalar(insert, {**row, "created_at": now()})) is None:
+        monitor_id = connection.scalar(insert, {**row, "settings": text, "created_at": now()})
+        if monitor_id is None:
             return False
-        root = baselines.new_stream(connection, monitor_id, ROOT, settings)
+        own = StreamRow(new_id(), monitor_id, ROOT, now(), project.name, name, text, None)
+        own = own._replace(warm_until=settings.warm_up, silent_at=silence.deadline(settings, now()))
+        store.insert_all([root := Stream(connection, project, own)])
         if baseline:
-            baselines.adopt(root, baseline, 0)
+            _replace(root, None, baseline)
     return True
 
 
-def _change(root: Stream, spec: MonitorSpec) -> None:
+def _replace(root: Stream, segment: str | None, baseline: Baseline | None) -> list[str]:
+    """Replace baselines by this one, or by the streams' own values: then their fits are due."""
+    owner = root.of_segment(segment) if segment else root
+    chosen = [owner] if segment else [root, *root.with_siblings(streams.c.segment != ROOT)]
+    if baseline is None:
+        # A stream that has had no value since keeps the baseline that it has.
+        chosen = [own for own in chosen if own.row.length > own.row.start]
+        starts = _starts_of_new_normal(root, chosen)
+        if not chosen:
+            return []
+    own_alerts = tables.alerts.c.stream_id.in_([stream.id for stream in chosen])
+    alerts.resolve_all(root, "rebaselined", _OF_VALUES, own_alerts)
+    if baseline:
+        size = f" of {counted(baseline.summary.n, 'error')}" if baseline.summary.n else ""
+        history.note(root, "baseline", f"A baseline{size} was given.", segment)
+        baselines.give(owner, chosen, baseline, root.row.total)
+        return []
+    history.note(root, "baseline", "The recent errors were accepted as the new normal.", segment)
+    baselines.restart(starts)
+    baselines.forget_unused(root)
+    return _make_due(chosen)
+
+
+def _starts_of_new_normal(root: Stream, chosen: Sequence[Stream]) -> list[tuple[Stream, int]]:
+    own = tables.alerts.c
+    query = sa.select(own.stream_id, own.since_in_stream).where(alerts.IS_OPEN)
+    drifts = query.filter_by(monitor_id=root.row.monitor_id, type="tail_drift")
+    onsets = {row.stream_id: row.since_in_stream for row in root.connection.execute(drifts)}
+    most = max(root.settings.window, root.settings.warm_up)
+    return [(s, max(onsets.get(s.id, s.row.start), s.row.length - most)) for s in chosen]
+
+
+def _change(root: Stream, spec: MonitorSpec) -> list[str]:
+    """The segments whose fits are then due."""
     old = root.settings
     new = MonitorSettings.model_validate(dict(old) | _given(spec))
-    changed = {name for name, value in new if value != getattr(old, name)}
-    if not changed:
-        return
-    _update(root, settings=new.model_dump_json(context=outbox.WITH_SECRETS))
-    for stream in root.with_siblings():
-        row = stream.row
-        if row.detector is None:
-            baselines.restart(stream, row.start)
-            baselines.end_warm_up(stream.reread(), row.length)
-            continue
-        if "false_alarm_period" in changed:
-            detector = Detector(row.detector)
-            detector.set_period(new.false_alarm_period)
-            stream.update(detector=bytes(detector))
-        if "limit" in changed:
-            alerts.resolve(stream, "risk_limit")
-            if tail := fits.current(stream)[1]:
-                chance = fits.summarise(tail, new, "window", root.row.total).limit_probability
-                alerts.judge_limit(stream, chance, root.row.total)
-        if changed & _FIT_SETTINGS and row.length - row.start >= min(new.refit_every, new.window):
-            stream.update(refit_due_at=now())
+    if not (changed := {name for name, value in new if value != getattr(old, name)}):
+        return []
+    _update(root, settings=(text := new.model_dump_json(context=outbox.WITH_SECRETS)))
+    root.row = root.row._replace(settings=text)
+    if "limit" in changed:
+        alerts.resolve_all(root, "settings_changed", ["risk_limit"])
+    if "silence_seconds" in changed:
+        alerts.resolve(root, "silence", "settings_changed")
+        last = sa.select(sa.func.max(streams.c.pushed_at)).filter_by(monitor_id=root.row.monitor_id)
+        root.update(silent_at=silence.deadline(new, root.connection.scalar(last) or now()))
+    # A segment's detector takes up the new period with its next push.
+    if "false_alarm_period" in changed and root.row.detector:
+        (detector := Detector(root.row.detector)).set_period(new.false_alarm_period)
+        root.update(detector=bytes(detector))
+    stale: list[Stream] = []
+    if "warm_up" in changed:
+        stale += root.with_siblings(streams.c.detector.is_(None))
+        baselines.restart([(stream, stream.row.start) for stream in stale])
+    if changed & _FIT_SETTINGS:
+        stale += root.with_siblings(streams.c.detector.is_not(None), store.IN_USE)
+    return _make_due(stale)
+
+
+def _make_due(stale: Sequence[Stream]) -> list[str]:
+    store.update_all([(stream, {"refit_due_at": now()}) for stream in stale])
+    return [stream.row.segment for stream in stale]
+
+
+def _bring_up_to_date(project: Project, name: str, segments: Sequence[str]) -> None:
+    for segment in segments[:_FITTED_AT_ONCE]:
+        keep = run.refit(project, name, segment)
+        with project.database.write() as connection:
+            keep(connection)
 
 
 def _given(spec: MonitorSpec) -> dict[str, Any]:
     return {name: getattr(spec, name) for name in spec.model_fields_set - {"baseline"}}
 
 
-def _start_of_new_normal(stream: Stream) -> int:
-    drift = alerts.find_open(stream, "tail_drift")
-    since = drift.since_in_stream if drift else stream.row.start
-    return int(max(since, stream.row.length - max(stream.settings.window, stream.settings.warm_up)))
+def _digests(root: Stream) -> list[str]:
+    query = sa.select(*monitors.c["first_baseline", "last_baseline"])
+    row = root.connection.execute(query.filter_by(id=root.row.monitor_id)).first()
+    return [*filter(None, row or ())]
 
 
-def _update(root: Stream, **values: str) -> None:
+def _update(root: Stream, **values: str | None) -> None:
     root.connection.execute(monitors.update().filter_by(id=root.row.monitor_id).values(values))

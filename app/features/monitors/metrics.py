@@ -1,12 +1,13 @@
 """Prometheus metrics for each monitor and segment."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import get_args
 
 import sqlalchemy as sa
 from prometheus_client import Metric
 
-from app.features.monitors import status
+from app.features.monitors import alerts, status, tables
 from app.features.monitors.store import STREAMS
 from app.features.monitors.tables import fits, monitors, streams
 from app.features.monitors.views import AlertType, MonitorFit, StreamStatus
@@ -15,6 +16,7 @@ from app.resources.project import Project
 _HELP = {
     "values": "Values pushed.",
     "alert_open": "1 while an alert of this type is firing or acknowledged.",
+    "alert_severity": "How many times too large things are, while an alert is open.",
     "warming_up": "1 while the first values are forming the baseline.",
     "last_push_timestamp_seconds": "When values last came.",
     "extreme_level": "The level above which a value is extreme.",
@@ -38,9 +40,13 @@ def collect(connection: sa.Connection, project: Project | None) -> Iterable[Metr
     current = chosen.with_only_columns(streams.c.id, fits.c.summary)
     current = current.join(fits, fits.c.id == streams.c.fit_id)
     summaries = {row.id: row.summary for row in connection.execute(current)}
+    severities = defaultdict(list)
+    raised = chosen.with_only_columns(streams.c.id, *tables.alerts.c["type", "severity"])
+    for own in connection.execute(raised.join_from(streams, tables.alerts).where(alerts.IS_OPEN)):
+        severities[own.id].append(("alert_severity", {"type": own.type}, own.severity))
     for row, stream in status.of_streams(connection, chosen):
-        samples = [*_of_stream(stream)]
-        if row.id in summaries:
+        samples = [*_of_stream(stream, row.in_use), *severities[row.id]]
+        if row.id in summaries and row.in_use:
             samples += _of_fit(MonitorFit.model_validate_json(summaries[row.id]))
         for name, labels, value in samples:
             if value is not None:
@@ -51,10 +57,10 @@ def collect(connection: sa.Connection, project: Project | None) -> Iterable[Metr
     return families.values()
 
 
-def _of_stream(stream: StreamStatus) -> Iterator[Sample]:
+def _of_stream(stream: StreamStatus, in_use: bool) -> Iterator[Sample]:
     pushed = stream.last_push_at
     yield "values", {}, stream.count
-    yield "warming_up", {}, stream.extreme_level is None
+    yield "warming_up", {}, stream.extreme_level is None and in_use
     yield "last_push_timestamp_seconds", {}, pushed.timestamp() if pushed else None
     yield "extreme_level", {}, stream.extreme_level
     yield "drift_evidence", {}, stream.drift_evidence

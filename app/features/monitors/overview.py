@@ -6,18 +6,16 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 
 from app.features.monitors import alerts, status, store, tables
+from app.features.monitors.alerts import words
+from app.features.monitors.values import dated
 from app.features.monitors.views import Alert
 from app.reports.document import Link, Report, Section, Table
 from app.resources.project import Project
-from app.risk.core import show
+from app.risk.core import counted, rough, show
 
 _ON_HOME_PAGE = 20
 _ON_OVERVIEW = 500
 _NONE_YET = "None yet. Make one with PUT /v1/monitors/{name}."
-
-
-def words(code: str) -> str:
-    return "OK" if code == "ok" else code.replace("_", " ").capitalize()
 
 
 def dashboard_link(text: str, name: str, segment: str | None = None) -> Link:
@@ -25,21 +23,22 @@ def dashboard_link(text: str, name: str, segment: str | None = None) -> Link:
     return Link(text, f"{store.path(name)}/dashboard{query}")
 
 
-def alert_table(rows: Sequence[Alert]) -> Table:
+def alert_table(rows: Sequence[Alert], count: int) -> Table:
+    """The worst of `count` open alerts."""
+    cut = f"; the worst {len(rows):,} are listed" if count > len(rows) else ""
     return Table(
-        ["Raised (UTC)", "Where", "Type", "Status", "What happened"],
+        ["Alert", "Where", "Severity", "Status", "How things stand"],
         [
             (
-                f"{row.created_at:%Y-%m-%d %H:%M}",
-                dashboard_link(
-                    " / ".join(filter(None, (row.monitor, row.segment))), row.monitor, row.segment
-                ),
-                words(row.type),
+                Link(words(row.type), alerts.page_path(row.monitor, row.id)),
+                dashboard_link(alerts.place(row), row.monitor, row.segment),
+                rough(row.severity, 3),
                 words(row.status),
                 row.message,
             )
             for row in rows
         ],
+        f"{counted(count, 'open alert')}, worst first{cut}",
     )
 
 
@@ -52,13 +51,12 @@ def home(project: Project) -> Section:
 
 
 def report(project: Project) -> Report:
-    newest = project.owned(tables.monitors, alerts.ALERTS).where(alerts.IS_OPEN)
+    raised = project.owned(tables.monitors, alerts.ALERTS).where(alerts.IS_OPEN)
     count = sa.func.count(tables.monitors.c.id.distinct())
     with project.database.read() as connection:
         n_monitors = connection.scalar(project.owned(tables.monitors, sa.select(count))) or 0
-        n_alerting = connection.scalar(newest.with_only_columns(count))
-        newest = newest.order_by(tables.alerts.c.id.desc()).limit(_ON_OVERVIEW)
-        open_alerts = alerts.select(connection, newest)
+        n_alerting = connection.scalar(raised.with_only_columns(count))
+        open_alerts, n_open = alerts.worst_open(connection, project, raised, _ON_OVERVIEW)
     answer = [f"Monitors with open alerts: {n_alerting:,} of {n_monitors:,}."]
     if n_monitors > _ON_OVERVIEW:
         answer.append(f"The first {_ON_OVERVIEW} are listed; GET /v1/monitors has them all.")
@@ -67,9 +65,10 @@ def report(project: Project) -> Report:
         "Monitors",
         answer,
         [
-            Section("Open alerts", [alert_table(open_alerts) if open_alerts else "None."]),
+            Section("Open alerts", [alert_table(open_alerts, n_open) if open_alerts else "None."]),
             Section("All monitors", [table if table.rows else _NONE_YET]),
         ],
+        is_alarming=bool(n_open),
     )
 
 
@@ -86,9 +85,9 @@ def _monitor_table(project: Project, limit: int) -> Table:
         rows.append(
             (
                 dashboard_link(monitor.name, monitor.name),
-                words(monitor.state),
+                words(monitor.state) if monitor.count or monitor.open_alerts else "No values",
                 f"{show(risk.tolerance)} once in {show(risk.period)}" if risk else None,
-                f"{row.pushed_at:%Y-%m-%d %H:%M}" if row.pushed_at else None,
+                dated(row.pushed_at) if row.pushed_at else None,
                 monitor.open_alerts,
                 monitor.count,
             )

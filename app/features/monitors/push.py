@@ -1,51 +1,53 @@
-"""Take a batch: one transaction stores it, moves the detector on and raises its alerts."""
+"""Take a batch: one transaction stores it, moves the detectors on and raises their alerts."""
 
 import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from app.features.monitors import alerts, baselines, store
+from app.features.monitors import alerts, baselines, history, silence, store, watching
+from app.features.monitors.baselines import Baseline
 from app.features.monitors.spec import MOST_SEGMENTS, ErrorBatch
 from app.features.monitors.store import Stream
-from app.features.monitors.tables import streams
+from app.features.monitors.tables import ROOT, batches, streams
+from app.features.monitors.values import Pushed, dated, moment
 from app.features.monitors.views import PushReceipt
+from app.features.monitors.watching import Outcome
 from app.infra.database import now
 from app.infra.idempotency import IdempotentRequest, sha256
 from app.resources.project import Project
-from app.risk.core import Floats, InputError, losses
-from app.risk.monitoring import Detector, Drift, Ended, Extremes
+from app.risk.core import InputError, Loss, losses
+from app.risk.monitoring import Extremes
+
+# The share of nulls is that of about so many of the latest values.
+_NULLS_REMEMBERED = 1000
+_APPEND = batches.insert()
 
 
 def push(project: Project, name: str, batch: ErrorBatch, once: IdempotentRequest) -> str:
     """The receipt as JSON, once the batch is durable."""
-    errors, actual, predicted, times = (
-        np.array(column or (), float)
-        for column in (batch.values, batch.actual, batch.predicted, batch.timestamps)
-    )
+    foreseen: dict[str, Outcome] = {}
+    if batch.segments:
+        # Many segments may each need a fit, for which other pushes must not wait.
+        with store.opened(project, name) as root:
+            parts = _split(batch, root.settings.loss)
+            foreseen = _outcomes(_streams(root, parts)[0], parts, {})
     with store.opened(project, name, write=True) as root:
-        if batch.values is None:
-            errors = losses(actual, predicted, root.settings.loss)
-        present = (errors == errors).nonzero()[0]
-        total = root.row.total + len(present)
-        extremes: list[int] = []
-        if len(present):
-            stream = _segment(root, batch.segment) if batch.segment else root
-            stream.append(root.row.total, errors[present], times[present] if len(times) else None)
-            extremes, changes = _watch(stream, errors[present])
-            if stream is root:
-                root.update(total=total, **changes)
-            else:
-                stream.update(**changes)
-                root.update(total=total)
+        parts = _split(batch, root.settings.loss)
+        chosen, given = _streams(root, parts)
+        outcomes = _outcomes(chosen, parts, foreseen)
+        extremes = _extremes(chosen, parts, outcomes)
+        accepted = sum(len(part.errors) for part in parts.values())
         receipt = PushReceipt(
-            accepted=len(present), count=total, extremes=present[extremes].tolist()
+            accepted=accepted, count=root.row.total + accepted, extremes=extremes
         ).model_dump_json()
-        # Replays are rare, so undoing one costs less than asking first.
         if earlier := scoped(once, root).claim(root.connection, receipt):
-            root.connection.rollback()
             return earlier
+        _store_new([own for own in chosen if own.row.segment and not own.row.length], root, given)
+        _take(root, chosen, parts, outcomes, batch)
     return receipt
 
 
@@ -56,40 +58,151 @@ def scoped(once: IdempotentRequest, root: Stream) -> IdempotentRequest:
     return dataclasses.replace(once, digest=sha256(f"{root.id} {once.digest}".encode()))
 
 
-def _segment(root: Stream, segment: str) -> Stream:
-    if stream := store.find(root.connection, root.row.monitor_id, segment):
-        return stream
-    siblings = sa.select(sa.func.count()).where(streams.c.monitor_id == root.row.monitor_id)
-    if root.connection.execute(siblings).scalar_one() > MOST_SEGMENTS:
-        raise InputError(
-            "too_many_segments",
-            f"segment: a monitor has {MOST_SEGMENTS:,} at most. Merge some, or add a monitor.",
+def _split(batch: ErrorBatch, loss: Loss) -> dict[str, Pushed]:
+    """The values that are not null, by segment."""
+    errors, actual, predicted, times = (
+        np.array(column or (), float)
+        for column in (batch.values, batch.actual, batch.predicted, batch.timestamps)
+    )
+    if batch.values is None:
+        errors = losses(actual, predicted, loss)
+    present = np.flatnonzero(errors == errors)
+    members: dict[str, Any] = defaultdict(list)
+    if batch.segments:
+        for offset, index in enumerate(present.tolist()):
+            members[ROOT if (own := batch.segments[index]) is None else str(own)].append(offset)
+    elif len(present):
+        members[batch.segment or ROOT] = np.arange(len(present))
+    if len(members.keys() - {ROOT}) > MOST_SEGMENTS:
+        raise _too_many_segments()
+    parts = {}
+    for segment, offsets in members.items():
+        indices = present[offsets]
+        ids = [batch.ids[index] for index in indices.tolist()] if batch.ids else None
+        own_times = times[indices] if len(times) else None
+        parts[segment] = Pushed(errors[indices], own_times, ids, indices, np.asarray(offsets))
+    return parts
+
+
+def _streams(root: Stream, segments: Iterable[str]) -> tuple[list[Stream], Baseline | None]:
+    """Each segment's stream, and the baseline from which those that are not yet stored start."""
+    named = [segment for segment in segments if segment != ROOT]
+    many = len(named) > 1
+    stored = root.with_siblings(streams.c.segment.in_(named)) if many else map(root.find, named)
+    found, given = {own.row.segment: own for own in (root, *stored) if own}, None
+    if missing := [segment for segment in named if segment not in found]:
+        count = sa.select(sa.func.count()).where(streams.c.monitor_id == root.row.monitor_id)
+        if root.connection.execute(count).scalar_one() - 1 + len(missing) > MOST_SEGMENTS:
+            raise _too_many_segments()
+        given = baselines.load(root, root.row.given_id)
+        for segment in missing:
+            found[segment] = own = root.unstored_sibling(segment)
+            if given:
+                own.row = own.row._replace(detector=given.detector, warm_until=0)
+    return [found[segment] for segment in segments], given
+
+
+def _too_many_segments() -> InputError:
+    detail = f"segment: a monitor has {MOST_SEGMENTS:,} at most. Merge some, or add a monitor."
+    return InputError("too_many_segments", detail)
+
+
+def _outcomes(
+    chosen: list[Stream], parts: dict[str, Pushed], foreseen: dict[str, Outcome]
+) -> dict[str, Outcome]:
+    found = {}
+    for stream, (segment, part) in zip(chosen, parts.items(), strict=True):
+        holds = segment in foreseen and foreseen[segment].premise == watching.premise(stream)
+        found[segment] = (
+            foreseen[segment] if holds else watching.foresee(stream, part.errors, part.times)
         )
-    stream = baselines.new_stream(root.connection, root.row.monitor_id, segment, root.settings)
-    if baseline := baselines.given_to(root):
-        return baselines.adopt(stream, baseline, root.row.total)
-    return stream
+    return found
 
 
-def _watch(stream: Stream, errors: Floats) -> tuple[list[int], dict[str, Any]]:
-    """The indices of the extreme errors, and the stream's columns that change."""
-    first, length = stream.row.length, stream.row.length + len(errors)
-    extremes: list[int] = []
-    changes: dict[str, Any] = {"length": length, "pushed_at": now()}
-    if stream.row.detector is None:
-        stream = baselines.end_warm_up(stream, length)
-    if (row := stream.row).detector is None:
-        return extremes, changes
-    detector, position = Detector(row.detector), max(first, row.warm_until)
-    for event in detector.scan(errors[position - first :], position):
-        match event:
-            case Drift():
-                alerts.report_drift(stream, event, detector)
-            case Extremes(positions):
-                alerts.report_extremes(stream, event, errors[positions - first])
-                extremes += (positions - first).tolist()
-            case Ended(kind):
-                alerts.resolve(stream, kind)
-    if row.refit_due_at is None and length - row.fitted_length >= stream.settings.refit_every:
-        changes["refit_due_at"] = row.refit_not_before
-    return extremes, {**changes, "detector": bytes(detector)}
+def _extremes(
+    chosen: list[Stream], parts: dict[str, Pushed], outcomes: dict[str, Outcome]
+) -> list[int]:
+    """Their indices in the batch."""
+    found: list[int] = []
+    for stream, part, outcome in zip(chosen, parts.values(), outcomes.values(), strict=True):
+        for event in outcome.events:
+            if isinstance(event, Extremes):
+                own = event.positions - stream.row.length
+                found += part.indices[own[own >= 0]].tolist()
+    return sorted(found)
+
+
+def _store_new(new: list[Stream], root: Stream, given: Baseline | None) -> None:
+    if new:
+        store.insert_all(new)
+        if given:
+            baselines.adopt(new, given, root.row.total)
+
+
+def _take(
+    root: Stream,
+    chosen: list[Stream],
+    parts: dict[str, Pushed],
+    outcomes: dict[str, Outcome],
+    batch: ErrorBatch,
+) -> None:
+    version, before = batch.model_version, root.row
+    rows = [
+        row | {"stream_id": stream.id, "model_version": version}
+        for stream, part in zip(chosen, parts.values(), strict=True)
+        for row in part.rows(stream.row.length, before.total)
+    ]
+    of_monitor, changes = _of_monitor(root, parts, batch), []
+    if rows:
+        root.connection.execute(_APPEND, rows)
+        if before.silent_at and before.silent_at <= now():
+            alerts.resolve(root, "silence")
+        if before.total == 0 and ROOT not in parts:
+            alerts.resolve(root, "risk_limit", "moved_to_segments")
+    for stream, part, outcome in zip(chosen, parts.values(), outcomes.values(), strict=True):
+        first = stream.row.length
+        _note_version(stream, version, part)
+        stream.row = stream.row._replace(length=first + len(part.errors))
+        watching.apply(stream, outcome, first)
+        if stream is root:
+            of_monitor |= _of_stream(stream, outcome, version)
+        else:
+            changes.append((stream, _of_stream(stream, outcome, version)))
+    store.update_all(changes)
+    root.update(**of_monitor)
+
+
+def _of_monitor(root: Stream, parts: dict[str, Pushed], batch: ErrorBatch) -> dict[str, Any]:
+    """The columns of the root stream that stand for the whole monitor."""
+    row, size = root.row, len(batch.values or batch.actual or ())
+    accepted, share = sum(len(part.errors) for part in parts.values()), row.null_share
+    if size:
+        weight = 1.0 if share is None else size / (size + min(row.total, _NULLS_REMEMBERED))
+        share = (1 - weight) * (share or 0) + weight * (1 - accepted / size)
+    is_negative = any(part.errors.min() < 0 for part in parts.values())
+    return {
+        "total": row.total + accepted,
+        "null_share": share,
+        "negative_at": row.total + accepted if is_negative else row.negative_at,
+        "silent_at": silence.deadline(root.settings, now()) if accepted else row.silent_at,
+    }
+
+
+def _of_stream(stream: Stream, outcome: Outcome, version: str | None) -> dict[str, Any]:
+    row = stream.row
+    is_due = outcome.detector and row.length - row.fitted_length >= stream.settings.refit_every
+    return {
+        "length": row.length,
+        "pushed_at": now(),
+        "detector": bytes(outcome.detector) if outcome.detector else None,
+        "model_version": version or row.model_version,
+        "refit_due_at": row.refit_due_at or (row.refit_not_before if is_due else None),
+    }
+
+
+def _note_version(stream: Stream, version: str | None, part: Pushed) -> None:
+    if version and stream.row.length and version != stream.row.model_version:
+        when = dated(now() if part.times is None else moment(part.times[0]))
+        earlier = f", in place of {own}" if (own := stream.row.model_version) else ""
+        message = f"The errors from {when} UTC on are those of {version}{earlier}."
+        history.note(stream, "model_version", message, stream.row.segment)

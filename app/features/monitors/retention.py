@@ -8,13 +8,14 @@ import sqlalchemy as sa
 from app.features.monitors.fits import parameters_of
 from app.features.monitors.spec import MonitorSettings
 from app.features.monitors.store import find_root
-from app.features.monitors.tables import alerts, batches, fits, monitors, streams
+from app.features.monitors.tables import ROOT, alerts, batches, events, fits, monitors, streams
 from app.infra.database import now
 from app.infra.services import Services
 from app.resources.project import Project
 from app.resources.tail_parameters import tail_parameters
 
 MOST_FITS = 10_000
+MOST_EVENTS = 100_000
 # Deleting more in one transaction would hold up pushes.
 _VALUES_AT_A_TIME = 250_000
 _NEVER = datetime.fromtimestamp(0, UTC)
@@ -22,7 +23,9 @@ _NEVER = datetime.fromtimestamp(0, UTC)
 _OLDEST = sa.select(sa.func.min(batches.c.stop))
 _OLDEST_BATCH = batches.alias()
 _STREAMS = (
-    sa.select(*streams.c["id", "segment", "length"], *_OLDEST_BATCH.c["stop", "received_at"])
+    sa.select(
+        *streams.c["id", "monitor_id", "segment", "length"], *_OLDEST_BATCH.c["stop", "received_at"]
+    )
     .add_columns(monitors.c.project, monitors.c.name.label("monitor"), monitors.c.settings)
     .join_from(streams, monitors)
     .outerjoin(
@@ -73,7 +76,7 @@ def expire_history(services: Services) -> None:
             connection.execute(fits.delete().where(own, fits.c.created_at < before, ~current))
             connection.execute(
                 tail_parameters.delete().where(
-                    parameters_of(stream),
+                    parameters_of(stream.project, stream.monitor),
                     tail_parameters.c.label == (stream.segment or None),
                     tail_parameters.c.created_at < before,
                 )
@@ -85,10 +88,23 @@ def expire_history(services: Services) -> None:
             )
 
 
-def _streams(services: Services) -> list[tuple[Any, MonitorSettings, datetime]]:
+def expire_events(services: Services) -> None:
+    for root, _, cutoff in _streams(services, streams.c.segment == ROOT):
+        own = events.c.monitor_id == root.monitor_id
+        newest = sa.select(events.c.created_at).where(own).order_by(events.c.id.desc())
+        with services.database.read() as connection:
+            crowded_out = connection.scalar(newest.offset(MOST_EVENTS).limit(1)) or _NEVER
+        if (before := max(cutoff, crowded_out)) != _NEVER:
+            with services.database.write() as connection:
+                connection.execute(events.delete().where(own, events.c.created_at < before))
+
+
+def _streams(
+    services: Services, *which: sa.ColumnElement[bool]
+) -> list[tuple[Any, MonitorSettings, datetime]]:
     """Each with the time before which nothing is kept, by its own retention or the operator's."""
     with services.database.read() as connection:
-        rows = connection.execute(_STREAMS).all()
+        rows = connection.execute(_STREAMS.where(*which)).all()
     found = []
     for row in rows:
         settings = MonitorSettings.model_validate_json(row.settings)

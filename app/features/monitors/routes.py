@@ -1,17 +1,29 @@
 """The monitors' routes."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
 from fastapi import Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.features.monitors import alerts, fits, lifecycle, overview, status, store, tables
+from app.features.monitors import (
+    alerts,
+    fits,
+    history,
+    lifecycle,
+    overview,
+    report,
+    status,
+    store,
+    tables,
+)
 from app.features.monitors.push import push
-from app.features.monitors.report import report
+from app.features.monitors.search import Search
 from app.features.monitors.spec import (
     NAME_PATTERN,
     ErrorBatch,
+    Moment,
     MonitorSpec,
+    Order,
     RebaselineSpec,
     Segment,
 )
@@ -20,6 +32,7 @@ from app.features.monitors.views import (
     AlertStatus,
     AlertType,
     Monitor,
+    MonitorEvent,
     MonitorFit,
     MonitorSummary,
     PushReceipt,
@@ -32,7 +45,7 @@ from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.reports import render
 from app.resources.project import ProjectDep
-from app.risk.core import InputError, Text
+from app.risk.core import Text
 
 router = guarded_router("/v1", "monitors")
 
@@ -96,24 +109,19 @@ async def push_errors(
 
 @router.get("/monitors/{name}/errors")
 def list_errors(
-    name: MonitorName, project: ProjectDep, paging: PagingDep, segment: SegmentQuery = None
+    name: MonitorName,
+    project: ProjectDep,
+    paging: PagingDep,
+    segment: SegmentQuery = None,
+    since: Annotated[Moment | None, Query(description="From this timestamp on.")] = None,
+    until: Annotated[Moment | None, Query(description="Before this timestamp.")] = None,
+    min_value: Annotated[float | None, Query(allow_inf_nan=False)] = None,
+    order: Order = "newest",
 ) -> Page[StoredError]:
-    """The stored values of a segment, or those that had none, newest first."""
-    cursor = paging.cursor
-    if cursor is not None and not (cursor.isdecimal() and len(cursor) < 19):
-        raise InputError("invalid_cursor", "cursor: give a page's next_cursor.")
+    """The stored values of a segment, or those that had none; if all had one, then all."""
+    search = Search(cast(float | None, since), cast(float | None, until), min_value, order)
     with store.opened(project, name) as root:
-        stream = root.of_segment(segment)
-        stop = min(int(cursor or stream.row.length), stream.row.length)
-        stretch = stream.read(stop - paging.limit - 1, stop)
-    newest = [*zip(stretch.positions.tolist(), stretch.errors, stretch.times, strict=True)][::-1]
-    return Page(
-        data=[
-            StoredError(position=position, value=value, timestamp=store.moment(seconds))
-            for position, value, seconds in newest[: paging.limit]
-        ],
-        next_cursor=str(stop - paging.limit) if len(newest) > paging.limit else None,
-    )
+        return search.page(root.of_segment(segment), paging)
 
 
 @router.post("/monitors/{name}/rebaseline")
@@ -143,7 +151,9 @@ def list_alerts(
     with store.opened(project, name) as root:
         query = alerts.of_monitor(root).where(*filters)
         rows, cursor = paging.fetch(root.connection, query, tables.alerts.c.id)
-    return Page(data=[Alert(**row._mapping) for row in rows], next_cursor=cursor)
+    return Page(
+        data=[Alert(**alerts.fields_of(project, row, name)) for row in rows], next_cursor=cursor
+    )
 
 
 @router.get("/monitors/{name}/alerts/{alert_id}")
@@ -152,11 +162,27 @@ def get_alert(name: MonitorName, alert_id: Text, project: ProjectDep) -> Alert:
         return alerts.get(root, alert_id)
 
 
+@router.get("/monitors/{name}/alerts/{alert_id}/page", **render.documented("text/html"))
+def get_alert_page(name: MonitorName, alert_id: Text, project: ProjectDep) -> Response:
+    with store.opened(project, name) as root:
+        page = report.of_alert(root, alerts.get(root, alert_id))
+    return render.html_page(page)
+
+
 @router.post("/monitors/{name}/alerts/{alert_id}/acknowledge")
 def acknowledge_alert(name: MonitorName, alert_id: Text, project: ProjectDep) -> Alert:
     """Say that someone is looking into it. It still resolves by itself."""
     with store.opened(project, name, write=True) as root:
         return alerts.acknowledge(root, alert_id)
+
+
+@router.get("/monitors/{name}/history")
+def list_monitor_events(
+    name: MonitorName, project: ProjectDep, paging: PagingDep, segment: SegmentQuery = None
+) -> Page[MonitorEvent]:
+    """Each change of an alert, of the baseline and of the model's version; newest first."""
+    with store.opened(project, name) as root:
+        return history.page(root.of_segment(segment), paging)
 
 
 @router.get("/monitors/{name}/fits")
@@ -174,5 +200,5 @@ def get_monitor_dashboard(
     name: MonitorName, project: ProjectDep, segment: SegmentQuery = None
 ) -> Response:
     with store.opened(project, name) as root:
-        page = report(root.of_segment(segment))
+        page = report.of_stream(root.of_segment(segment))
     return render.html_page(page)

@@ -1,11 +1,13 @@
 """Fetch the baseline that a request names."""
 
 import numpy as np
+import polars as pl
 
 from app.datasets import store as datasets
 from app.features.monitors import fits
 from app.features.monitors.baselines import Baseline
 from app.features.monitors.spec import SMALLEST_BASELINE, MonitorBaseline, MonitorSettings
+from app.infra.database import new_id
 from app.infra.idempotency import sha256
 from app.resources.project import Project
 from app.resources.results import assessment, one_error_per_row, tail_fit
@@ -40,11 +42,26 @@ def fetch(project: Project, source: MonitorBaseline, settings: MonitorSettings) 
             )
         errors = one_error_per_row(project, source.assessment)
         return Baseline.of(_usable(errors), settings, in_time_order=False)
-    if source.dataset is not None and source.column is not None:
-        values = datasets.numbers(project, source.dataset, source.column)
-    else:
-        values = np.array(source.values, float)
-    return Baseline.of(_usable(values), settings)
+    values, times = _columns(project, source)
+    if times is None:
+        return Baseline.of(_usable(values), settings)
+    order = np.argsort(times, kind="stable")
+    order = order[~np.isnan(values[order] + times[order])]
+    return Baseline.of(_usable(values[order]), settings, times[order])
+
+
+def _columns(project: Project, source: MonitorBaseline) -> tuple[Floats, Floats | None]:
+    """The values, and their times in seconds."""
+    if source.dataset is None or source.column is None:
+        times = None if source.timestamps is None else np.array(source.timestamps, float)
+        return np.array(source.values, float), times
+    values = datasets.numbers(project, source.dataset, source.column)
+    if not isinstance(name := source.timestamps, str):
+        return values, None
+    column = datasets.read(project, source.dataset, [name])[name]
+    if not isinstance(column.dtype, pl.Date | pl.Datetime):
+        raise InputError("wrong_column_type", "baseline.timestamps: choose a column of dates.")
+    return values, column.dt.epoch("s").cast(pl.Float64).to_numpy()
 
 
 def _from_fit(fit: TailFit, settings: MonitorSettings) -> Baseline:
@@ -62,7 +79,8 @@ def _from_fit(fit: TailFit, settings: MonitorSettings) -> Baseline:
     detector = Detector.from_baseline(values, period, in_time_order=False, grid=grid)
     is_usable = fit.gpd and fit.settings.period_unit == "values"
     fitted = fit if is_usable else fits.fit(values, settings, in_time_order=False)
-    return Baseline(detector, fitted, np.empty(0))
+    summary = fits.summarise(fitted, np.empty(0), settings, "baseline")
+    return Baseline(new_id(), bytes(detector), fitted, summary, np.empty(0))
 
 
 def _usable(values: Floats) -> Floats:

@@ -1,16 +1,17 @@
 """What callers send to a monitor."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PlainSerializer, StrictInt, model_validator
 
 from app.resources.references import AssessmentId, DatasetId, TailFitId
 from app.risk.core import Confidence, Loss, Number, Spec, Text, Values
 from app.risk.tails import Period
 from app.webhooks.outbox import Webhook
 
-NAME_PATTERN = r"^[^\x00-\x1f/]+$"
+# Not "." or "..", which browsers would drop from a link.
+NAME_PATTERN = r"^(\.?[^\x00-\x1f/.]|\.\.[^\x00-\x1f/])[^\x00-\x1f/]*$"
 SMALLEST_BASELINE = 50
 LARGEST_PUSH = 1_000_000
 MOST_SEGMENTS = 1000
@@ -26,8 +27,12 @@ def _seconds(moment: datetime) -> float:
 
 
 Segment = Annotated[Text, Field(min_length=1, max_length=200)]
+Id = Annotated[Text, Field(max_length=200)] | Annotated[StrictInt, Field(gt=-(2**63), lt=2**64)]
 Batch = Annotated[Values, Field(max_length=LARGEST_PUSH)]
-Times = Annotated[list[Annotated[datetime, AfterValidator(_seconds)]], Field(fail_fast=True)]
+Moment = Annotated[datetime, AfterValidator(_seconds), PlainSerializer(float)]
+"""Once validated, it is in seconds since 1970."""
+Times = Annotated[list[Moment], Field(fail_fast=True)]
+Order = Literal["newest", "worst"]
 
 
 class MonitorBaseline(Spec):
@@ -36,6 +41,9 @@ class MonitorBaseline(Spec):
     values: Values | None = None
     dataset: DatasetId | None = None
     column: Text | None = None
+    timestamps: Times | Text | None = Field(
+        None, description="One per value, or the dataset's column. They show how long a day is."
+    )
     tail_fit: TailFitId | None = Field(None, description="The id of a tail fit.")
     assessment: AssessmentId | None = Field(None, description="The id of an assessment.")
 
@@ -46,6 +54,10 @@ class MonitorBaseline(Spec):
             raise ValueError("give exactly one of values, dataset, tail_fit and assessment")
         if (self.dataset is None) != (self.column is None):
             raise ValueError("give dataset and column together")
+        if isinstance(self.timestamps, str) and self.dataset is None:
+            raise ValueError("timestamps: give a list, or a dataset for this column")
+        if isinstance(self.timestamps, list) and len(self.timestamps) != len(self.values or ()):
+            raise ValueError("timestamps: give one for each of values, or name a dataset's column")
         return self
 
 
@@ -66,6 +78,9 @@ class MonitorSettings(Spec):
     )
     limit: RiskLimit | None = None
     webhook: Webhook | None = Field(None, description="Is told when an alert changes status.")
+    silence_seconds: Number | None = Field(
+        None, ge=1, le=1e9, description="So long with no value raises a `silence` alert."
+    )
     warm_up: int = Field(
         1000,
         strict=True,
@@ -93,14 +108,19 @@ class MonitorSettings(Spec):
     )
 
 
+def _defaults_in_words(schema: dict[str, Any]) -> None:
+    """A generated client sends a schema's defaults unasked, which would reset those settings."""
+    schema["examples"] = [{"false_alarm_period": 1e5, "limit": {"tolerance": 10, "period": 1000}}]
+    for field in schema["properties"].values():
+        if (default := field.pop("default", None)) is not None:
+            words = f"{field.get('description', '')} On a new monitor: {default}."
+            field["description"] = words.strip()
+
+
 class MonitorSpec(MonitorSettings):
     """On an existing monitor, settings that are left out keep their values."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"false_alarm_period": 100000, "limit": {"tolerance": 10, "period": 1000}}]
-        }
-    )
+    model_config = ConfigDict(json_schema_extra=_defaults_in_words)
 
     baseline: MonitorBaseline | None = Field(None, exclude=True)
 
@@ -114,6 +134,13 @@ class ErrorBatch(Spec):
     actual: Batch | None = None
     predicted: Batch | None = None
     segment: Segment | None = Field(None, description="Each segment is watched on its own.")
+    segments: Annotated[list[Segment | StrictInt | None], Field(fail_fast=True)] | None = Field(
+        None, description="One per value, in place of `segment`."
+    )
+    ids: Annotated[list[Id | None], Field(fail_fast=True)] | None = Field(
+        None, description="One per value. Alerts name the worst values by them."
+    )
+    model_version: Segment | None = Field(None, description="Its changes are marked on the charts.")
     timestamps: Times | None = Field(
         None, description="One per value, as ISO 8601 (UTC if no offset) or seconds since 1970."
     )
@@ -124,8 +151,11 @@ class ErrorBatch(Spec):
         if given not in ([True, False, False], [False, True, True]):
             raise ValueError("give either values, or both actual and predicted")
         size = len(self.values or self.actual or ())
-        if self.timestamps is not None and len(self.timestamps) != size:
-            raise ValueError(f"timestamps: give one for each of the {size} values")
+        for name in ("timestamps", "ids", "segments"):
+            if (column := getattr(self, name)) is not None and len(column) != size:
+                raise ValueError(f"{name}: give one for each of the {size} values")
+        if self.segment is not None and self.segments is not None:
+            raise ValueError("give either segment or segments")
         return self
 
 

@@ -5,31 +5,28 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.features.monitors import fits, store
+from app.features.monitors import fits, notices, store
 from app.features.monitors.alerts import IS_OPEN
 from app.features.monitors.spec import MonitorSettings
-from app.features.monitors.store import STREAMS, Stream, StreamRow
+from app.features.monitors.store import IN_USE, STREAMS, Stream, StreamRow
 from app.features.monitors.tables import ROOT, alerts, monitors, streams
 from app.features.monitors.views import Monitor, MonitorState, MonitorSummary, StreamStatus
 from app.infra.problems import not_found
 from app.resources.project import AnySelect
-from app.risk.core import Notice
 from app.risk.monitoring import Detector
-
-_CLUSTERED_ABOVE = 2
 
 
 def _of_monitor(*columns: Any) -> AnySelect:
     return sa.select(*columns).where(streams.c.monitor_id == monitors.c.id)
 
 
-# A monitor whose values all have segments never ends the warm-up of its root stream.
-_WARMING = streams.c.detector.is_(None) & ((streams.c.length > 0) | (streams.c.total == 0))
-
 SUMMARIES = sa.select(
     monitors,
     _of_monitor(streams.c.total).where(streams.c.segment == ROOT).scalar_subquery().label("total"),
-    _of_monitor(streams.c.id).where(_WARMING).exists().label("is_warming"),
+    _of_monitor(streams.c.id)
+    .where(IN_USE, streams.c.baseline_id.is_not(None))
+    .exists()
+    .label("is_watching"),
     _of_monitor(sa.func.max(streams.c.pushed_at)).scalar_subquery().label("pushed_at"),
     _of_monitor(sa.func.count())
     .join_from(streams, alerts)
@@ -41,11 +38,11 @@ SUMMARIES = sa.select(
 
 def summary(row: Any) -> MonitorSummary:
     path = store.path(row.name)
-    parts = ("errors", "alerts", "fits", "dashboard")
+    parts = ("errors", "alerts", "fits", "history", "dashboard")
     return MonitorSummary(
         name=row.name,
         count=row.total,
-        state=_state(row.open_alerts, row.is_warming),
+        state=_state(row.open_alerts, not row.is_watching),
         open_alerts=row.open_alerts,
         settings=MonitorSettings.model_validate_json(row.settings),
         created_at=row.created_at,
@@ -58,19 +55,24 @@ def describe(stream: Stream) -> Monitor:
     is_own = monitors.c.id == stream.row.monitor_id
     row = connection.execute(SUMMARIES.where(is_own)).first()
     statuses = {row.segment: own for row, own in of_streams(connection, STREAMS.where(is_own))}
+    root = stream.of_segment(None) if segment else stream
     if row is None or (own := statuses.get(segment)) is None:
         raise not_found("monitor", stream.row.monitor)
-    fit, tail = fits.current(stream)
+    fit, tail = fits.current(stream) if stream.row.in_use else (None, None)
     whole = dict(summary(row))
     if segment:
         whole |= {"count": own.count, "state": own.state, "open_alerts": len(own.open_alerts)}
+    shown = [own] if segment else [*statuses.values()]
     return Monitor(
         **whole,
         stream=own,
         segments=[status for status in statuses.values() if status.segment],
         fit=fit,
         tail=tail,
-        warnings=[*([fit.problem] if fit and fit.problem else []), *_clustering_notice(own)],
+        warnings=[
+            *([fit.problem] if fit and fit.problem else []),
+            *notices.of_monitor(root, shown),
+        ],
     )
 
 
@@ -87,28 +89,20 @@ def of_streams(
 
 
 def _of_stream(row: StreamRow, open_alerts: list[Any]) -> StreamStatus:
-    detector = Detector(row.detector) if row.detector else None
+    detector = Detector(row.detector) if row.detector and row.in_use else None
     return StreamStatus(
         segment=row.segment or None,
         count=row.length,
-        state=_state(len(open_alerts), detector is None),
+        state=_state(len(open_alerts), row.detector is None and row.in_use),
         open_alerts=sorted(open_alerts),
         extreme_level=detector.level if detector else None,
         drift_evidence=detector.evidence if detector else None,
         values_per_independent_value=detector.discount if detector else None,
+        spell=detector.spell if detector else None,
+        model_version=row.model_version,
         last_push_at=row.pushed_at,
     )
 
 
 def _state(open_alerts: int, is_warming: bool) -> MonitorState:
     return "alerting" if open_alerts else "warming_up" if is_warming else "ok"
-
-
-def _clustering_notice(status: StreamStatus) -> list[Notice]:
-    if (discount := status.values_per_independent_value or 1) < _CLUSTERED_ABOVE:
-        return []
-    message = (
-        f"The errors cluster in time, so about {discount:.0f} of them count as one and drift is "
-        "found that much later. If they come from several sources in turn, give each a segment."
-    )
-    return [Notice(code="clustered", message=message)]

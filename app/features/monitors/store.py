@@ -1,33 +1,43 @@
-"""Lock a monitor's streams, and append and read their values."""
+"""Find, lock and change a monitor's streams, and read their values."""
 
 import contextlib
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-import numpy as np
 import sqlalchemy as sa
 
 from app.features.monitors.spec import MonitorSettings
 from app.features.monitors.tables import ROOT, batches, monitors, streams
-from app.infra.database import now
+from app.features.monitors.values import VALUES_PER_ROW, StoredValues
+from app.infra.database import new_id, now
 from app.infra.problems import not_found
 from app.resources.project import AnySelect, Project
-from app.risk.core import Floats, Ints
-
-_VALUES_PER_ROW = 2**16
 
 STREAMS = sa.select(
-    streams, monitors.c.project, monitors.c.name.label("monitor"), monitors.c.settings
+    streams,
+    monitors.c.project,
+    monitors.c.name.label("monitor"),
+    monitors.c.settings,
+    monitors.c.baseline_id.label("given_id"),
 ).join_from(streams, monitors)
-_BY_ID = STREAMS.where(
-    streams.c.monitor_id == sa.bindparam("monitor"), streams.c.segment == sa.bindparam("segment")
-)
+# A monitor whose values all have segments makes no use of its root stream.
+IN_USE = (streams.c.length > 0) | (streams.c.total == 0)
+
+_OF_MONITOR = STREAMS.where(streams.c.monitor_id == sa.bindparam("monitor"))
+_BY_SEGMENT = _OF_MONITOR.where(streams.c.segment == sa.bindparam("segment"))
 _UPDATE = streams.update().where(streams.c.id == sa.bindparam("stream"))
-_APPEND = batches.insert()
+_READ = {
+    with_ids: sa.select(*(own for own in batches.c if with_ids or own.name != "ids"))
+    .where(batches.c.stream_id == sa.bindparam("stream"), batches.c.start < sa.bindparam("stop"))
+    .where(batches.c.stop > sa.bindparam("start"), batches.c.stop < sa.bindparam("beyond"))
+    .order_by(batches.c.stop)
+    for with_ids in (False, True)
+}
+
+_settings = functools.lru_cache(maxsize=256)(MonitorSettings.model_validate_json)
 
 
 def path(name: str) -> str:
@@ -40,111 +50,90 @@ class StreamRow(NamedTuple):
     id: str
     monitor_id: str
     segment: str
-    total: int
-    length: int
-    start: int
-    warm_until: int
-    pushed_at: datetime | None
-    fit_id: str | None
-    fitted_length: int
     refit_not_before: datetime
-    refit_due_at: datetime | None
-    refit_job: str | None
-    detector: bytes | None
     project: str
     monitor: str
     settings: str
+    given_id: str | None
+    total: int = 0
+    length: int = 0
+    start: int = 0
+    warm_until: int = 0
+    pushed_at: datetime | None = None
+    fit_id: str | None = None
+    fitted_length: int = 0
+    refit_due_at: datetime | None = None
+    refit_job: str | None = None
+    detector: bytes | None = None
+    baseline_id: str | None = None
+    model_version: str | None = None
+    silent_at: datetime | None = None
+    null_share: float | None = None
+    negative_at: int | None = None
+
+    @property
+    def in_use(self) -> bool:
+        return self.length > 0 or self.total == 0
 
 
 class Stream:
     """A stream's row, with the settings of its monitor."""
 
-    def __init__(self, connection: sa.Connection, row: StreamRow) -> None:
-        self.connection = connection
-        self.row = row
-        self.id = row.id
-        self.settings = MonitorSettings.model_validate_json(row.settings)
+    def __init__(self, connection: sa.Connection, project: Project, row: StreamRow) -> None:
+        self.connection, self.project, self.row, self.id = connection, project, row, row.id
+
+    @property
+    def settings(self) -> MonitorSettings:
+        return _settings(self.row.settings)
 
     def update(self, **values: Any) -> None:
-        """Change the stored row; `row` stays as it was read."""
-        self.connection.execute(_UPDATE, {"stream": self.id, **values})
+        update_all([(self, values)])
 
-    def reread(self) -> "Stream":
-        return self.of_segment(self.row.segment)
+    def find(self, segment: str) -> "Stream | None":
+        return next(iter(self._select(_BY_SEGMENT, segment=segment)), None)
 
     def of_segment(self, segment: str | None) -> "Stream":
-        if stream := find(self.connection, self.row.monitor_id, segment or ROOT):
+        if stream := self.find(segment or ROOT):
             return stream
         raise not_found("segment", segment) if segment else not_found("monitor", self.row.monitor)
 
-    def with_siblings(self) -> "list[Stream]":
-        query = STREAMS.where(streams.c.monitor_id == self.row.monitor_id)
-        rows = self.connection.execute(query.order_by(streams.c.segment)).all()
-        return [Stream(self.connection, StreamRow(**row._mapping)) for row in rows]
+    def with_siblings(self, *which: sa.ColumnElement[bool]) -> "list[Stream]":
+        return self._select(_OF_MONITOR.where(*which).order_by(streams.c.segment))
 
-    def append(self, monitor_start: int, errors: Floats, times: Floats | None) -> None:
-        for offset in range(0, len(errors), _VALUES_PER_ROW):
-            part = slice(offset, min(offset + _VALUES_PER_ROW, len(errors)))
-            row = {
-                "stream_id": self.id,
-                "start": self.row.length + part.start,
-                "stop": self.row.length + part.stop,
-                "monitor_start": monitor_start + offset,
-                "received_at": now(),
-                "errors": errors[part].tobytes(),
-                "times": None if times is None else times[part].tobytes(),
-            }
-            self.connection.execute(_APPEND, row)
+    def _select(self, query: AnySelect, **values: str) -> "list[Stream]":
+        rows = self.connection.execute(query, {"monitor": self.row.monitor_id, **values})
+        return [Stream(self.connection, self.project, StreamRow(**row._mapping)) for row in rows]
 
-    def read(self, start: int, stop: int) -> "StoredValues":
+    def unstored_sibling(self, segment: str) -> "Stream":
+        own, warm_up = self.row, self.settings.warm_up
+        shared = (own.project, own.monitor, own.settings, own.given_id)
+        row = StreamRow(new_id(), own.monitor_id, segment, now(), *shared, warm_until=warm_up)
+        return Stream(self.connection, self.project, row)
+
+    def read(self, start: int, stop: int, *, with_ids: bool = False) -> StoredValues:
         """The values between two of the stream's positions, as far as they are still kept."""
-        rows = self.connection.execute(
-            batches.select()
-            .where(batches.c.stream_id == self.id, batches.c.start < stop)
-            .where(batches.c.stop > start, batches.c.stop < stop + _VALUES_PER_ROW)
-            .order_by(batches.c.stop)
-        ).all()
+        bounds = {"start": start, "stop": stop, "beyond": stop + VALUES_PER_ROW}
+        rows = self.connection.execute(_READ[with_ids], {"stream": self.id, **bounds}).all()
         first = rows[0].start if rows else start
         return StoredValues(rows, slice(max(start - first, 0), max(stop - first, 0)))
 
-    def window(self) -> "StoredValues":
+    def window(self) -> StoredValues:
         length = self.row.length
         return self.read(max(length - self.settings.window, self.row.start), length)
 
 
-@dataclass(frozen=True)
-class StoredValues:
-    """Consecutive values of a stream."""
-
-    rows: Any
-    part: slice
-
-    @property
-    def errors(self) -> Floats:
-        return np.frombuffer(bytearray().join(row.errors for row in self.rows))[self.part]
-
-    @property
-    def positions(self) -> Ints:
-        """Among all the values of the monitor."""
-        ranges = [row.monitor_start + np.arange(row.stop - row.start) for row in self.rows]
-        return np.concatenate([np.empty(0, np.int64), *ranges])[self.part]
-
-    @property
-    def times(self) -> Floats:
-        packed = (
-            row.times or np.float64(row.received_at.timestamp()).tobytes() * (row.stop - row.start)
-            for row in self.rows
-        )
-        return np.frombuffer(b"".join(packed))[self.part]
+def insert_all(new: Sequence[Stream]) -> None:
+    rows = [{own.name: getattr(stream.row, own.name) for own in streams.c} for stream in new]
+    new[0].connection.execute(streams.insert(), rows)
 
 
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
-def find(connection: sa.Connection, monitor_id: str, segment: str) -> Stream | None:
-    row = connection.execute(_BY_ID, {"monitor": monitor_id, "segment": segment}).first()
-    return Stream(connection, StreamRow(**row._mapping)) if row else None
+def update_all(changes: Sequence[tuple[Stream, dict[str, Any]]]) -> None:
+    """In one statement, so each must name the same columns."""
+    for stream, values in changes:
+        stream.row = stream.row._replace(**values)
+    if changes:
+        rows = [{"stream": stream.id, **values} for stream, values in changes]
+        changes[0][0].connection.execute(_UPDATE, rows)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -160,7 +149,7 @@ def find_root(
 ) -> Stream | None:
     """With `lock`, once no other transaction is changing any part of the monitor."""
     row = connection.execute(_root_by_name(project, lock), {"name": name}).first()
-    return Stream(connection, StreamRow(**row._mapping)) if row else None
+    return Stream(connection, project, StreamRow(**row._mapping)) if row else None
 
 
 @contextlib.contextmanager

@@ -14,6 +14,10 @@ def _stream_id(*, primary_key: bool = False) -> sa.Column[str]:
     return sa.Column("stream_id", key, primary_key=primary_key, nullable=False)
 
 
+def _monitor_id() -> sa.Column[str]:
+    return sa.Column("monitor_id", sa.ForeignKey("monitors.id", ondelete="CASCADE"), nullable=False)
+
+
 monitors = sa.Table(
     "monitors",
     metadata,
@@ -24,6 +28,8 @@ monitors = sa.Table(
     # Digests of the first and the latest given baseline, either of which a PUT may repeat.
     sa.Column("first_baseline", sa.String),
     sa.Column("last_baseline", sa.String),
+    # The latest one given to the whole monitor, from which new segments start.
+    sa.Column("baseline_id", sa.String),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Index(None, "project", "name", unique=True),
 )
@@ -33,7 +39,7 @@ streams = sa.Table(
     "monitor_streams",
     metadata,
     sa.Column("id", sa.String, primary_key=True),
-    sa.Column("monitor_id", sa.ForeignKey("monitors.id", ondelete="CASCADE"), nullable=False),
+    _monitor_id(),
     sa.Column("segment", sa.String, nullable=False),
     # The monitor's count, kept in its root stream.
     sa.Column("total", sa.BigInteger, nullable=False),
@@ -49,19 +55,27 @@ streams = sa.Table(
     sa.Column("refit_due_at", Timestamp, index=True),
     sa.Column("refit_job", sa.String),
     sa.Column("detector", sa.LargeBinary),
+    sa.Column("baseline_id", sa.String),
+    sa.Column("model_version", sa.String),
+    # Of the whole monitor, as `total` is: when it counts as silent, the share of nulls in recent
+    # pushes, and its count after the last push with a negative value.
+    sa.Column("silent_at", Timestamp),
+    sa.Column("null_share", sa.Double),
+    sa.Column("negative_at", sa.BigInteger),
     sa.UniqueConstraint("monitor_id", "segment", name="uq_monitor_streams_monitor_segment"),
 )
 
+# Any number of a monitor's streams share one.
 baselines = sa.Table(
     "monitor_baselines",
     metadata,
-    _stream_id(primary_key=True),
-    # Whether a caller gave it, as opposed to its being taken from the stream.
-    sa.Column("is_given", sa.Boolean, nullable=False),
+    sa.Column("id", sa.String, primary_key=True),
+    _monitor_id(),
     sa.Column("detector", sa.LargeBinary, nullable=False),
     sa.Column("fit", sa.Text, nullable=False),
-    # Its last values, which fill the window until enough have been pushed.
+    # The last values of a given one, which fill the window until enough have been pushed.
     sa.Column("recent", sa.LargeBinary, nullable=False),
+    sa.Index(None, "monitor_id"),
 )
 
 batches = sa.Table(
@@ -75,6 +89,16 @@ batches = sa.Table(
     # Packed float64: errors, and seconds since 1970.
     sa.Column("errors", sa.LargeBinary, nullable=False),
     sa.Column("times", sa.LargeBinary),
+    # Packed int64, where other segments' values came in between.
+    sa.Column("positions", sa.LargeBinary),
+    # A JSON list.
+    sa.Column("ids", sa.Text),
+    sa.Column("model_version", sa.String),
+    # Bounds, by which a search skips most rows. Every row has them.
+    sa.Column("monitor_stop", sa.BigInteger),
+    sa.Column("largest", sa.Double),
+    sa.Column("earliest", sa.Double),
+    sa.Column("latest", sa.Double),
 )
 
 fits = sa.Table(
@@ -84,7 +108,7 @@ fits = sa.Table(
     _stream_id(),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("summary", sa.Text, nullable=False),
-    # The whole fit, kept for the stream's latest only.
+    # The whole fit, kept for the stream's latest only, unless it is the baseline's own.
     sa.Column("tail", sa.Text),
     sa.Index(None, "stream_id", "id"),
 )
@@ -110,6 +134,27 @@ alerts = sa.Table(
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("acknowledged_at", Timestamp),
     sa.Column("resolved_at", Timestamp, index=True),
+    sa.Column("severity", sa.Double),
+    # What the receivers believe the severity to be, against which an escalation is judged.
+    sa.Column("announced", sa.Double),
+    sa.Column("worst_values", sa.JSON),
+    sa.Column("until", sa.BigInteger),
+    sa.Column("until_time", Timestamp),
+    sa.Column("escalated_at", Timestamp),
+    sa.Column("resolution", sa.String),
     sa.Index(None, "monitor_id", "id"),
     sa.Index(None, "stream_id", "resolved_at"),
+)
+
+events = sa.Table(
+    "monitor_events",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _monitor_id(),
+    sa.Column("segment", sa.String),
+    sa.Column("type", sa.String, nullable=False),
+    sa.Column("alert_id", sa.String),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Index(None, "monitor_id", "id"),
 )

@@ -1,13 +1,23 @@
 """Watch a stream of errors for extreme values and for a tail that gets worse.
 
-Drift is Roberts's (1966) statistic R ← (R + 1)·L, where L is the likelihood ratio of a value's rank
-among normal errors. An unchanged stream takes T values or more, on average, to bring R to T.
+Drift is Roberts's (1966) statistic R ← (R + 1)·L, where L is a likelihood ratio: that of a value's
+rank among normal errors and, if errors cluster in time, that of a whole spell among normal spells.
 """
 
-from app.risk.monitoring.detector import Detector, Drift, Ended, Extremes
-from app.risk.monitoring.review import LevelBacktest, backtest, clearest_excess, stability
+from app.risk.monitoring.constants import FEWEST_RECENT, GROSS_CHANCE
+from app.risk.monitoring.detector import Detector, Drift, Ended, Event, Extremes
+from app.risk.monitoring.glitches import glitch_level
+from app.risk.monitoring.review import (
+    LevelBacktest,
+    backtest,
+    clearest_excess,
+    mean,
+    share_above,
+    stability,
+)
 
 __all__ = [
-    "Detector", "Drift", "Ended", "Extremes", "LevelBacktest", "backtest", "clearest_excess",
+    "FEWEST_RECENT", "GROSS_CHANCE", "Detector", "Drift", "Ended", "Event", "Extremes",
+    "LevelBacktest", "backtest", "clearest_excess", "glitch_level", "mean", "share_above",
     "stability",
 ]  # fmt: skip

@@ -7,14 +7,12 @@ changed. A value whose p lies in (a, b] has the likelihood ratio (G(b) − G(a))
 import numpy as np
 
 from app.risk.core import Floats
+from app.risk.monitoring.constants import STRENGTHS
 
 # G is linear between the probabilities exp(−i / STEPS_PER_NAT), and from the last one to 0.
 STEPS_PER_NAT = 4
 N_PIECES = 80
 KNOTS = np.append(np.exp(-np.arange(N_PIECES) / STEPS_PER_NAT), 0.0)
-
-# Nats of evidence per value, from a change that takes 10,000 values to find to one that takes 300.
-_STRENGTHS = (0.0002, 0.001, 0.005, 0.025)
 
 
 def _slopes(laws: Floats) -> Floats:
@@ -27,7 +25,7 @@ def _mixtures(power: float) -> Floats:
     shares = np.geomspace(1e-5, 1, 200)
     ratios = _slopes(KNOTS + np.outer(shares, excess))
     divergences = ratios * np.log(ratios) @ -np.diff(KNOTS)
-    laws: Floats = KNOTS + np.outer(np.interp(_STRENGTHS, divergences, shares), excess)
+    laws: Floats = KNOTS + np.outer(np.interp(STRENGTHS, divergences, shares), excess)
     return laws
 
 

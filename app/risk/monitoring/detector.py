@@ -5,6 +5,7 @@ The events depend on the values and their order alone, not on how they are cut i
 
 import json
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -12,8 +13,22 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from app.risk.core import Floats, Ints
-from app.risk.monitoring import drift, reference
-from app.risk.monitoring.level import LARGEST_FIT, extreme_level
+from app.risk.monitoring import drift, ladder, reference, scores, spells
+from app.risk.monitoring.constants import (
+    CAPPED,
+    LARGEST_FIT,
+    LATEST_REVIEW,
+    LONGEST_PAUSE,
+    RECENT,
+    REVIEW_SHARE,
+    SHORTEST_PAUSE,
+    SOONEST_REVIEW,
+    STEPS,
+    VALUE_CLEAR,
+)
+from app.risk.monitoring.glitches import glitch_level
+from app.risk.monitoring.level import extreme_level
+from app.risk.monitoring.review import mean
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,7 @@ class Extremes:
 @dataclass(frozen=True)
 class Ended:
     what: Literal["tail_drift", "extreme_error"]
+    position: int
 
 
 Event = Drift | Extremes | Ended
@@ -42,7 +58,7 @@ Event = Drift | Extremes | Ended
 # migration can read the rest with NumPy alone. Any change of the state needs a new version.
 FORMAT = (
     json.dumps(
-        {"format": "detector", "version": 1, "fields": drift.STATE.descr}, separators=(",", ":")
+        {"format": "detector", "version": 2, "fields": drift.STATE.descr}, separators=(",", ":")
     ).encode()
     + b"\n"
 )
@@ -62,20 +78,30 @@ class Detector:
         period: float,
         *,
         in_time_order: bool = True,
+        times: Floats | None = None,
         grid: tuple[float, float] = (0, 0),
     ) -> Self:
-        """With the origin and step of a `grid`, a smoothed baseline ties with rounded errors."""
+        """With the origin and step of a `grid`, a smoothed baseline ties with rounded errors.
+
+        `times`, in seconds, tell how many values make a day.
+        """
         detector = cls(FORMAT + bytes(drift.STATE.itemsize))
         state = detector._state
         state["drift_at"] = state["extreme_at"] = -1
-        state["pending"] = state["clustering"]["discount"] = 1
+        state["pending"], state["discount"], state["period"] = 1, 1, period
         state["level"] = math.inf
         state["grid"] = grid
         values = detector._rounded(values)
         reference.summarise(state["reference"], values)
-        if in_time_order:
-            drift.learn_clustering(detector._states, np.array(values[-drift.REMEMBERED :]))
-        detector.set_period(period)
+        values = np.minimum(values, values[values <= glitch_level(values)].max())
+        state["usual"] = mean(values)
+        if not in_time_order:
+            values = np.random.default_rng(0).permutation(values)
+        ladder.prepare(state["ladder"], values, 0.0 if times is None else _values_per_day(times))
+        shifts = scores.shifts(state["ladder"]["scorer"], values)
+        state["spells"]["shifts"][: len(shifts)] = shifts
+        detector.learn(values if in_time_order else values[:0])
+        detector._set_level()
         return detector
 
     def __bytes__(self) -> bytes:
@@ -93,19 +119,57 @@ class Detector:
     @property
     def discount(self) -> float:
         """How many values count as one, because they cluster in time."""
-        return float(self._state["clustering"]["discount"])
+        return float(self._state["discount"])
+
+    @property
+    def spell(self) -> int | None:
+        """How many successive values are judged as one, if they cluster."""
+        rung = self._state["spells"]["rung"]
+        return round(ladder.lengths(self._state["ladder"])[rung]) if rung >= 0 else None
 
     @property
     def evidence(self) -> float:
         """The evidence of drift, as a share of what raises an alert."""
-        return float(self._state["evidence"].mean() / self._state["period"] / drift.THRESHOLD)
+        return float(max(self._state["strength"], self._state["spells"]["strength"]))
+
+    @property
+    def is_drifting(self) -> bool:
+        return bool(self._state["drift_at"] >= 0)
+
+    @property
+    def usual(self) -> float:
+        """The baseline's mean."""
+        return float(self._state["usual"])
+
+    @property
+    def recent(self) -> int:
+        """So many of the latest values show how things stand, whatever the time of day."""
+        return max(RECENT, self.spell or 0, round(self._state["ladder"]["day"]))
+
+    def severity(self, values: Floats) -> float:
+        """How many times as large as the baseline's these errors are, but for the largest few."""
+        common = reference.level_at(self.reference, np.array([self.reference["n"] / 100]))[0]
+        cap = max(np.sort(values)[-CAPPED - 1 :][0], common)
+        origin, unit = self._state["ladder"]["scorer"][["origin", "unit"]].tolist()
+        return min(max((mean(np.minimum(values, cap)) - origin) / unit, 1.0), sys.float_info.max)
+
+    def learn(self, normal: Floats) -> None:
+        """See how errors that are known to be normal vary over time."""
+        drift.learn(self._states, self._rounded(np.array(normal)))
+        self._state["spells"]["calm_at"] = self._state["ladder"]["seen"]
+        self._review()
 
     def set_period(self, period: float) -> None:
         if period != self._state["period"]:
             for name in ("evidence", "aged_evidence"):
-                self._state[name] *= period / (self._state["period"] or period)
+                self._state[name] *= period / self._state["period"]
             self._state["period"] = period
+            self._review()
             self._set_level()
+
+    def continue_episode(self, position: int) -> None:
+        """An alert for extreme errors is open already, as of `position`."""
+        self._state["extreme_at"] = position
 
     def scan(self, values: Floats, position: int) -> Iterator[Event]:
         """Take finite values, the first of which has `position` in the stream."""
@@ -118,13 +182,39 @@ class Detector:
             values, ranked, position = values[taken:], ranked[taken:], position + taken
             yield from self._episodes(extremes, level, drifting)
             if drifting and state["drift_at"] < 0:
-                yield Ended("tail_drift")
+                yield Ended("tail_drift", position - 1)
             elif not drifting and state["drift_at"] >= 0:
-                likeliest = state["evidence"].argmax()
-                age = state["aged_evidence"][likeliest] / state["evidence"][likeliest]
-                yield Drift(position - 1, max(position - round(age), 0))
+                yield Drift(position - 1, max(position - self._age_of_drift(), 0))
+            if state["ladder"]["seen"] >= state["review_at"]:
+                self._review()
             if self.reference["n"] == state["relevel_at"]:
                 self._set_level()
+
+    def _review(self) -> None:
+        """Settle whether errors cluster, and by what spell. An alert keeps its own spell."""
+        state, own = self._state, self._state["ladder"]
+        discount, rung = ladder.discount(own), state["spells"]["rung"]
+        if discount > state["discount"] and not self.is_drifting:
+            # What was gathered as if values were more independent is worth that much less.
+            strong = state["evidence"] > state["period"] * VALUE_CLEAR
+            share = state["evidence"][strong] ** (state["discount"] / discount - 1)
+            state["evidence"][strong] *= share
+            state["aged_evidence"][strong] *= share
+        state["discount"] = discount
+        if not self.is_drifting or rung < 0:
+            rung = ladder.spell_rung(own) if discount > 1 else -1
+        spells.choose(state["spells"], own, rung, state["period"])
+        wait = min(max(REVIEW_SHARE * own["seen"], SOONEST_REVIEW), LATEST_REVIEW)
+        state["review_at"] = own["seen"] + wait
+
+    def _age_of_drift(self) -> int:
+        state = self._state
+        if state["strength"] < 1 and self.spell:
+            return int(state["ladder"]["seen"] - state["spells"]["calm_at"]) + self.spell // STEPS
+        likeliest = state["evidence"].argmax()
+        return max(
+            round(float(state["aged_evidence"][likeliest] / state["evidence"][likeliest])), 1
+        )
 
     def _rounded(self, values: Floats) -> Floats:
         origin, step = self._state["grid"].tolist()
@@ -137,7 +227,7 @@ class Detector:
     def _episodes(self, extremes: Ints, level: float, drifting: bool) -> Iterator[Event]:
         """An episode lasts until the extremes pause and there is no drift."""
         if len(extremes):
-            pauses = np.flatnonzero(np.diff(extremes) > drift.HOLD) + 1
+            pauses = np.flatnonzero(np.diff(extremes) > self._state["pause"]) + 1
             for positions in np.split(extremes, pauses):
                 yield from self._end_of_episode(positions[0], drifting)
                 self._state["extreme_at"] = positions[-1]
@@ -145,12 +235,21 @@ class Detector:
         yield from self._end_of_episode(self._state["count"], drifting)
 
     def _end_of_episode(self, position: int, drifting: bool) -> Iterator[Event]:
-        if not drifting and 0 <= self._state["extreme_at"] < position - drift.HOLD:
+        last, pause = int(self._state["extreme_at"]), int(self._state["pause"])
+        if not drifting and 0 <= last < position - pause:
             self._state["extreme_at"] = -1
-            yield Ended("extreme_error")
+            yield Ended("extreme_error", max(last + pause, int(self._state["cleared_at"])))
 
     def _set_level(self) -> None:
         """The level is fitted anew whenever the reference has grown fourfold."""
         state, n = self._state, self.reference["n"]
         state["level"] = extreme_level(self.reference, state["period"], self.level, self.discount)
+        pause = min(filter(None, (LONGEST_PAUSE, self.spell, state["ladder"]["day"])))
+        state["pause"] = max(pause, SHORTEST_PAUSE)
         state["relevel_at"] = 4 * n if n < LARGEST_FIT else math.inf
+
+
+def _values_per_day(times: Floats) -> float:
+    """Over the days that have any, but for the first and the last, which may be partial."""
+    counts = np.unique(times // 86_400, return_counts=True)[1][1:-1]
+    return float(counts.mean()) if len(counts) else 0.0

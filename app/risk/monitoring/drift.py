@@ -1,4 +1,4 @@
-"""Weigh each value as evidence that the tail has become worse.
+"""Weigh each value as evidence that the tail has become worse, and begin and end drifts.
 
 For each change k, the Shiryaev–Roberts statistic R_k ← (R_k + 1) L_k sums the likelihood ratios
 of all the moments at which it might have begun. On an unchanged stream the ratios have mean 1, so
@@ -20,45 +20,62 @@ from app.risk.monitoring.changes import (
     SLOPES,
     STEPS_PER_NAT,
 )
-from app.risk.monitoring.clustering import CLUSTERING, STRETCH, STRETCHES_KEPT, observe
+from app.risk.monitoring.constants import (
+    FADING,
+    FEW_VALUES,
+    FULL_REFERENCE,
+    INCIDENTS,
+    LENGTHS,
+    LONGEST_INCIDENT,
+    LONGEST_WAIT,
+    SUDDEN,
+    SUDDEN_CLEAR,
+    SUSPICIOUS,
+    UPKEEP,
+    VALUE_CAP,
+    VALUE_CLEAR,
+    VALUE_FLOOR,
+)
+from app.risk.monitoring.ladder import LADDER, length, observe
 from app.risk.monitoring.reference import REFERENCE, absorb, locate
-
-# No alert ends sooner than this many values after its cause, which bounds their number.
-HOLD = 1000
-REMEMBERED = STRETCH * STRETCHES_KEPT
-# The evidence overshoots, so this share of the period still gives fewer false alarms than one per
-# period. Ranks are uniform under every law, so what holds in simulation holds for all of them.
-THRESHOLD = 0.7
-# Old evidence fades at this rate per period; otherwise a constant stream would raise an alert.
-_FADING = 3.0
-# Clustered values are weighed this many at a time, which spreads the cost of the discount.
-_STRIDE = 8
-# Evidence of rare outliers that pauses a small reference. A false pause only slows its growth.
-_SUSPICIOUS = 3000.0
+from app.risk.monitoring.spells import SPELLS, has_cleared, weigh
 
 STATE = np.dtype(
     [
         ("period", "<f8"),
         ("count", "<i8"),
         ("drift_at", "<i8"),
+        ("cleared_at", "<i8"),
+        # How many began in about the last period.
+        ("drifts", "<f8"),
         ("pending", "<f8", N_CHANGES),
+        ("unweighed", "<i8"),
         ("evidence", "<f8", N_CHANGES),
         ("aged_evidence", "<f8", N_CHANGES),
+        ("strength", "<f8"),
+        ("strong_at", "<i8"),
         ("grid", "<f8", 2),
         ("reference", REFERENCE),
-        ("clustering", CLUSTERING),
+        ("missed", "<f8"),
+        ("usual", "<f8"),
+        ("ladder", LADDER),
+        ("review_at", "<i8"),
+        ("discount", "<f8"),
+        ("spells", SPELLS),
         ("level", "<f8"),
         ("relevel_at", "<f8"),
         ("extreme_at", "<i8"),
+        ("pause", "<i8"),
     ]
 )
 
 
 @kernel
 def advance(states: Any, values: Floats) -> int:
-    """Take values until drift begins or ends or the level is due, and return how many."""
+    """Take values until drift begins or ends or a review is due, and return how many."""
     state = states[0]
-    reference, pending = state.reference, state.pending
+    reference, pending, ladder, spells = state.reference, state.pending, state.ladder, state.spells
+    drifting = state.drift_at >= 0
     for index in range(len(values)):
         slot, low, high = locate(reference, values[index])
         surprise, per_width = -math.log(high), 1 / (high - low)
@@ -69,41 +86,85 @@ def advance(states: Any, values: Floats) -> int:
             rise = INTERCEPTS[high_piece, change] - INTERCEPTS[low_piece, change]
             rise += SLOPES[high_piece, change] * high - SLOPES[low_piece, change] * low
             pending[change] *= rise * per_width
-        drifting = state.drift_at >= 0
         if not drifting and _joins_reference(state):
             absorb(reference, values[index], slot)
+        else:
+            state.missed = min(state.missed + 1, (LONGEST_WAIT + 1) * reference.n)
         state.count += 1
-        if state.clustering.discount == 1:
-            _weigh(state, 1)
-        elif state.count % _STRIDE == 0:
-            _weigh(state, _STRIDE)
-        observe(state.clustering, surprise)
-        if drifting != (state.drift_at >= 0) or reference.n == state.relevel_at:
+        state.unweighed += 1
+        stepped = observe(ladder, values[index], surprise)
+        # Clustered values are weighed a step at a time, which spreads the cost of the discount.
+        if stepped or state.discount == 1:
+            _weigh(state)
+        if 0 <= spells.rung < stepped:
+            weigh(spells, ladder)
+        if stepped and drifting:
+            _exclude_alert(state)
+        if drifting and _has_cleared(state):
+            _end_drift(state)
+        elif not drifting and max(state.strength, spells.strength) >= 1:
+            _begin_drift(state)
+        is_due = ladder.seen >= state.review_at or reference.n == state.relevel_at
+        if is_due or drifting != (state.drift_at >= 0):
             return index + 1
     return len(values)
 
 
 @kernel
-def learn_clustering(states: Any, baseline: Floats) -> None:
-    for value in baseline:
-        observe(states[0].clustering, -math.log(locate(states[0].reference, value)[2]))
+def learn(states: Any, normal: Floats) -> None:
+    for value in normal:
+        observe(states[0].ladder, value, -math.log(locate(states[0].reference, value)[2]))
+
+
+@kernel
+def _exclude_alert(state: Any) -> None:
+    """An alert is not learnt, but for its first window: else no bad day would count as normal."""
+    ladder, spell, age = state.ladder, state.spells.rung, state.count - state.drift_at
+    if state.drifts <= INCIDENTS and age < LONGEST_INCIDENT:
+        ladder.break_at = ladder.seen
+    for rung in range(LENGTHS):
+        if spell < 0 or age > length(ladder, min(rung, spell + 1)):
+            ladder.rungs[rung].normal_from = ladder.seen
+
+
+@kernel
+def _begin_drift(state: Any) -> None:
+    state.drift_at = state.count - 1
+    state.drifts = 1 + state.drifts * math.exp((state.cleared_at - state.count) / state.period)
+    if state.drifts <= INCIDENTS:
+        state.ladder.break_at = state.ladder.seen
+
+
+@kernel
+def _end_drift(state: Any) -> None:
+    """The values' evidence starts afresh, which keeps false alerts a period apart."""
+    state.drift_at, state.cleared_at = -1, state.count - 1
+    state.strength = 0.0
+    for change in range(N_CHANGES):
+        state.evidence[change] = state.aged_evidence[change] = 0.0
+    if state.drifts <= INCIDENTS:
+        state.ladder.break_at = state.ladder.seen
+
+
+@kernel
+def _has_cleared(state: Any) -> bool:
+    clear = SUDDEN_CLEAR if state.count - state.strong_at < SUDDEN else VALUE_CLEAR
+    is_weak = state.strength < 1 and state.strength**state.discount < clear
+    return bool(is_weak and has_cleared(state.spells))
 
 
 @kernel
 def _joins_reference(state: Any) -> bool:
-    """A reference that grows loses its noise, but also soaks up a faint change.
-
-    So it takes every value while it is small, then every fifth, and in the end none. A few
-    outliers would swamp a small one's tail, so that one pauses while they are suspected; the
-    choice rests on earlier values alone, and so does not bias what joins.
-    """
-    n, enough = state.reference.n, max(state.period / 5, 20_000)
+    """The choice rests on earlier values alone, and so does not bias what joins."""
+    n, enough = state.reference.n, max(state.period / 5, FULL_REFERENCE)
     if n >= enough:
         return bool(n < 10 * enough and state.count % 5 == 0)
+    if state.reference.n_marks <= FEW_VALUES or state.missed >= LONGEST_WAIT * n:
+        return True
     suspicion = 0.0
     for change in RARE_OUTLIERS:
         suspicion += state.evidence[change]
-    return suspicion < _SUSPICIOUS
+    return suspicion < SUSPICIOUS
 
 
 @kernel
@@ -112,32 +173,35 @@ def _piece(surprise: float) -> int:
 
 
 @kernel
-def _weigh(state: Any, n_values: int) -> None:
-    """Move the pending ratios into the evidence, and begin or end a drift.
+def _weigh(state: Any) -> None:
+    """Move the pending ratios into the evidence.
 
-    During a drift the evidence is held at the threshold and hardly any flows in, so its fall is
-    the likelihood ratio for a return to normal.
+    During a drift hardly any flows in, so its fall is the likelihood ratio for a return to normal.
     """
     pending, evidence, aged = state.pending, state.evidence, state.aged_evidence
-    drifting = state.drift_at >= 0
-    if state.clustering.discount > 1:
+    n_values, state.unweighed = state.unweighed, 0
+    if state.discount > 1:
         for change in range(N_CHANGES):
-            pending[change] **= 1 / state.clustering.discount
-    inflow = n_values / state.period if drifting else n_values
-    kept = 1 - n_values * _FADING / state.period
-    total = 0.0
+            pending[change] **= 1 / state.discount
+    inflow, fading = float(n_values), FADING / state.period
+    if state.drift_at >= 0:
+        inflow, fading = n_values / state.period, fading + UPKEEP + 1 / state.reference.n
+    kept = 1 - n_values * fading
     for change in range(N_CHANGES):
         ratio, pending[change] = kept * pending[change], 1.0
         evidence[change] += inflow
         aged[change] = (aged[change] + n_values * evidence[change]) * ratio
         evidence[change] *= ratio
-        total += evidence[change]
-    mean, threshold = total / N_CHANGES, THRESHOLD * state.period
-    if mean >= threshold:
+    # Four at a time, since one long chain of additions would be most of a value's cost.
+    total = 0.0
+    for at in range(0, N_CHANGES, 4):
+        total += (evidence[at] + evidence[at + 1]) + (evidence[at + 2] + evidence[at + 3])
+    strength = total / (N_CHANGES * state.period)
+    cap = VALUE_CAP if state.discount == 1 else VALUE_CAP ** (1 / state.discount)
+    state.strength = min(strength, cap)
+    if strength >= 1:
+        state.strong_at = state.count
+    if strength > cap:
         for change in range(N_CHANGES):
-            evidence[change] *= threshold / mean
-            aged[change] *= threshold / mean
-        if not drifting:
-            state.drift_at = state.count - 1
-    elif drifting and mean < 1 and state.count > state.drift_at + HOLD:
-        state.drift_at = -1
+            evidence[change] = max(evidence[change] * cap / strength, VALUE_FLOOR * state.period)
+            aged[change] *= cap / strength

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from app.risk.core import Floats, kernel
-
-MARKS = 128
+from app.risk.monitoring.constants import MARKS
 
 # Marks descend, and are dense in the tail. The spare slot holds a new one until another goes.
 REFERENCE = np.dtype(

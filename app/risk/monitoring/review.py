@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy.special import bdtrc, kl_div
+from scipy.special import bdtrc, betaincinv, kl_div
 
-from app.risk.core import Floats, Real, Result, Stability, population_stability
+from app.risk.core import Estimate, Floats, Real, Result, Stability, population_stability
 from app.risk.monitoring.reference import marks_near
 
 _TAIL_PROBABILITIES = np.array([0.5, 0.25, 0.1, 0.03, 0.01, 0.003, 0.001, 0.0001])
@@ -17,6 +17,8 @@ class Excess(NamedTuple):
     level: float
     observed: int
     expected: float
+    n: int
+    deviance: float
 
 
 class LevelBacktest(Result):
@@ -32,8 +34,25 @@ def clearest_excess(reference: Any, values: Floats) -> Excess:
     """The level whose exceedances are most in surplus, by their Poisson deviance."""
     levels, chances = marks_near(reference, _TAIL_PROBABILITIES)
     observed, expected = _count_above(values, levels), chances * len(values)
-    best = (np.sign(observed - expected) * kl_div(observed, expected)).argmax()
-    return Excess(float(levels[best]), int(observed[best]), float(expected[best]))
+    deviances = np.sign(observed - expected) * kl_div(observed, expected)
+    best = deviances.argmax()
+    level, count = float(levels[best]), int(observed[best])
+    return Excess(level, count, float(expected[best]), len(values), float(deviances[best]))
+
+
+def mean(values: Floats) -> float:
+    """It cannot overflow."""
+    return float((values / len(values)).sum())
+
+
+def share_above(values: Floats, level: float, confidence: float) -> Estimate:
+    """By counting, with Clopper and Pearson's interval."""
+    n, count, tail = len(values), int(np.count_nonzero(values > level)), (1 - confidence) / 2
+    return Estimate(
+        estimate=count / n,
+        lower=betaincinv(count, n - count + 1, tail) if count else 0.0,
+        upper=betaincinv(count + 1, n - count, 1 - tail) if count < n else 1.0,
+    )
 
 
 def stability(baseline: Any, values: Floats) -> Stability:

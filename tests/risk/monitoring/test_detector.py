@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from app.risk.monitoring import GROSS_CHANCE, glitch_level
+from app.risk.monitoring.constants import LONGEST_PAUSE as PAUSE
 from app.risk.monitoring.detector import Detector, Drift, Ended, Extremes
-from app.risk.monitoring.drift import HOLD
+from tests.support.error_streams import TUNING, shuffled, timestamps
 
 
 def errors(rng, n):
@@ -21,6 +23,20 @@ def events(baseline, stream, period=100_000):
 
 def drifts(found):
     return [event for event in found if isinstance(event, Drift)]
+
+
+def ends(found):
+    return [e.position for e in found if isinstance(e, Ended) and e.what == "tail_drift"]
+
+
+def is_drifting(detector, days):
+    """At the end of each."""
+    flags, position = [], 0
+    for day in days:
+        list(detector.scan(day, position))
+        position += len(day)
+        flags.append(detector.is_drifting)
+    return np.array(flags)
 
 
 def extremes(found):
@@ -72,7 +88,7 @@ def test_a_slow_creep_cannot_hide():
     stream = errors(rng, 400_000) * np.linspace(1, 1.2, 400_000)
     changes = [e for e in events(errors(rng, 1000), stream, 1e6) if not isinstance(e, Extremes)]
     assert drifts(changes)[0].position < 200_000
-    assert Ended("tail_drift") not in changes[changes.index(drifts(changes)[-1]) :]
+    assert len(ends(changes)) == len(drifts(changes)) - 1
 
 
 def test_clustered_errors_still_show_a_change():
@@ -87,8 +103,74 @@ def test_an_incident_is_one_drift_and_leaves_the_detector_as_keen():
     for start in (0, 60_000):
         during = drifts(detector.scan(2 * errors(rng, 50_000), start))
         assert [drift.position - start < 200 for drift in during] == [True]
-        assert Ended("tail_drift") in list(detector.scan(errors(rng, 10_000), start + 50_000))
+        assert ends(detector.scan(errors(rng, 10_000), start + 50_000))[0] < start + 50_500
         assert detector.discount == 1
+
+
+def test_an_incident_that_worsens_and_eases_is_one_drift_and_not_clustering():
+    rng = np.random.default_rng(14)
+    detector = Detector.from_baseline(errors(rng, 3000), 1e6)
+    scales = np.repeat([1.4, 3, 1.4, 1], 2000)
+    found = list(detector.scan(scales * errors(rng, len(scales)), 0))
+    assert (len(drifts(found)), detector.discount) == (1, 1)
+    assert 6000 < ends(found)[0] < 6600
+
+
+@pytest.mark.parametrize("with_times", [True, False])
+def test_real_good_and_bad_days_are_normal_and_a_change_is_not(with_times):
+    """Flight delays with their days shuffled, so that nothing changes until day 130."""
+    rng = np.random.default_rng(0)
+    days = [np.abs(day) for day in shuffled(TUNING["Arrival delays"](), 198, rng)]
+    times = timestamps(days[:28]) if with_times else None
+    detector = Detector.from_baseline(np.concatenate(days[:28]), 100_000, times=times)
+    red = is_drifting(detector, [*days[28:158], *(1.6 * d for d in days[158:178]), *days[178:]])
+    assert red[:130].mean() <= 0.08
+    assert red[135:150].all()
+    assert not red[155:].any()
+
+
+@pytest.mark.parametrize("with_times", [True, False])
+def test_daily_and_weekly_cycles_are_normal(with_times):
+    rng, hours = np.random.default_rng(0), 1 + 0.6 * np.sin(np.linspace(0, 2 * np.pi, 400))
+    days = [errors(rng, 400) * hours * (1.5 if day % 7 > 4 else 1) for day in range(170)]
+    times = timestamps(days[:21]) if with_times else None
+    detector = Detector.from_baseline(np.concatenate(days[:21]), 100_000, times=times)
+    red = is_drifting(detector, [*days[21:161], *(10 * day for day in days[161:])])
+    assert red[:140].mean() <= 0.03
+    assert red[140:].all()
+
+
+@pytest.mark.parametrize("factor", [0.1, 0.5, 0.8])
+def test_clustered_errors_that_shrink_raise_nothing(factor):
+    stream = clustered(np.random.default_rng(3), 40_000)
+    assert drifts(events(stream[:20_000], factor * stream[20_000:])) == []
+
+
+def test_an_unchanged_stream_is_seldom_red():
+    rng, red = np.random.default_rng(11), []
+    for _ in range(6):
+        detector = Detector.from_baseline(errors(rng, 2000), 100_000)
+        red += [*is_drifting(detector, errors(rng, (1400, 200)))]
+    assert np.mean(red) <= 0.02
+
+
+@pytest.mark.parametrize("glitches", [[500], [1e6, 2e3, 40], [9999] * 30])
+def test_glitches_in_a_baseline_do_not_blind_the_level(glitches):
+    baseline = np.abs(np.random.default_rng(12).normal(size=5000))
+    baseline[100 : 100 + len(glitches)] = glitches
+    detector = Detector.from_baseline(baseline, 100_000)
+    # The true 1-in-100,000 level of a half-normal is 4.42, and its mean 0.80.
+    assert 4 < detector.level < 10
+    assert detector.usual == pytest.approx(0.8, rel=0.1)
+
+
+@pytest.mark.parametrize("size", [8, 20, 1000])
+def test_only_gross_values_are_glitches(size):
+    rng = np.random.default_rng(13)
+    for law in (errors, lambda rng, n: rng.lognormal(size=n), lambda rng, n: rng.pareto(2, n)):
+        samples = [law(rng, size) for _ in range(300)]
+        assert {glitch_level(sample, GROSS_CHANCE) for sample in samples} == {np.inf}
+        assert all(x.max() < glitch_level(np.r_[x, 1e8], GROSS_CHANCE) < 1e8 for x in samples)
 
 
 def test_errors_that_improve_or_never_vary_raise_nothing():
@@ -117,11 +199,12 @@ def test_batches_and_storage_do_not_change_the_outcome():
 
 def test_extremes_close_together_are_one_episode():
     rng = np.random.default_rng(7)
-    stream = rng.random(5 * HOLD)
-    stream[[10, 10 + HOLD, 11 + 2 * HOLD]] = 50
-    first, pause, second, end = events(rng.random(5000), stream, 1e8)
-    assert (list(first.positions), list(second.positions)) == ([10, 10 + HOLD], [11 + 2 * HOLD])
-    assert pause == end == Ended("extreme_error")
+    stream = rng.random(5 * PAUSE)
+    stream[[10, 10 + PAUSE, 11 + 2 * PAUSE]] = 50
+    found = events(rng.random(5000), stream, 1e9)
+    assert extremes(found) == [10, 10 + PAUSE, 11 + 2 * PAUSE]
+    ended = [e.position for e in found if isinstance(e, Ended) and e.what == "extreme_error"]
+    assert ended == [10 + 2 * PAUSE, 11 + 3 * PAUSE]
 
 
 def test_a_glitch_does_not_raise_the_level():

@@ -62,7 +62,7 @@ def test_the_clearest_excess_is_where_the_change_is():
     rng = np.random.default_rng(2)
     reference = reference_of(rng.random(20_000))
     values = np.append(rng.random(2000), np.full(30, 5.0))
-    level, observed, expected = review.clearest_excess(reference, values)
+    level, observed, expected, *_ = review.clearest_excess(reference, values)
     assert level > 0.999
     assert observed == (values > level).sum()
     assert expected == pytest.approx(len(values) * (1 - level), abs=0.5)
