@@ -1,42 +1,19 @@
-"""The default fit beside SciPy, pyextremes and EQD, on the same samples.
+"""The default fit beside pyextremes and EQD, on the same samples.
 
-python -m benchmarks.calibration_peers [scipy|eqd|pyextremes|threshold] [samples per case]
+python -m benchmarks.calibration_peers [eqd|pyextremes|threshold] [samples per case]
 """
 
 import sys
 import warnings
 
 import numpy as np
-from scipy import stats
 
+from app.risk.tails import Sample, choose_threshold
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions
-from app.risk.tails.thresholds import resolve_threshold
 from benchmarks.common import print_table
 from tests.support.coverage import log_errors, sample_rng, triples
 from tests.support.laws import LAWS, eqd_sample
-
-RMSE_TARGETS = {500: "1.4x", 5000: "1.2x"}
-
-
-def scipy_recipe(values, periods):
-    """A GPD above the 95% quantile, with the delta method's interval (Coles, 2001)."""
-    threshold = np.quantile(values, 0.95)
-    excesses = values[values > threshold] - threshold
-    shape, _, scale = stats.genpareto.fit(excesses, floc=0)
-    rate, count, regular = len(excesses) / len(values), len(excesses), max(shape, -0.49)
-    covariance = (1 + regular) / count * np.array([[2 * scale**2, -scale], [-scale, 1 + regular]])
-    found = []
-    for period in periods:
-        growth = (period * rate) ** shape
-        level = threshold + scale * (growth - 1) / shape
-        by_shape = scale / shape * (growth * np.log(period * rate) - (growth - 1) / shape)
-        gradient = np.array([(growth - 1) / shape, by_shape])
-        variance = gradient @ covariance @ gradient + (scale * growth) ** 2 * (1 - rate) / count
-        # No one would report a lower end below the threshold, where it has no logarithm either.
-        reach = 1.96 * np.sqrt(variance)
-        found.append((level, max(level - reach, threshold), level + reach))
-    return found
 
 
 def eqd_recipe(values, periods):
@@ -60,7 +37,6 @@ def pyextremes_recipe(values, periods):
 
 
 PEERS = {
-    "scipy": (scipy_recipe, (200, 500, 5000, 50_000), 100),
     "eqd": (eqd_recipe, (200, 500, 5000), 20),
     "pyextremes": (pyextremes_recipe, (500, 5000), 5),
 }
@@ -78,16 +54,17 @@ def compare(name, samples=None):
         scores = upper - lower + 40 * (np.maximum(lower, 0) + np.maximum(-upper, 0))
         covered = (lower <= 0) & (upper >= 0)
         for index, method in enumerate(("Tailgauge, GPD", "Tailgauge, GEV", name)):
-            target = RMSE_TARGETS.get(n, "") * (name == "scipy" and index < 2)
             figures = [f"{covered[:, index].mean():.1%}", float(scores[:, index].mean())]
-            rows.append([f"{n:,}", method, *figures, f"{gains[index]:.2f}x", target])
-    header = ["n", "Method", "Coverage", "Interval score", "Log-RMSE lower by", "Target"]
+            rows.append([f"{n:,}", method, *figures, f"{gains[index]:.2f}x"])
+    header = ["n", "Method", "Coverage", "Interval score", "Log-RMSE lower by"]
     print_table(f"Against {name}: {len(LAWS)} laws, {samples} samples per case", header, rows)
 
 
 def threshold_error(samples=500):
     samples = int(samples)
-    chosen = [resolve_threshold(eqd_sample(sample_rng(i)), "eqd", seed=i) for i in range(samples)]
+    chosen = [
+        choose_threshold(Sample.of(eqd_sample(sample_rng(i))), "eqd", i)[0] for i in range(samples)
+    ]
     squares = (np.array(chosen) - 1) ** 2
     rmse = np.sqrt(squares.mean())
     row = [samples, float(rmse), float(squares.std() / np.sqrt(samples) / (2 * rmse)), 0.048]
@@ -96,5 +73,5 @@ def threshold_error(samples=500):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    which, *rest = sys.argv[1:] or ["scipy"]
+    which, *rest = sys.argv[1:] or ["eqd"]
     threshold_error(*rest) if which == "threshold" else compare(which, *rest)

@@ -1,23 +1,24 @@
-"""Simulate the table of Anderson-Darling critical values in app/risk/tails/diagnostics.py."""
+"""Simulate the tables of Anderson-Darling critical values in app/risk/tails/goodness.py."""
 
 import numpy as np
 from scipy import stats
 
-from app.risk.tails import gpd
-from app.risk.tails.cloud import excess_survivals
-from app.risk.tails.diagnostics import P_VALUES, SHAPES, anderson_darling
+from app.risk.tails import TailOptions, fit_tail
+from app.risk.tails.goodness import P_VALUES, SHAPES
 
-EXCESSES, SAMPLES = 200, 30_000
+VALUES, EXCESSES, SAMPLES = 1000, 200, 5000
 
 
-def statistic(excesses):
-    scale, shape, _ = gpd.fit_mle(excesses)
-    ones = np.ones(len(excesses))
-    return anderson_darling(excess_survivals(excesses, scale * ones, shape * ones), ones)
+def statistic(values, method):
+    threshold = {"quantile": 1 - EXCESSES / VALUES}
+    options = TailOptions(model="gpd", method=method, threshold=threshold, return_periods=[])
+    return fit_tail(values, options, ordered=False).diagnostics.goodness_of_fit.statistic
 
 
 if __name__ == "__main__":
-    chances = np.sort(np.random.default_rng(0).random((SAMPLES, EXCESSES)))
-    for shape in SHAPES:
-        found = [statistic(sample) for sample in stats.genpareto.isf(chances, shape)]
-        print(f"{np.quantile(found, 1 - np.array(P_VALUES)).round(3).tolist()},")
+    chances = np.random.default_rng(0).random((SAMPLES, VALUES))
+    for method in ("auto", "mle"):
+        print(method)
+        for shape in SHAPES:
+            found = [statistic(sample, method) for sample in stats.genpareto.isf(chances, shape)]
+            print(f"{np.quantile(found, 1 - np.array(P_VALUES)).round(3).tolist()},", flush=True)

@@ -15,8 +15,8 @@ import polars as pl
 import psutil
 from scipy import stats
 
-from app.risk.tails import gpd, mle
-from app.risk.tails.thresholds import resolve_threshold
+from app.risk.tails import Sample, choose_threshold, gpd, mle
+from app.risk.tails.sample import Points
 from benchmarks.common import duration, median_seconds, print_table
 from tests.support.laws import eqd_sample
 from tests.support.stack import Stack
@@ -59,13 +59,17 @@ def fits():
         )
     maxima = stats.genextreme.rvs(-0.2, size=200, random_state=rng)
     compare(
-        "GEV, 200 maxima", maxima, mle.fit_gev, stats.genextreme.fit, "fgev(x, std.err = FALSE)"
+        "GEV, 200 maxima",
+        maxima,
+        lambda values: mle.fit_gev(Points(-np.sort(-values), np.ones(200)), 1),
+        stats.genextreme.fit,
+        "fgev(x, std.err = FALSE)",
     )
     header = ["Fit", "Tailgauge", "SciPy", "R evd", "Against SciPy", "Against evd", "Target"]
     print_table("Maximum-likelihood fits", header, rows)
 
     values = eqd_sample(rng)
-    seconds = median_seconds(lambda: resolve_threshold(values, "eqd"))
+    seconds = median_seconds(lambda: choose_threshold(Sample.of(values), "eqd", 0))
     row = ["1,200 values, 20 candidates, 100 resamples", duration(seconds), "100 ms"]
     print_table("EQD threshold choice", ["Input", "Tailgauge", "Target"], [row])
 

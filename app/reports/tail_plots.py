@@ -17,10 +17,13 @@ def unit_of(fit: TailFit, noun: str) -> str:
     return f"{noun}s" if fit.settings.period_unit == "values" else fit.settings.period_unit
 
 
+def _main_curve(fit: TailFit) -> tuple[str, str]:
+    return ("Tail model", style.BLUE) if fit.settings.method == "auto" else _MODELS[fit.gpd is None]
+
+
 def _periods(fit: TailFit) -> Floats:
     """From well inside the data to the longest period asked for, or ten times their length."""
-    model, pace = fit.gpd or fit.gev, fit.settings.values_per_unit
-    assert model is not None
+    model, pace = fit.main, fit.settings.values_per_unit
     longest = max([10 * fit.n_effective / pace, *(entry.period for entry in model.return_levels)])
     shortest = 2.0 if fit.n < 1000 else 10.0
     if fit.gev and not fit.gpd and fit.gev.block_size > 1:
@@ -57,14 +60,13 @@ def _observed(fit: TailFit) -> tuple[Floats, Floats]:
 def return_levels(fit: TailFit, noun: str, prefix: str) -> Plot:
     def draw(axes: Axes) -> None:
         periods, (chances, values) = _periods(fit), _observed(fit)
-        curve = _band(axes, main_tail(fit), periods, *_MODELS[fit.gpd is None])
+        curve = _band(axes, main_tail(fit), periods, *_main_curve(fit))
         seen = 1 / chances / fit.settings.values_per_unit
         shown = (seen >= periods[0]) & (seen <= periods[-1])
         axes.plot(seen[shown], values[shown], "o", color=style.INK, label="Observed")
-        model = fit.gpd or fit.gev
-        for asked in model.exceedance_probabilities[:1] if model else ():
-            if curve.min() < asked.value < curve.max():
-                axes.axhline(asked.value, color=style.RED, ls="--", lw=1, label="Tolerance")
+        tolerances = [asked.value for asked in fit.main.exceedance_probabilities]
+        if drawn := [value for value in tolerances if curve.min() < value < curve.max()]:
+            axes.hlines(drawn, *periods[[0, -1]], color=style.RED, ls="--", lw=1, label="Tolerance")
         _level_axes(axes, fit, noun, curve)
 
     caption = (
@@ -94,13 +96,13 @@ def survival(fit: TailFit, noun: str, prefix: str) -> Plot:
     @np.errstate(all="ignore")
     def draw(axes: Axes) -> None:
         chances, values = _observed(fit)
-        tail, sign = main_tail(fit), fit.settings.sign
-        fitted = np.geomspace(chances[0] / 3, min(tail.parameters.rate, 0.5), 40)
-        name, colour = _MODELS[fit.gpd is None]
+        tail = main_tail(fit)
+        fitted = np.geomspace(chances[0] / 3, 0.5, 60)
+        name, colour = _main_curve(fit)
         axes.plot(
             values[chances <= 0.5], chances[chances <= 0.5], "o", color=style.INK, label="Observed"
         )
-        axes.plot(sign * tail.quantiles(fitted).clip(max=1e200), fitted, color=colour, label=name)
+        axes.plot(tail.quantiles(fitted).clip(-1e200, 1e200), fitted, color=colour, label=name)
         axes.set(yscale="log", xlabel=noun.capitalize(), ylabel="Chance of a more extreme one")
         axes.legend()
 

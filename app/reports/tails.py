@@ -7,6 +7,10 @@ from app.reports.document import Plot, Section, Table
 from app.risk.core import Cell, percent, rough, show
 from app.risk.tails import GevFit, GpdFit, TailFit
 
+_LIMITS = {"upper": "ceiling", "lower": "floor"}
+_OUTCOMES = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}
+_RISKS = {"high": "Does not hold", "low": "Holds", "inconclusive": "Cannot tell"}
+
 
 def answer_paragraphs(fit: TailFit, noun: str = "value") -> list[str]:
     """The answer in plain words; `noun` is what one value is called."""
@@ -27,7 +31,23 @@ def answer_paragraphs(fit: TailFit, noun: str = "value") -> list[str]:
             f"{'above' if upper else 'below'} {estimate} "
             f"({percent(fit.settings.confidence)} interval {low} to {high}). {seen}"
         )
-    return [summary, seen]
+    return [*_gate(fit, noun), summary, seen]
+
+
+def _gate(fit: TailFit, noun: str) -> Iterator[str]:
+    if gate := fit.gate:
+        estimate, low, high = (_one_in(chance) for chance in gate.probability.ends)
+        needed = gate.values_needed
+        yield (
+            f"The gate {_OUTCOMES[gate.outcome]}. The limit allows "
+            f"{_one_in(gate.allowed_probability)} {noun}s beyond the tolerance, and the estimate "
+            f"is {estimate} (from {low} to {high})."
+            + (f" About {show(rough(needed, 2))} {noun}s in all would settle it." if needed else "")
+        )
+
+
+def _one_in(chance: float) -> str:
+    return f"1 in {show(rough(1 / chance, 3))}" if chance > 1e-9 else "under 1 in a billion"
 
 
 def evidence_sections(fit: TailFit, noun: str = "value", prefix: str = "") -> list[Section]:
@@ -38,31 +58,35 @@ def evidence_sections(fit: TailFit, noun: str = "value", prefix: str = "") -> li
         ),
         Section(
             "How well the tail fits",
-            [*_findings(fit), *_checks(fit, noun, prefix), _parameters(fit)],
+            [*_findings(fit), *_checks(fit, noun, prefix), *_parameters(fit, noun)],
         ),
     ]
 
 
 def advice(fit: TailFit) -> list[str]:
     steps = ["Plan with the worst case or the far end of an interval, never the estimate alone."]
-    asked, periods = fit.main.exceedance_probabilities, fit.main.return_levels
-    if fit.verdict.risk == "high" and asked and periods:
+    if broken := [show(one.value) for one in fit.verdict.tolerances if one.risk == "high"]:
         steps.append(
-            f"The tolerance of {show(asked[0].value)} does not hold. Make the extremes smaller, "
+            f"A tolerance of {' or '.join(broken[:5])} does not hold. Make the extremes smaller, "
             "or build for a wider tolerance."
+        )
+    if fit.verdict.tail == "capped":
+        steps.append(
+            "Find out what lies behind the cap, as the levels beyond it come from the values "
+            f"below it. If it is a real limit, give it as the {_LIMITS[fit.settings.tail]}."
         )
     if fit.verdict.tail == "heavy":
         steps.append(
             "The worst seen so far is no limit. Find out what causes the extremes, and limit "
             "the harm that a single one can do."
         )
-    if "inconclusive" in (fit.verdict.tail, fit.verdict.risk):
+    if "inconclusive" in (fit.verdict.tail, fit.verdict.risk) and fit.verdict.tail != "capped":
         steps.append("Collect more data, and until then treat the tail as heavy.")
     if fit.settings.method == "mle":
         steps.append(
             'These intervals take the threshold and blocks to be right; method "auto" does not.'
         )
-    if not asked:
+    if not fit.main.exceedance_probabilities and not fit.gate:
         steps.append(
             "Give the limit that matters to you in tolerances, to have the risk judged against it."
         )
@@ -73,7 +97,10 @@ def advice(fit: TailFit) -> list[str]:
 
 
 def _models(fit: TailFit) -> dict[str, GpdFit | GevFit]:
-    return {name: model for name, model in (("GPD", fit.gpd), ("GEV", fit.gev)) if model}
+    """What follows a column's title, for each model that has answers of its own."""
+    if fit.settings.method == "auto":
+        return {"": fit.main}
+    return {name: model for name, model in ((", GPD", fit.gpd), (", GEV", fit.gev)) if model}
 
 
 def _answers(fit: TailFit, noun: str) -> Iterator[Table]:
@@ -82,7 +109,7 @@ def _answers(fit: TailFit, noun: str) -> Iterator[Table]:
         f"Period ({plots.unit_of(fit, noun)})": [entry.period for entry in main.return_levels]
     }
     for name, model in models.items():
-        columns[f"Level, {name}"] = [entry.level for entry in model.return_levels]
+        columns[f"Level{name}"] = [entry.level for entry in model.return_levels]
     if fit.gpd:
         columns["Expected shortfall"] = [
             entry.expected_shortfall for entry in fit.gpd.return_levels
@@ -92,11 +119,13 @@ def _answers(fit: TailFit, noun: str) -> Iterator[Table]:
             f"Levels, and the mean beyond them, with {percent(fit.settings.confidence)} intervals"
         )
         yield Table(list(columns), list(zip(*columns.values(), strict=True)), caption)
+    judged = {one.value: _RISKS[one.risk] for one in fit.verdict.tolerances}
     rows: list[list[Cell]] = [
         [
             asked.value,
             _once_in(asked.probability.estimate * fit.settings.values_per_unit),
             *(model.exceedance_probabilities[index].probability for model in models.values()),
+            judged.get(asked.value),
         ]
         for index, asked in enumerate(main.exceedance_probabilities)
     ]
@@ -104,7 +133,8 @@ def _answers(fit: TailFit, noun: str) -> Iterator[Table]:
         header = [
             "Tolerance",
             f"Once in ({plots.unit_of(fit, noun)})",
-            *(f"Chance, {name}" for name in models),
+            *(f"Chance{name}" for name in models),
+            "At the longest period",
         ]
         yield Table(header, rows, f"The chance that one {noun} goes beyond a tolerance")
 
@@ -119,7 +149,7 @@ def _findings(fit: TailFit) -> Iterator[str]:
         finding = "finds no fault with" if test.p_value >= 0.05 else "casts doubt on"
         p_value = "p ≤ 0.001" if test.p_value < 0.0011 else f"p = {test.p_value:.2g}"
         sentences.append(f"The Anderson–Darling test {finding} the GPD ({p_value}).")
-    if fit.diagnostics and fit.diagnostics.models_agree is not None:
+    if len(_models(fit)) > 1 and fit.diagnostics:
         sentences.append(
             f"The GPD and the GEV {'agree' if fit.diagnostics.models_agree else 'disagree'}."
         )
@@ -134,7 +164,7 @@ def _findings(fit: TailFit) -> Iterator[str]:
 
 def _checks(fit: TailFit, noun: str, prefix: str) -> Iterator[Plot]:
     yield plots.survival(fit, noun, prefix)
-    if fit.gpd and fit.gev:
+    if len(_models(fit)) > 1:
         yield plots.comparison(fit, noun, prefix)
     if evidence := fit.diagnostics:
         if points := evidence.gpd_plot or evidence.gev_plot:
@@ -145,14 +175,27 @@ def _checks(fit: TailFit, noun: str, prefix: str) -> Iterator[Plot]:
             yield from plots.threshold_plots(evidence.thresholds, fit.gpd.threshold, prefix)
 
 
-def _parameters(fit: TailFit) -> Table:
+def _parameters(fit: TailFit, noun: str) -> Iterator[str | Table]:
     rows: list[list[Cell]] = []
     if gpd := fit.gpd:
         basis = f"{gpd.n_exceedances:,} exceedances"
         rows.append(["GPD", basis, gpd.threshold, gpd.scale, gpd.shape])
+        if plain := gpd.textbook:
+            rows.append(["GPD, maximum likelihood", basis, gpd.threshold, plain.scale, plain.shape])
     if gev := fit.gev:
         basis = f"{gev.n_blocks:,} blocks of {show(gev.block_size)}"
         rows.append(["GEV", basis, gev.location, gev.scale, gev.shape])
+        if plain := gev.textbook:
+            rows.append(
+                ["GEV, maximum likelihood", basis, plain.location, plain.scale, plain.shape]
+            )
+    if fit.settings.method == "auto" and fit.method_version > 1:
+        yield (
+            "The answers come from one model, in which the tail's shape may change with the level. "
+            "The GPD and the GEV below sum it up: each agrees with it at three levels, which are "
+            "its threshold or location, one four times as rare, and the level for all the "
+            f"{noun}s seen. The maximum-likelihood fits are there for comparison."
+        )
     negated = " of the negated values" if fit.settings.tail == "lower" else ""
-    header = ["Model", "Fitted to", "Threshold or location", "Scale", "Shape"]
-    return Table(header, rows, f"Parameters{negated}; a shape above 0 is a heavy tail")
+    header = ["Model", "Describes", "Threshold or location", "Scale", "Shape"]
+    yield Table(header, rows, f"Parameters{negated}; a shape above 0 is a heavy tail")

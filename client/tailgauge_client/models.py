@@ -148,7 +148,7 @@ class Backtest(Record):
     """Small if breaches went deeper than the expected shortfall."""
     alpha: float
     static: BreachTests
-    """The same for a GPD of the unfiltered losses."""
+    """The same for the tail of the unfiltered losses."""
 
 
 class BinEvidence(Record):
@@ -556,6 +556,17 @@ class GarchParameters(Record):
     """How much of a rise in variance is left a step later."""
 
 
+class Gate(Record):
+    """Is the limit's tolerance exceeded less than once in its period?"""
+
+    outcome: Literal["pass", "fail", "inconclusive"]
+    probability: Estimate
+    """That one value exceeds the tolerance."""
+    allowed_probability: float
+    values_needed: int | None
+    """If inconclusive: how many values in all would settle it by their count, were the estimate right. Null where no number would."""
+
+
 class GevAnswers(Record):
     return_levels: list[ReturnLevel]
     exceedance_probabilities: list[ExceedanceProbability]
@@ -563,6 +574,8 @@ class GevAnswers(Record):
 
 
 class GevFit(Record):
+    """By default, the GEV of a block of independent values that agrees with the tail model at the levels for one block, for four, and for the length of the data."""
+
     return_levels: list[ReturnLevel]
     exceedance_probabilities: list[ExceedanceProbability]
     worst_case: WorstCase
@@ -573,6 +586,7 @@ class GevFit(Record):
     shape: Estimate
     log_likelihood: float
     standard_errors: dict[str, float] | None
+    textbook: TextbookFit | None
 
 
 class GoodnessOfFit(Record):
@@ -588,6 +602,8 @@ class GpdAnswers(Record):
 
 
 class GpdFit(Record):
+    """By default, the GPD that agrees with the tail model at three levels: the threshold, the level that a quarter of the exceedances pass, and the level for the length of the data."""
+
     return_levels: list[ReturnLevelAndShortfall]
     exceedance_probabilities: list[ExceedanceProbability]
     worst_case: WorstCase
@@ -598,8 +614,9 @@ class GpdFit(Record):
     scale: Estimate
     log_likelihood: float
     standard_errors: dict[str, float] | None
+    textbook: TextbookFit | None
     end_point: float
-    """Where the fitted tail ends; finite for a shape below 0."""
+    """Where the tail ends, if the data bear out an end."""
     candidates: list[ThresholdCandidate]
     """Tried by `cv_test` or `eqd`."""
 
@@ -672,6 +689,11 @@ class JobSummary(Record):
     started_at: datetime | None
     finished_at: datetime | None
     links: dict[str, str]
+
+
+class JudgedTolerance(Record):
+    value: float
+    risk: Literal["high", "medium", "low", "inconclusive"]
 
 
 class LevelBacktest(Record):
@@ -755,24 +777,6 @@ class ModelComparison(Record):
     """The difference in the mean amount by which an error exceeds it."""
     probability_worse: float | None
     """That its tail is worse: that the difference in `excess` is above 0."""
-
-
-class ModelSketch(Record):
-    """Weighted points that give the same likelihood as the data, and the models to average."""
-
-    values: list[float]
-    weights: list[float]
-    choices: list[float]
-    """Thresholds, or block sizes."""
-    shares: list[float]
-    """The weight of each choice."""
-    all_blocks: bool
-    """The points are the sample, not its maxima."""
-    extremal_index: float
-    hedge_threshold: float | None
-    """Beyond this, the intervals allow for a heavier tail."""
-    typical_top: float | None
-    """With repeats: the usual maximum of one value per row."""
 
 
 class Monitor(Record):
@@ -874,7 +878,7 @@ class NextStep(Record):
     var: Estimate
     expected_shortfall: Estimate
     static_var: float
-    """From a GPD of the unfiltered losses, for comparison."""
+    """From the tail of the unfiltered losses, for comparison."""
 
 
 class Notice(Record):
@@ -1312,6 +1316,15 @@ class Stability(Record):
     """What such a bin was taken to hold."""
 
 
+class StoredCurves(Record):
+    """The posterior: log(level − origin), by normal score and by depth (−log of a chance)."""
+
+    origin: float
+    depths: list[float]
+    scores: list[float]
+    log_excesses: list[list[float]]
+
+
 class StoredError(Record):
     id: str | int | None
     position: int
@@ -1320,6 +1333,13 @@ class StoredError(Record):
     """As given, or else the time of arrival."""
     segment: str | None
     model_version: str | None
+
+
+class StoredPoints(Record):
+    """Weighted points that give the same likelihood as the data."""
+
+    values: list[float]
+    weights: list[float]
 
 
 class StreamStatus(Record):
@@ -1427,6 +1447,9 @@ class SurvivalPredictions(Record):
 
 class TailAnswers(Record):
     warnings: list[Notice]
+    method_version: int
+    """Of the method that answered."""
+    gate: Gate | None
     gpd: GpdAnswers | None
     gev: GevAnswers | None
 
@@ -1442,11 +1465,13 @@ class TailDiagnostics(Record):
 
 class TailFit(Record):
     warnings: list[Notice]
+    method_version: int
     n: int
     n_missing: int
     n_effective: float
     """How many independent values the data are worth."""
     verdict: TailVerdict
+    gate: Gate | None
     gpd: GpdFit | None
     gev: GevFit | None
     data: DataSummary
@@ -1491,20 +1516,41 @@ class TailSettings(Record):
 
 
 class TailSketch(Record):
-    """All that queries need of the data, which are negated for a lower tail."""
+    """All that queries need, negated for a lower tail. Version 1 had only the required fields."""
 
+    version: Literal[1, 2]
     tail_probabilities: list[float]
     quantiles: list[float]
+    counts: list[float] | None
+    """Independent values beyond each."""
     resolution: float
     """The step to which the values are rounded, or 0."""
-    gpd: ModelSketch | None
-    gev: ModelSketch | None
+    least: float | None
+    most: float | None
+    cap: float | None
+    """A pile at the maximum, taken as a cap."""
+    extremal_index: float
+    curves: StoredCurves | None
+    gpd: StoredPoints | None
+    """For method `mle`."""
+    gev: StoredPoints | None
 
 
 class TailVerdict(Record):
-    tail: Literal["heavy", "exponential", "bounded", "inconclusive"]
+    tail: Literal["heavy", "exponential", "light", "bounded", "capped", "inconclusive"]
     risk: Literal["high", "medium", "low", "inconclusive"]
+    """With tolerances or a limit, the worst among them."""
     summary: str
+    tolerances: list[JudgedTolerance]
+    """High if exceeded more than once in the longest period."""
+
+
+class TextbookFit(Record):
+    """Maximum likelihood at the same threshold or blocks, for comparison."""
+
+    location: float | None
+    scale: float
+    shape: float
 
 
 class ThresholdCandidate(Record):

@@ -1,4 +1,5 @@
 import datetime as dt
+import json
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,7 @@ def test_every_back_end_gives_what_one_process_does(client):
     table = diabetes().to_numpy()
     here = assess(validation_of(table[:, :-1], table[:, -1], FOREST))
     assert result["rounds"] == here.rounds
-    assert result["tail"] == here.tail.model_dump(mode="json")
+    assert result["tail"] == json.loads(here.tail.model_dump_json())
     errors = errors_of(client, result)
     assert errors.height == 89 * result["rounds"]
     worst = result["worst_rows"][0]

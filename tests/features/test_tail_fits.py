@@ -8,7 +8,7 @@ from pytest import approx
 from app.features.tail_fits import TAIL_FITS
 
 VALUES = np.random.default_rng(0).lognormal(size=600).tolist()
-PLOTS = ("return-levels", "survival", "qq", "pp", "mean-excess", "stability", "gpd-gev")
+PLOTS = ("return-levels", "survival", "qq", "pp", "mean-excess", "stability")
 
 
 def test_a_fit_is_stored_listed_queried_and_deleted(client):
@@ -59,7 +59,9 @@ def test_groups_are_fitted_by_a_worker_and_keep_their_names(client):
 def test_lists_and_columns_give_the_same_fit(embedded):
     ids = [f"row {index // 2}" for index in range(600)]
     dataset = embedded.upload(pl.DataFrame({"error": VALUES, "id": ids}))
-    stored = embedded.run("tail-fits", {"dataset": dataset, "column": "error", "row_ids": "id"})
+    stored = embedded.run(
+        "tail-fits", {"dataset": dataset, "column": "error", "row_ids": "id", "floor": 0}
+    )
     inline = embedded.run("tail-fits", {"actual": VALUES, "predicted": [0] * 600, "row_ids": ids})
     assert inline["result"] == stored["result"] and inline["result"]["n_effective"] == 300
     assert not {"actual", "predicted", "row_ids"} & inline["spec"].keys()
@@ -71,10 +73,55 @@ def test_timestamps_inline(embedded):
     assert job["result"]["gev"]["n_blocks"] == 20
 
 
+def test_a_gate_in_a_fit_a_query_and_the_report(client):
+    limit = {"tolerance": 5, "period": 1000}
+    job = client.run("tail-fits", {"values": VALUES, "limit": limit})
+    assert (job["result"]["gate"]["outcome"], job["result"]["verdict"]["risk"]) == ("fail", "high")
+    assert "The gate fails" in client.get(job["links"]["report"]).text
+    path = job["links"]["self"] + "/query"
+    assert client.post(path, json={"limit": limit}).json()["gate"] == job["result"]["gate"]
+    answers = client.post(path, json={"limit": {"tolerance": 100, "period": 50}}).json()
+    assert (answers["gate"]["outcome"], answers["method_version"]) == ("pass", 2)
+
+
+def test_censoring_and_years_as_lists_and_as_columns(embedded):
+    frame = pl.DataFrame({"paid": np.minimum(VALUES, 4), "cut": np.greater(VALUES, 4)})
+    frame = frame.with_columns(year=1900 + pl.int_range(600) // 6)
+    names = {"censored": "cut", "timestamps": "year"}
+    lists = {field: frame[name].to_list() for field, name in names.items()}
+    inline, stored = (
+        embedded.run("tail-fits", {"period_unit": "years", **spec})["result"]
+        for spec in (
+            {"values": frame["paid"].to_list(), **lists},
+            {"dataset": embedded.upload(frame), "column": "paid", **names},
+        )
+    )
+    assert inline["gpd"] == stored["gpd"]
+    assert inline["settings"]["values_per_unit"] == approx(6, rel=1e-3)
+    level = inline["gpd"]["return_levels"][1]["level"]
+    assert 4 < level["lower"] < np.quantile(VALUES, 1 - 1 / 60) < level["upper"]
+
+
+@pytest.mark.parametrize(("loss", "most"), [("brier", 1), ("log_loss", -np.log(1e-15))])
+def test_nothing_passes_the_limit_of_a_loss(embedded, loss, most):
+    rng = np.random.default_rng(0)
+    predicted = rng.beta(0.5, 8, 3000).round(2)
+    actual = 1.0 * (rng.random(3000) < predicted + 0.01)
+    spec = {"actual": actual.tolist(), "predicted": predicted.tolist(), "loss": loss}
+    gpd = embedded.run("tail-fits", spec)["result"]["gpd"]
+    assert gpd["return_levels"][-1]["expected_shortfall"]["upper"] <= most * (1 + 1e-3)
+    assert gpd["worst_case"]["bound"] <= most * (1 + 1e-3)
+
+
 def test_an_infinite_shortfall_is_a_string(embedded):
     values = (np.random.default_rng(1).random(2000) ** -1.5).tolist()
-    level = embedded.run("tail-fits", {"values": values})["result"]["gpd"]["return_levels"][0]
-    assert level["expected_shortfall"]["estimate"] == "Infinity"
+    default, textbook = (
+        embedded.run("tail-fits", {"values": values, "method": method})["result"]
+        for method in ("auto", "mle")
+    )
+    assert default["gpd"]["return_levels"][0]["expected_shortfall"]["upper"] == "Infinity"
+    assert "infinite_mean" in [warning["code"] for warning in default["warnings"]]
+    assert textbook["gpd"]["return_levels"][0]["expected_shortfall"]["estimate"] == "Infinity"
 
 
 @pytest.mark.parametrize("title", TAIL_FITS.examples)

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.risk.core import kernel
-from app.risk.core.kernel_cache import _digest, _ingredients
+from app.risk.core import _digest, _ingredients, kernel
 
 ROOT = Path(__file__).parents[2]
 

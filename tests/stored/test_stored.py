@@ -63,6 +63,20 @@ def assert_the_drift_goes_on(client, monitor):
     assert after(3, segment="new")[0]["segment"] == "new"
 
 
+def assert_answers_alike(now, then, method):
+    """The textbook's levels stay, and a newer default model says that it answered."""
+    if now["method_version"] == then.get("method_version"):
+        assert_holds(now, then)
+        return
+    assert "newer_method" in [warning["code"] for warning in now["warnings"]]
+    for model in filter(then.get, ("gpd", "gev")):
+        for new, old in zip(now[model]["return_levels"], then[model]["return_levels"], strict=True):
+            new, old = new["level"], old["level"]
+            if method == "mle":
+                assert new["estimate"] == pytest.approx(old["estimate"])
+            assert new["lower"] <= old["upper"] and old["lower"] <= new["upper"]
+
+
 @pytest.mark.parametrize(
     "archive", sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name
 )
@@ -84,7 +98,8 @@ def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
         )
         assert stored["dataset"] in [own["id"] for own in client.get("/v1/datasets").json()["data"]]
         for call, answer in stored.get("queries", ()):
-            assert_holds(client.request(**call).json(), answer)
+            method = client.get(call["url"].removesuffix("/query")).json()["spec"]["method"]
+            assert_answers_alike(client.request(**call).json(), answer, method)
         if then := stored.get("stream"):
             now = client.get(stored["monitor"], params={"segment": then["segment"]}).json()
             # The same evidence, against a threshold that has since risen from 0.7 of the period.

@@ -76,8 +76,6 @@ LAWS = {
     "Pareto(2)": of(stats.pareto(2)),
     "Pareto(1)": of(stats.pareto(1), finite_mean=False),
     "half-normal, 3% 4x larger": contaminated(0.03, 4),
-    # The weights of method "auto" were chosen without the laws from here on, and its hedge
-    # without the last three.
     "exponential, rounded to 0.5": of(stats.expon(), step=0.5),
     "lognormal, rounded to 1": of(stats.lognorm(1), step=1.0),
     "half-normal, 5% 2.5x larger": contaminated(0.05, 2.5),

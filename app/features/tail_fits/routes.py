@@ -34,7 +34,7 @@ def query_tail_fit(
         "horizon": fit.main.worst_case.horizon,
         "confidence": fit.settings.confidence,
     }
-    given = query.model_dump(exclude={"group"}, exclude_none=True)
+    given = {name: value for name, value in query if name != "group" and value is not None}
     answers = answer(fit, TailQuestion().model_copy(update=own | given))
     return Response(answers.model_dump_json(), media_type="application/json")
 

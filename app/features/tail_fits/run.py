@@ -18,11 +18,9 @@ _QUICK_VALUES, _QUICK_SIMULATED_VALUES = 1_000_000, 1500
 def run(spec: TailFitSpec, job: JobContext) -> TailFit:
     inputs = load(spec, job.project)
     members = None if inputs.groups is None else _members(inputs.groups, len(inputs.values))
-    fit = fit_tail(inputs.values, spec, row_ids=inputs.row_ids, timestamps=inputs.timestamps)
+    fit = fit_tail(inputs.values, inputs.options, **inputs.columns)
     if members is not None:
-        groups = fit_groups(
-            inputs.values, members, spec, inputs.row_ids, inputs.timestamps, job.progress
-        )
+        groups = fit_groups(inputs.values, members, inputs.options, inputs.columns, job.progress)
         message = "Some groups could not be fitted; each has its reason under `error`."
         unfitted = [Notice(code="unfitted_groups", message=message)] * any(
             one.error for one in groups
@@ -63,14 +61,10 @@ def check(spec: TailFitSpec, project: Project) -> None:
         if inputs.groups is not None:
             _members(inputs.groups, len(inputs.values))
         threshold = "auto" if isinstance(spec.threshold, str) else spec.threshold
-        plain = spec.model_copy(update={"bootstrap": 0, "threshold": threshold, "tolerances": []})
-        fit_tail(
-            inputs.values,
-            plain,
-            row_ids=inputs.row_ids,
-            timestamps=inputs.timestamps,
-            diagnostics=False,
+        plain = inputs.options.model_copy(
+            update={"bootstrap": 0, "threshold": threshold, "tolerances": []}
         )
+        fit_tail(inputs.values, plain, **inputs.columns, diagnostics=False)
 
 
 def is_quick(spec: TailFitSpec, project: Project) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from app.jobs.analysis import JobSpec
 from app.resources.project import Project
 from app.resources.values import ValuesSource, as_times, count_values, load_values
 from app.risk.core import (
+    Bools,
     Confidence,
     Floats,
     InputError,
@@ -24,9 +25,10 @@ from app.risk.core import (
     Times,
     Values,
     as_floats,
+    loss_range,
     losses,
 )
-from app.risk.tails import MOST_QUESTIONS, Duration, TailOptions
+from app.risk.tails import MOST_QUESTIONS, Duration, Limit, TailOptions
 
 Keys = (
     Annotated[
@@ -35,6 +37,8 @@ Keys = (
     | Annotated[list[Text], Field(fail_fast=True)]
 )
 Instants = Annotated[list[datetime], Field(fail_fast=True)]
+Years = Annotated[list[Annotated[float, Field(ge=1, le=9999)]], Field(fail_fast=True)]
+Flags = Annotated[list[bool], Field(fail_fast=True)]
 
 
 def _is_bulk(value: object) -> bool:
@@ -52,8 +56,15 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
         exclude_if=_is_bulk,
         description="A column or a list. Values with the same id are repeated measurements.",
     )
-    timestamps: Text | Instants | None = Field(
-        None, exclude_if=_is_bulk, description="A column, or a list in ISO 8601 (UTC by default)."
+    timestamps: Text | Years | Instants | None = Field(
+        None,
+        exclude_if=_is_bulk,
+        description="A column or a list: years, or ISO 8601 (UTC by default).",
+    )
+    censored: Text | Flags | None = Field(
+        None,
+        exclude_if=_is_bulk,
+        description="A column or a list: true where the true value is at least this large.",
     )
     group: Text | Keys | None = Field(
         None, exclude_if=_is_bulk, description="A column or a list. Each group is also fitted."
@@ -67,7 +78,7 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
 
     @model_validator(mode="after")
     def _columns_have_a_dataset(self) -> Self:
-        for name in ("actual", "predicted", "row_ids", "timestamps", "group"):
+        for name in ("actual", "predicted", "row_ids", "timestamps", "censored", "group"):
             if isinstance(getattr(self, name), str) and self.dataset is None:
                 raise ValueError(f"{name}: give a list, or add the dataset that has this column")
         return self
@@ -76,28 +87,30 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
 @dataclass(frozen=True)
 class Inputs:
     values: Floats
-    row_ids: Ints | None
-    timestamps: Times | None
+    columns: dict[str, Any]
+    """The row ids, timestamps and marks of censoring that were given, as `fit_tail` takes them."""
     groups: pl.Series | None
+    options: TailOptions
+    """With the floor and the ceiling that the loss implies."""
 
 
 def count(spec: TailFitSpec, project: Project) -> int:
     """How many values there are. Refuses columns that cannot be used."""
     if spec.dataset is not None:
         dataset = datasets.get(project, spec.dataset)
-        for column in (spec.actual, spec.predicted):
+        for column in (spec.actual, spec.predicted, spec.censored):
             if isinstance(column, str):
                 dataset.column(column, "number", "boolean")
         for labels in (spec.row_ids, spec.group):
             if isinstance(labels, str):
                 dataset.column(labels)
         if isinstance(spec.timestamps, str):
-            dataset.column(spec.timestamps, "timestamp")
+            dataset.column(spec.timestamps, "timestamp", "number")
     return len(spec.actual) if isinstance(spec.actual, list) else count_values(spec, project)
 
 
 def load(spec: TailFitSpec, project: Project) -> Inputs:
-    def series(given: str | Values | Keys) -> pl.Series:
+    def series(given: str | Values | Keys | Flags) -> pl.Series:
         if isinstance(given, str):
             return datasets.read(project, spec.dataset or "", [given])[given]
         return pl.Series(given)
@@ -108,20 +121,26 @@ def load(spec: TailFitSpec, project: Project) -> Inputs:
         return np.array(given, dtype=np.float64)
 
     if spec.actual is None or spec.predicted is None:
-        values = load_values(spec, project)
+        values, options = load_values(spec, project), spec
     else:
         values = losses(numbers(spec.actual), numbers(spec.predicted), spec.loss)
-    stamps = spec.timestamps
-    return Inputs(
-        values,
-        None if spec.row_ids is None else _row_numbers(series(spec.row_ids)),
-        None
-        if stamps is None
-        else as_times(series(stamps))
-        if isinstance(stamps, str)
-        else _parsed(stamps),
-        None if spec.group is None else series(spec.group).cast(pl.String),
-    )
+        options = spec.within(*loss_range(spec.loss))
+    columns: dict[str, Any] = {}
+    if spec.row_ids is not None:
+        columns["row_ids"] = _row_numbers(series(spec.row_ids))
+    if (stamps := spec.timestamps) is not None:
+        columns["timestamps"] = _times(series(stamps) if isinstance(stamps, str) else stamps)
+    if spec.censored is not None:
+        columns["censored"] = _flags(series(spec.censored).cast(pl.Float64))
+    groups = None if spec.group is None else series(spec.group).cast(pl.String)
+    return Inputs(values, columns, groups, options)
+
+
+def _flags(marks: pl.Series) -> Bools:
+    if (wrong := ~marks.fill_null(0).is_in([0.0, 1.0])).any():
+        detail = f"censored: the mark at index {wrong.arg_max()} is not true or false, 1 or 0."
+        raise InputError("wrong_column_type", detail)
+    return (marks.fill_null(0) == 1).to_numpy()
 
 
 def _row_numbers(ids: pl.Series) -> Ints:
@@ -131,9 +150,23 @@ def _row_numbers(ids: pl.Series) -> Ints:
     return (ids if ids.dtype == pl.Int64 else ids.rank("dense").cast(pl.Int64)).to_numpy()
 
 
-def _parsed(instants: Instants) -> Times:
+def _times(given: pl.Series | Years | Instants) -> Times:
+    if isinstance(given, pl.Series):
+        return _of_years(as_floats(given)) if given.dtype.is_numeric() else as_times(given)
+    instants = [each for each in given if isinstance(each, datetime)]
+    if not instants:
+        return _of_years(np.array(given, dtype=np.float64))
     seconds = np.array([each.replace(tzinfo=each.tzinfo or UTC).timestamp() for each in instants])
     return np.asarray(seconds * 1e6).astype("datetime64[us]")
+
+
+def _of_years(years: Floats) -> Times:
+    """1990.5 is the middle of 1990."""
+    if ((years < 1) | (years > 9999)).any():
+        detail = "timestamps: choose a column of dates, or of years from 1 to 9999."
+        raise InputError("wrong_column_type", detail)
+    start, end = ((np.floor(years) - base).astype("datetime64[Y]") for base in (1970, 1969))
+    return np.asarray(start + (end.astype("datetime64[us]") - start) * (years % 1))
 
 
 class TailQuery(Spec):
@@ -145,4 +178,5 @@ class TailQuery(Spec):
     tolerances: list[Number] = Field([], max_length=MOST_QUESTIONS)
     horizon: Duration | None = Field(None, description="By default the fit's own.")
     confidence: Confidence | None = Field(None, description="By default the fit's own.")
+    limit: Limit | None = Field(None, description="Gives a `gate` that passes or fails.")
     group: Text | None = Field(None, description="Ask this group's fit.")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from app.risk.assessment import causes
-from app.risk.assessment.bounds import capped_fit
 from app.risk.assessment.clusters import inflation, mean_estimate
 from app.risk.assessment.comparison import compare
 from app.risk.assessment.cross_validation import CrossValidation
@@ -119,7 +118,9 @@ def _fit(
         )
         notices.append(Notice(code="strong_dependence", message=message))
     try:
-        tail = fit_errors(record, np.clip(len(rows) / _FEWEST_UNITS, 1, dependence), options)
+        tail = fit_errors(
+            record, np.clip(len(rows) / _FEWEST_UNITS, 1, dependence), options.within(-np.inf, most)
+        )
     except InputError as error:
         largest = record.first.max()
         message = (
@@ -128,8 +129,6 @@ def _fit(
         )
         notices.append(Notice(code="no_tail", message=message))
         return None
-    if np.isfinite(most):
-        tail = capped_fit(tail, most, options)
     notices += tail.warnings
     return tail
 

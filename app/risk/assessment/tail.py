@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.risk.assessment.bounds import capped
 from app.risk.assessment.row_errors import RowErrors
 from app.risk.core import Estimate, Floats, InputError
 from app.risk.tails import TailFit, TailOptions, fit_tail
@@ -24,7 +23,7 @@ def return_levels(
     """The levels alone, from one error per row. None where the errors have no tail to fit."""
     bare = options.model_copy(update={"model": "gpd", "return_periods": periods, "tolerances": []})
     try:
-        gpd = fit_tail(errors, bare, ordered=False, diagnostics=False).gpd
+        gpd = fit_tail(errors, bare.within(-np.inf, most), ordered=False, diagnostics=False).gpd
     except InputError:
         return None
-    return [capped(each.level, most, errors.max()) for each in gpd.return_levels] if gpd else None
+    return [each.level for each in gpd.return_levels] if gpd else None

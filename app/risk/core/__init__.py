@@ -2,7 +2,8 @@
 
 from app.risk.core.columns import Column, Kind, as_floats
 from app.risk.core.compiled import kernel
-from app.risk.core.loss import LEAST_PROBABILITY, Loss, losses
+from app.risk.core.kernel_cache import _digest, _ingredients
+from app.risk.core.loss import LEAST_PROBABILITY, Loss, loss_range, losses
 from app.risk.core.newton import Step, damped_step, maximise
 from app.risk.core.progress import Progress, unwatched
 from app.risk.core.stability import (
@@ -48,7 +49,7 @@ __all__ = [
     "EMPTY_COUNT", "LEAST_PROBABILITY", "STABLE_BELOW", "UNSTABLE_ABOVE", "Bools", "Cell", "Column",
     "Confidence", "Estimate", "Findings", "Floats", "InputError", "Ints", "Kind", "Loss", "Notice",
     "Number", "Probability", "Progress", "Real", "Result", "Seed", "Spec", "Stability", "Step",
-    "Text", "Times", "Values", "as_floats", "counted", "damped_step", "digits_for", "kernel",
-    "listed", "losses", "maximise", "named", "percent", "population_stability", "rough",
-    "shortened", "show", "show_ends", "unwatched",
+    "Text", "Times", "Values", "_digest", "_ingredients", "as_floats", "counted", "damped_step",
+    "digits_for", "kernel", "listed", "loss_range", "losses", "maximise", "named", "percent",
+    "population_stability", "rough", "shortened", "show", "show_ends", "unwatched",
 ]  # fmt: skip

@@ -12,6 +12,12 @@ Loss = Literal["absolute", "squared", "relative", "signed", "log_loss", "brier"]
 LEAST_PROBABILITY = 1e-15
 
 
+def loss_range(loss: Loss) -> tuple[float, float]:
+    """The least and the most that the loss can be."""
+    most = {"brier": 1.0, "log_loss": -float(np.log(LEAST_PROBABILITY))}.get(loss, np.inf)
+    return -np.inf if loss == "signed" else 0.0, most
+
+
 def losses(actual: Floats, predicted: Floats, loss: Loss) -> Floats:
     """One loss per pair, NaN where either is missing.
 

@@ -6,7 +6,8 @@ from pydantic import Field
 from app.risk.core import Floats, Progress
 from app.risk.forecasting.calibration import BreachTests, judge
 from app.risk.forecasting.garch import VolatilityModel
-from app.risk.forecasting.step import PeaksOverThreshold, Volatility
+from app.risk.forecasting.volatility import Volatility
+from app.risk.tails import level_and_shortfall
 
 # Starting from the last fit is quick, but could follow a lesser peak of the likelihood for ever.
 _COLD_START_EVERY = 50
@@ -14,7 +15,7 @@ _COLD_START_EVERY = 50
 
 class Backtest(BreachTests):
     alpha: float
-    static: BreachTests = Field(description="The same for a GPD of the unfiltered losses.")
+    static: BreachTests = Field(description="The same for the tail of the unfiltered losses.")
 
 
 def replay(
@@ -33,10 +34,8 @@ def replay(
         past = losses[max(now - window, 0) : now]
         fit = Volatility.fit(past, model, fit if step % _COLD_START_EVERY else None)
         mean, sd = fit.ahead()
-        forecasts[0, ..., step] = mean + sd * PeaksOverThreshold.fit(
-            fit.filtered.residuals
-        ).measures(alphas)
-        forecasts[1, ..., step] = PeaksOverThreshold.fit(past).measures(alphas)
+        forecasts[0, ..., step] = mean + sd * level_and_shortfall(fit.filtered.residuals, alphas)
+        forecasts[1, ..., step] = level_and_shortfall(past, alphas)
     return forecasts
 
 

@@ -1,6 +1,7 @@
 """The next loss's VaR and expected shortfall, by the method of McNeil and Frey (2000)."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import numpy as np
@@ -25,11 +26,11 @@ from app.risk.core import (
 from app.risk.forecasting.backtest import Backtest, judge_both, replay
 from app.risk.forecasting.calibration import ljung_box
 from app.risk.forecasting.garch import VolatilityModel
-from app.risk.forecasting.intervals import NextLoss, around
+from app.risk.forecasting.intervals import NextLoss
 from app.risk.forecasting.losses import LEAST_HISTORY, SeriesKind, losses_in_order, require_history
 from app.risk.forecasting.path import VarPath, var_path
-from app.risk.forecasting.step import PeaksOverThreshold, Volatility
-from app.risk.tails import GpdFit, TailOptions, fit_tail
+from app.risk.forecasting.volatility import Volatility
+from app.risk.tails import GpdFit, TailOptions, fit_tail, level_and_shortfall
 
 _RECENT = 500
 
@@ -58,7 +59,7 @@ class NextStep(Result):
     alpha: float
     var: Estimate
     expected_shortfall: Estimate
-    static_var: Real = Field(description="From a GPD of the unfiltered losses, for comparison.")
+    static_var: Real = Field(description="From the tail of the unfiltered losses, for comparison.")
 
 
 class GarchParameters(Result):
@@ -110,22 +111,18 @@ def forecast(
     require_history(len(losses), options.backtest)
     alphas, window = np.array(options.alphas), losses[-options.window :]
     fit = Volatility.fit(window, options.model)
-    residuals, static = (
-        fit.filtered.residuals,
-        PeaksOverThreshold.fit(window).measures(alphas)[:, 0],
-    )
-    peaks, upcoming = (
-        PeaksOverThreshold.fit(residuals),
-        NextLoss(fit, options.model, options.confidence),
-    )
-    tail, points = _posterior(residuals, options), peaks.measures(alphas)
+    residuals, upcoming = fit.filtered.residuals, NextLoss(fit, options.model, options.confidence)
+    with _naming_the_cause():
+        tail = _tail_of(residuals, options)
+        static = level_and_shortfall(window, alphas)[:, 0]
 
     backtests = []
     if options.backtest:
-        made = replay(losses, options.backtest, options.window, alphas, options.model, progress)
+        with _naming_the_cause():
+            made = replay(losses, options.backtest, options.window, alphas, options.model, progress)
         backtests, (var, static_var) = judge_both(losses, made, alphas), made[:, 0, 0]
     else:
-        fitted = fit.filtered.mean + fit.filtered.volatility * points[0, 0]
+        fitted = fit.filtered.mean + fit.filtered.volatility * tail.return_levels[0].level.estimate
         var = fit.centre + fit.unit * fitted[:-1][-_RECENT:]
         static_var = np.full(len(var), static[0])
 
@@ -137,13 +134,11 @@ def forecast(
         next=[
             NextStep(
                 alpha=alpha,
-                var=upcoming.measure(point[0], level.level),
-                expected_shortfall=upcoming.measure(point[1], level.expected_shortfall),
+                var=upcoming.measure(level.level),
+                expected_shortfall=upcoming.measure(level.expected_shortfall),
                 static_var=unfiltered,
             )
-            for alpha, point, level, unfiltered in zip(
-                alphas, points, tail.return_levels, static, strict=True
-            )
+            for alpha, level, unfiltered in zip(alphas, tail.return_levels, static, strict=True)
         ],
         mean=fit.ahead()[0],
         volatility=upcoming.volatility(),
@@ -151,10 +146,10 @@ def forecast(
         garch=_parameters(fit, options.model),
         residuals=ResidualTail(
             n=len(residuals),
-            threshold=peaks.threshold,
-            exceedance_rate=peaks.rate,
-            shape=around(peaks.shape, tail.shape),
-            scale=peaks.scale,
+            threshold=tail.threshold,
+            exceedance_rate=tail.exceedance_rate,
+            shape=tail.shape,
+            scale=tail.scale.estimate,
             autocorrelation_p_value=ljung_box(residuals),
             clustering_p_value=ljung_box(abs(residuals)),
         ),
@@ -164,23 +159,29 @@ def forecast(
     return result.warned(*_warnings(result, fit, times))
 
 
-def _posterior(residuals: Floats, options: ForecastOptions) -> GpdFit:
-    """A default tail fit, whose intervals allow for the threshold being wrong too."""
+def _tail_of(residuals: Floats, options: ForecastOptions) -> GpdFit:
     question = TailOptions(
         model="gpd",
         return_periods=[1 / alpha for alpha in options.alphas],
         confidence=options.confidence,
     )
+    tail = fit_tail(residuals, question, ordered=False, diagnostics=False).gpd
+    assert tail is not None
+    return tail
+
+
+@contextmanager
+def _naming_the_cause() -> Iterator[None]:
     try:
-        tail = fit_tail(residuals, question, ordered=False, diagnostics=False)
+        yield
     except InputError as error:
+        if error.code != "constant_tail":
+            raise
         raise InputError(
             error.code,
-            "values: the largest are all alike once filtered, so they have no tail to fit. Check "
+            "values: the largest in a window are all alike, so they have no tail to fit. Check "
             "whether they are capped, mostly equal or merely a repeating pattern.",
         ) from None
-    assert tail.gpd is not None
-    return tail.gpd
 
 
 def _parameters(fit: Volatility, model: VolatilityModel) -> GarchParameters:

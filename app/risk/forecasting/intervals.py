@@ -13,15 +13,7 @@ from scipy import special
 
 from app.risk.core import Estimate, Floats
 from app.risk.forecasting.garch import VolatilityModel
-from app.risk.forecasting.step import Volatility
-
-
-def around(point: float, interval: Estimate) -> Estimate:
-    """The most likely value, with the posterior's interval stretched if need be to hold it."""
-    assert interval.lower is not None and interval.upper is not None
-    return Estimate(
-        estimate=point, lower=min(point, interval.lower), upper=max(point, interval.upper)
-    )
+from app.risk.forecasting.volatility import Volatility
 
 
 class NextLoss:
@@ -51,11 +43,9 @@ class NextLoss:
         factor = math.exp(min(self._reach(self._of_log_sd), 50))
         return Estimate.of(self._sd, self._sd / factor, self._sd * factor)
 
-    def measure(self, point: float, interval: Estimate) -> Estimate:
+    def measure(self, residual: Estimate) -> Estimate:
         """The next loss's VaR or shortfall, from that of the residuals."""
-        residual = around(point, interval)
-        assert residual.lower is not None and residual.upper is not None
-        lower, upper = residual.lower, residual.upper
+        point, lower, upper = residual.ends
         if math.isfinite(point):
             reach = self._reach(self._of_mean + point * self._of_scale)
             # An error in σ is a factor, so it reaches further from zero than towards it.

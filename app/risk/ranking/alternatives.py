@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
+from scipy import special
 
 from app.risk.core import Floats, InputError, Result
 from app.risk.ranking import components
@@ -17,10 +18,11 @@ from app.risk.tails import (
     TailFit,
     TailOptions,
     choose_threshold,
-    dependence,
+    find_clustering,
     fit_tail,
     prepare,
     quantiles,
+    variance_inflation,
 )
 
 _AUTOMATIC = TailOptions(model="gpd", return_periods=[])
@@ -61,7 +63,7 @@ class Alternative:
     inflation: float = 1.0
     """How many of them are worth one independent value."""
     shape_error: float = 0.0
-    """The standard error that the SD allows for; with 0 it is the GPD's own."""
+    """The standard error that the mean and SD allow for; with 0 they are the GPD's own."""
     compared: int = 1
     """How many alternatives the ranking has, each with its chance of a freak shape."""
     influence: Influence | None = None
@@ -73,8 +75,13 @@ class Alternative:
 
     def measures(self, summaries: Floats) -> Floats:
         """The mean, SD, VaR and shape for each row."""
-        sd_shapes = components.shapes_for_sd(summaries[:, SHAPE], self.shape_error, self.compared)
-        found = components.moments(summaries, sd_shapes, self.fraction, self.alpha)
+        mean_shapes, sd_shapes = (
+            components.shapes_for_moment(
+                summaries[:, SHAPE], limit, self.shape_error, self.compared
+            )
+            for limit in (1.0, 0.5)
+        )
+        found = components.moments(summaries, mean_shapes, sd_shapes, self.fraction, self.alpha)
         if not self.is_fitted:
             count = self.size * self.fraction
             found[:, 1] *= math.sqrt(count / (count - 1))
@@ -117,7 +124,7 @@ def from_values(
 
 def _from_series(name: str, values: Floats, options: RankingOptions, basis: Basis) -> Alternative:
     """The values are in order of time, if they have one."""
-    series = prepare(values, _AUTOMATIC, None, None, True)
+    series = prepare(values, _AUTOMATIC)
     n, fit = len(series.values), options.form == "gpd"
     place = max(n - 1 - max(round(options.tail_fraction * n), _LEAST_EXCEEDANCES), 0)
     threshold = float(np.partition(series.values, place)[place])
@@ -148,22 +155,22 @@ def _from_series(name: str, values: Floats, options: RankingOptions, basis: Basi
         n_exceedances=count,
     )
     found = _from_sample(name, sample.values, tail, options, basis)
-    if not fit:
-        return found
-    shape, scale = found.summary[SHAPE], math.exp(found.summary[LOG_SCALE]) * found.unit
-    return replace(found, tail=tail.model_copy(update={"shape": float(shape), "scale": scale}))
+    return _with_parameters(found) if fit else found
+
+
+def _with_parameters(found: Alternative) -> Alternative:
+    shape, scale = float(found.summary[SHAPE]), math.exp(found.summary[LOG_SCALE]) * found.unit
+    return replace(found, tail=found.tail.model_copy(update={"shape": shape, "scale": scale}))
 
 
 def _inflation(series: Series, threshold: float) -> float:
     """How many values are worth one independent value, where extremes come in bursts."""
-    found = dependence.find_clustering(series.values, threshold) if series.ordered else None
-    if found is None or not found.clustered:
-        return 1.0
-    return dependence.variance_inflation(found.extremal_index)
+    found = find_clustering(series.values, threshold) if series.ordered else None
+    return variance_inflation(series.values, found)
 
 
 def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> Alternative:
-    """The stored parameters. For the bootstrap, the fit's quantiles stand in for its values."""
+    """The fit's quantiles stand in for its values. A default fit gives the GPD closest to them."""
     if fit.gpd is None or fit.settings.tail == "lower" or options.form != "gpd":
         raise InputError(
             "unusable_reference",
@@ -184,16 +191,14 @@ def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> 
     size = round(max(min(fit.n, _STAND_IN_SIZE), _ENOUGH_BEYOND / gpd.exceedance_rate))
     stand_in = quantiles(fit, (np.arange(size) + 0.5) / size)
     found = _from_sample(name, stand_in, tail, options, basis)
-    found.summary[[SHAPE, LOG_SCALE]] = (
-        gpd.shape.estimate,
-        math.log(gpd.scale.estimate / found.unit),
-    )
     found.summary[RATE] = gpd.exceedance_rate if basis == "level" else 1.0
-    if basis == "excess" or fit.settings.method == "mle":
+    if fit.settings.method == "mle":
+        found.summary[SHAPE] = gpd.shape.estimate
+        found.summary[LOG_SCALE] = math.log(gpd.scale.estimate / found.unit)
         return found
-    # The error is (1 + ξ)/√k at ξ = ½, and an automatic fit draws on a tenth of the values or more.
-    count = max(gpd.exceedance_rate, 0.1) * fit.n_effective
-    return replace(found, shape_error=1.5 / math.sqrt(count))
+    _, lower, upper = gpd.shape.ends
+    error = (upper - lower) / (2 * float(special.ndtri((1 + fit.settings.confidence) / 2)))
+    return replace(_with_parameters(found), shape_error=error if basis == "level" else 0.0)
 
 
 def from_parameters(

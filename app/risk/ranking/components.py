@@ -65,22 +65,25 @@ def resample(
             row += 1
 
 
-def shapes_for_sd(shapes: Floats, error: float, compared: int) -> Floats:
-    """The shapes to read SDs from, since 1/√(1 − 2ξ) turns noise near ξ = ½ into any number at all.
+def shapes_for_moment(shapes: Floats, limit: float, error: float, compared: int) -> Floats:
+    """The shapes to read a moment from, since noise near its limit turns it into any number at all.
 
-    Each is the median of a normal law of the true shape, given that the SD is finite. A shape of
-    ½ or more stands, and its SD is infinite, once it lies further above the ¼ that ordinary
-    heavy tails reach than the largest of m `compared` errors would: √(2 log m) standard errors.
+    The limit is 1 for the mean and ½ for the SD. Each shape is the median of a normal law of the
+    true one, given that the moment is finite. A shape past the limit stands, and the moment is
+    infinite, once it lies further above the ¼ that ordinary heavy tails reach than the largest of
+    m `compared` errors would: √(2 log m) standard errors.
     """
     if not error:
         return shapes.copy()
-    given_finite = shapes + error * special.ndtri(special.ndtr((0.5 - shapes) / error) / 2)
+    given_finite = shapes + error * special.ndtri(special.ndtr((limit - shapes) / error) / 2)
     by_chance = 0.25 + error * max(math.sqrt(2 * math.log(compared)), 2)
-    return np.where(shapes < np.clip(by_chance, 0.5, 1), given_finite, shapes)
+    return np.where(shapes < max(by_chance, limit), given_finite, shapes)
 
 
 @kernel
-def moments(summaries: Floats, sd_shapes: Floats, fraction: float, alpha: float) -> Floats:
+def moments(
+    summaries: Floats, mean_shapes: Floats, sd_shapes: Floats, fraction: float, alpha: float
+) -> Floats:
     """The mean, SD and VaR of Y for each summary.
 
     Beyond the level q that it exceeds with chance p = min(ζ, f), Y − q is again a GPD, with the
@@ -93,8 +96,8 @@ def moments(summaries: Floats, sd_shapes: Floats, fraction: float, alpha: float)
         total, squares = summaries[row, BODY_SUM], summaries[row, BODY_SQUARES]
         if rate > 0:
             share = min(rate, fraction)
-            beyond = gpd.shortfall(share / rate, scale, shape)
-            excess = beyond - gpd.level(share / rate, scale, shape)
+            beyond = gpd.shortfall(share / rate, scale, mean_shapes[row])
+            excess = beyond - gpd.level(share / rate, scale, mean_shapes[row])
             total += share * beyond
             squares += share * (beyond**2 + excess**2 / (1 - 2 * sd_shapes[row]))
             var = gpd.level(alpha / rate, scale, shape) if alpha < rate else min(var, 0.0)

@@ -9,6 +9,13 @@ from app.risk.tails.options import TailOptions
 from app.risk.tails.series import Series
 
 FEWEST_BLOCKS = 10
+_CALENDAR = {
+    "day": ("D", 1),
+    "week": ("D", 7),
+    "month": ("M", 1),
+    "quarter": ("M", 3),
+    "year": ("M", 12),
+}
 
 
 def block_maxima(series: Series, options: TailOptions) -> tuple[Floats, float, list[Notice]]:
@@ -16,7 +23,7 @@ def block_maxima(series: Series, options: TailOptions) -> tuple[Floats, float, l
     values, size, left_out = series.values, options.block_size, 0
     if isinstance(size, str) and size != "auto":
         assert series.times is not None
-        starts = _calendar_starts(series.times, size)
+        starts = _calendar_starts(series.times, size, options.year_start)
         counts = np.diff(starts, append=len(values))
         maxima = np.maximum.reduceat(values, starts)
         # A block that is mostly missing has too low a maximum, unless it holds the largest of all.
@@ -27,8 +34,7 @@ def block_maxima(series: Series, options: TailOptions) -> tuple[Floats, float, l
             raise InputError("invalid_request", detail)
     else:
         values = _in_block_order(series, options.seed)
-        wanted = max(round(math.sqrt(len(values))), min(len(values) // 2, 20))
-        count = wanted if size == "auto" else len(values) // int(size)
+        count = usual_count(len(values)) if size == "auto" else len(values) // int(size)
         if size != "auto" and values.argmax() < count * int(size):
             values, left_out = values[: count * int(size)], len(values) % int(size)
         # Any remainder that is kept is spread over the blocks.
@@ -40,17 +46,16 @@ def block_maxima(series: Series, options: TailOptions) -> tuple[Floats, float, l
             f"block_size: there are only {len(maxima)} blocks, and a fit needs {FEWEST_BLOCKS}. "
             'Choose smaller blocks, or "auto".',
         )
-    if maxima.min() == maxima.max():
-        detail = (
-            'block_size: all the block maxima are equal. Choose smaller blocks, or model "gpd".'
-        )
-        raise InputError("constant_tail", detail)
     message = f"The GEV leaves out {left_out:,} values that lie in incomplete blocks."
     return (
         maxima,
         float(mean_size),
         [Notice(code="incomplete_blocks", message=message)] * bool(left_out),
     )
+
+
+def usual_count(size: int) -> int:
+    return max(round(math.sqrt(size)), min(size // 2, 20))
 
 
 def _in_block_order(series: Series, seed: int) -> Floats:
@@ -63,11 +68,9 @@ def _in_block_order(series: Series, seed: int) -> Floats:
     return series.values[order]
 
 
-def _calendar_starts(times: Times, block: str) -> Ints:
-    unit = {"day": "D", "week": "D", "month": "M", "quarter": "M", "year": "Y"}[block]
+def _calendar_starts(times: Times, block: str, year_start: int) -> Ints:
+    unit, length = _CALENDAR[block]
     numbers = times.astype(f"datetime64[{unit}]").astype(np.int64)
     # Day 0 was a Thursday, and weeks start on Monday.
-    numbers = (
-        (numbers + 3) // 7 if block == "week" else numbers // 3 if block == "quarter" else numbers
-    )
+    numbers = (numbers + (3 if unit == "D" else 1 - year_start)) // length
     return np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1))

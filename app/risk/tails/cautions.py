@@ -4,88 +4,114 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.risk.core import Notice
-from app.risk.tails.fitting import Fitted, Fitting
+from app.risk.core import Floats, Notice
+from app.risk.tails.answers import extrapolation_notices
+from app.risk.tails.evidence import Evidence
 from app.risk.tails.mle import LEAST_REGULAR_SHAPE
-from app.risk.tails.query import extrapolation_notices
-from app.risk.tails.results import GevFit, GpdFit, TailDiagnostics
+from app.risk.tails.options import TailOptions
+from app.risk.tails.results import TailFit
+
+# A value above the upper quartile is a pile with this many copies, if its neighbours have none.
+_PILE = 5
 
 
-def about(
-    fitting: Fitting,
-    gpd: Fitted[GpdFit] | None,
-    gev: Fitted[GevFit] | None,
-    evidence: TailDiagnostics | None,
-) -> list[Notice]:
-    fits = {name: one.result for name, one in (("GPD", gpd), ("GEV", gev)) if one}
-    found = [*_about_data(fitting), *_about_fits(fitting, fits, evidence)]
-    length = fitting.body.size / fitting.settings.values_per_unit
+def about(fit: TailFit, evidence: Evidence, options: TailOptions) -> list[Notice]:
+    found = [*_about_data(fit, evidence, options), *_about_fits(fit)]
+    length = fit.n_effective / fit.settings.values_per_unit
     return [
         *(Notice(code=code, message=message) for code, message in found),
-        *extrapolation_notices(fitting.options, length, fitting.options.period_unit),
+        *extrapolation_notices(options, length, options.period_unit),
     ]
 
 
-def _just_below(value: float) -> float:
-    return value - abs(value) * 1e-15 - 1e-300
+def _piles(evidence: Evidence) -> Floats:
+    """Values below the maximum that far more share than those around them."""
+    sample = evidence.sample
+    upper = sample.values[: min(len(sample.values) // 4, 20_000)]
+    if evidence.series.rows is not None or not (upper[_PILE - 1 :] == upper[: 1 - _PILE]).any():
+        return upper[:0]
+    values, copies = np.unique(upper, return_counts=True)
+    around = np.convolve(copies, [1, 1, 1, 0, 1, 1, 1])[3:-3]
+    piles = (copies >= _PILE) & (copies >= around) & (around <= 9) & (values < upper[0])
+    return values[piles][::-1] if np.mean(copies == 1) > 0.5 else upper[:0]
 
 
-def _about_data(fitting: Fitting) -> Iterator[tuple[str, str]]:
-    if missing := fitting.series.n_missing:
-        yield "missing_values", f"{missing:,} missing values were left out."
-    if fitting.resolution > 0.05 * np.ptp(fitting.body.quantile(np.array([0.02, 0.2]))):
+def _about_data(
+    fit: TailFit, evidence: Evidence, options: TailOptions
+) -> Iterator[tuple[str, str]]:
+    sign, body, is_auto = fit.settings.sign, evidence.body, options.method == "auto"
+    if fit.n_missing:
+        yield "missing_values", f"{fit.n_missing:,} missing values were left out."
+    if body.resolution > 0.05 * np.ptp(body.quantile(np.array([0.02, 0.2]))):
         yield (
             "rounded_values",
-            f"The values are rounded to steps of {fitting.resolution:.4g}. The fit is to the "
+            f"The values are rounded to steps of {body.resolution:.4g}. The fit is to the "
             "values before rounding, and intervals reach half a step further.",
         )
-    sample = fitting.sample
-    top = sample.values[0]
-    below = sample.values[min(sample.count_above(_just_below(top)), len(sample.values) - 1)]
-    at_top, down_to_next = (sample.weight_above(_just_below(value)) for value in (top, below))
-    # Counts and rounded values tie at the top too, but less often than one step below it.
-    if at_top >= max(5, 0.4 * down_to_next):
+    if evidence.cap is not None:
+        effect = (
+            "They are taken as cut off there" if is_auto else 'Method "mle" takes them as exact'
+        )
         yield (
             "capped_values",
-            f"Many values equal the most extreme one, {fitting.settings.sign * top:g}. If "
-            "they were cut off there, the true tail is worse than any fit to them can show.",
+            f"Many values equal the most extreme one, {sign * evidence.cap:g}. {effect}. If "
+            f"nothing can lie beyond it, give it as the {'ceiling' if sign > 0 else 'floor'}.",
         )
-    if fitting.clustering and fitting.clustering.clustered:
-        if fitting.options.clustering == "decluster":
+    if len(piles := _piles(evidence)):
+        places = ", ".join(f"{sign * pile:g}" for pile in piles[:5])
+        yield (
+            "piled_values",
+            f"Values pile up at {places}. If they were cut off there, mark them as censored, or "
+            "the tail will look too light.",
+        )
+    if (
+        sign * fit.main.worst_case.bound > 0 >= evidence.sample.values[0]
+        and evidence.most == np.inf
+    ):
+        yield (
+            "beyond_zero",
+            "The worst case lies on the other side of 0 from all the values. If that cannot be, "
+            f"set the {'ceiling' if sign > 0 else 'floor'} to 0.",
+        )
+    if fit.clustering and fit.clustering.clustered:
+        if options.clustering == "decluster":
             effect = "The GPD is fitted to their peaks, so its periods lie between bursts."
-        elif fitting.is_auto:
+        elif is_auto:
             effect = "The intervals are wider for it, and the worst case allows for it."
         else:
             effect = 'The intervals of method "mle" ignore this and are too narrow; use "auto".'
-        index = fitting.clustering.extremal_index
+        index = fit.clustering.extremal_index
         yield "clustered", f"Extremes come in bursts (extremal index {index:.2f}). {effect}"
 
 
-def _about_fits(
-    fitting: Fitting, fits: dict[str, GpdFit | GevFit], evidence: TailDiagnostics | None
-) -> Iterator[tuple[str, str]]:
-    for name, fit in fits.items():
-        if not fitting.is_auto and fit.shape.estimate <= -1 + 1e-9:
+def _about_fits(fit: TailFit) -> Iterator[tuple[str, str]]:
+    is_mle, checks = fit.settings.method == "mle", fit.diagnostics
+    for name, model in (("GPD", fit.gpd), ("GEV", fit.gev)):
+        if model and is_mle and model.shape.estimate <= -1 + 1e-9:
             yield (
                 "shape_at_boundary",
                 f"The {name}'s likelihood has no interior maximum, so the fit is at the boundary: "
                 'shape -1, ending at the most extreme value seen. Method "auto" is safer.',
             )
-        elif not fitting.is_auto and fit.shape.estimate < LEAST_REGULAR_SHAPE:
+        elif model and is_mle and model.shape.estimate < LEAST_REGULAR_SHAPE:
             yield (
                 "irregular_shape",
                 f"The {name}'s shape is below -0.5, where standard errors do not exist and "
                 'profile intervals are rough. Method "auto" is safer.',
             )
-    if next(iter(fits.values())).shape.estimate >= 1:
-        yield "infinite_mean", "The shape is 1 or more, so the mean and the shortfall are infinite."
-    if fitting.tried and (p_value := fitting.tried[-1].p_value) is not None and p_value <= 0.1:
+    if fit.main.shape.estimate >= 1 and fit.sketch.most is None:
+        yield (
+            "infinite_mean",
+            "The shape is 1 or more, so the mean and the shortfall may be infinite.",
+        )
+    tried = fit.gpd.candidates if fit.gpd else []
+    if tried and (p_value := tried[-1].p_value) is not None and p_value <= 0.1:
         yield "no_threshold_passed", "No threshold passed the CV test, so the last one is used."
-    if evidence and evidence.goodness_of_fit and evidence.goodness_of_fit.p_value < 0.01:
+    if is_mle and checks and checks.goodness_of_fit and checks.goodness_of_fit.p_value < 0.01:
         yield (
             "poor_fit",
             "The GPD fits the exceedances poorly (Anderson-Darling p < 0.01). Look at the QQ plot; "
             "a mixture of sources is better fitted per group.",
         )
-    if evidence and evidence.models_agree is False:
+    if is_mle and checks and checks.models_agree is False:
         yield "models_disagree", "The GPD and the GEV disagree. Plan for the worse of the two."

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
-from app.risk.core import Floats
+from app.risk.core import Floats, InputError, Ints
 from app.risk.tails.results import Clustering
 
-_FEWEST_EXCEEDANCES = 10
+FEWEST_EXCEEDANCES = 10
+_BINS, _FEWEST_FREQUENCIES = 512, 12
+# By chance, 5% of the powers exceed this many times their mean.
+_PEAK = 3
 
 
 def find_clustering(values: Floats, threshold: float) -> Clustering | None:
@@ -18,7 +21,7 @@ def find_clustering(values: Floats, threshold: float) -> Clustering | None:
     """
     gaps = np.diff(np.flatnonzero(values > threshold)).astype(np.float64)
     count = len(gaps) + 1
-    if count < _FEWEST_EXCEEDANCES:
+    if count < FEWEST_EXCEEDANCES:
         return None
     first, second = (gaps - 1, gaps - 2) if gaps.max() > 2 else (gaps, gaps)
     index = min(2 * first.sum() ** 2 / ((count - 1) * (first * second).sum()), 1.0)
@@ -33,30 +36,50 @@ def find_clustering(values: Floats, threshold: float) -> Clustering | None:
     )
 
 
-def variance_inflation(extremal_index: float) -> float:
-    """How many values are worth one independent value: E[C²]/E[C], for cluster sizes C.
+def variance_inflation(values: Floats, clustering: Clustering | None) -> float:
+    """How many values are worth one independent value, in a count of the exceedances.
 
-    That is 1/θ if all clusters are equally large and (2 − θ)/θ if their sizes are geometric;
-    this lies between.
+    That is the spectrum of the exceedances near frequency 0. Its peaks are cut off, since a
+    season or a trend raises only a few frequencies and makes no count less certain.
     """
-    return (1.3 - 0.3 * extremal_index) / extremal_index
+    if clustering is None or not clustering.clustered:
+        return 1.0
+    positions = np.flatnonzero(values > clustering.threshold)
+    counts = np.bincount(positions * _BINS // len(values), minlength=_BINS)
+    lowest = min(max(clustering.n_clusters // 2, _FEWEST_FREQUENCIES), _BINS // 4)
+    powers = np.abs(np.fft.rfft(counts)[1 : lowest + 1]) ** 2
+    independent = len(positions) * (1 - len(positions) / len(values))
+    # Each power is exponential, so its median is log 2 times its mean.
+    powers = powers.clip(max=_PEAK * np.median(powers) / math.log(2))
+    return max(float(powers.mean()) / -math.expm1(-_PEAK) / independent, 1.0)
 
 
-def cautious_index(values: Floats, descending: Floats, index: float) -> float:
-    """An extremal index for the worst case, which too low a one would understate.
+def repeat_inflation(values: Floats, rows: Ints, threshold: float) -> float:
+    """How many rows are worth one independent value, in a count of the exceedances.
 
-    Bursts often thin out towards the extremes, so this looks at the top 30 or so clusters as well,
-    and adds about a standard error.
+    It is 1 where a row's repeats are alike, and less where they differ: Kish's design effect.
     """
-    higher = find_clustering(values, descending[min(round(30 / index), len(values) // 4)])
-    return min(1.25 * max(index, higher.extremal_index if higher else 1.0), 1.0)
+    sizes = np.bincount(rows)
+    shares = np.bincount(rows[values > threshold], minlength=len(sizes)) / sizes
+    mean = shares.mean()
+    return float(max(shares.var() / (mean * (1 - mean)), 1 / sizes.mean())) if mean else 1.0
 
 
-def cluster_peaks(values: Floats, threshold: float, run_length: int) -> Floats:
-    """The largest value of each cluster."""
-    positions = np.flatnonzero(values > threshold)
+def declustered(values: Floats, threshold: float) -> Floats:
+    """Each burst keeps its peak, and its other exceedances are lowered to the threshold."""
+    found, positions = find_clustering(values, threshold), np.flatnonzero(values > threshold)
+    run_length = found.run_length if found else 0
     starts = np.flatnonzero(np.diff(positions, prepend=-run_length - 1) > run_length)
-    return np.maximum.reduceat(values[positions], starts)
+    peaks = np.maximum.reduceat(values[positions], starts)
+    if len(peaks) < FEWEST_EXCEEDANCES or np.ptp(peaks) == 0:
+        raise InputError(
+            "too_few_exceedances",
+            f"clustering: the exceedances form only {len(np.unique(peaks))} clusters whose "
+            'peaks differ. Choose a less extreme threshold, or clustering "auto".',
+        )
+    lowered = np.minimum(values, threshold)
+    lowered[positions[starts]] = peaks
+    return lowered
 
 
 def is_sorted(values: Floats) -> bool:

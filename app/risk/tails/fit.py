@@ -2,16 +2,29 @@
 
 import numpy as np
 
-from app.risk.core import Floats, InputError, Ints, Notice, Times
+from app.risk.core import Bools, Floats, InputError, Ints, Notice, Times
 from app.risk.tails import cautions
+from app.risk.tails.constants import METHOD_VERSION
+from app.risk.tails.curves import Curves, sketch_of
 from app.risk.tails.diagnostics import diagnose
 from app.risk.tails.fitting import Fitting
 from app.risk.tails.options import TailOptions
-from app.risk.tails.results import DataSummary, TailFit, TailSketch
+from app.risk.tails.posterior import DRAWS, fit_curves
+from app.risk.tails.results import DataSummary, TailFit
+from app.risk.tails.sample import Sample
 from app.risk.tails.series import prepare
 from app.risk.tails.verdict import judge
 
-__all__ = ["TailFit", "TailOptions", "fit_tail"]
+
+@np.errstate(all="ignore")
+def level_and_shortfall(values: Floats, probabilities: Floats) -> Floats:
+    """The default model's estimates alone, a row for each probability, in a tenth of a fit's time.
+
+    The values are taken as independent and exact. A median needs fewer draws than an interval.
+    """
+    body = Sample.of(values).body()
+    curves = Curves(sketch_of(body, fit_curves(body, draws=DRAWS // 8)), len(values), 0.5)
+    return np.column_stack([curves.quantiles(probabilities), curves.shortfalls(probabilities)])
 
 
 @np.errstate(all="ignore")
@@ -21,6 +34,7 @@ def fit_tail(
     *,
     row_ids: Ints | None = None,
     timestamps: Times | None = None,
+    censored: Bools | None = None,
     ordered: bool = True,
     diagnostics: bool = True,
 ) -> TailFit:
@@ -29,8 +43,8 @@ def fit_tail(
     Values with the same row id are repeated measurements, and count as one together. With
     `ordered=False` their order means nothing, so no clustering is looked for.
     """
-    series = prepare(values, options, row_ids, timestamps, ordered)
-    fitting = Fitting(series, options)
+    series = prepare(values, options, row_ids, timestamps, ordered, censored)
+    fitting = Fitting(series, options, with_textbook=diagnostics)
     gpd = gev = None
     # A model that was not asked for by name or by its own option may drop out, with a warning.
     if options.model != "gev":
@@ -52,30 +66,30 @@ def fit_tail(
                 raise
             fitting.notices.append(Notice(code="no_gev", message=error.detail))
 
-    sign = fitting.settings.sign
+    evidence, settings, sign = fitting.evidence, fitting.settings, fitting.settings.sign
     beyond = np.array([1.0, 0.5, 0.05, 0.0])
-    summary = sign * fitting.sample.quantiles(beyond if sign > 0 else 1 - beyond)
-    evidence = diagnose(fitting, gpd, gev) if diagnostics else None
-    return TailFit(
+    summary = sign * fitting.given.quantiles(beyond if sign > 0 else 1 - beyond)
+    checks = diagnose(evidence, settings, gpd, gev, fitting.maxima) if diagnostics else None
+    gate = fitting.tails[0].gate(options.limit, evidence.sample.size)
+    fit = TailFit(
+        method_version=METHOD_VERSION,
         n=len(series.values),
         n_missing=series.n_missing,
-        n_effective=fitting.body.size,
-        verdict=judge(gpd.result if gpd else None, gev.result if gev else None, options),
-        gpd=gpd and gpd.result,
-        gev=gev and gev.result,
+        n_effective=min(round(evidence.body.size, 6), evidence.sample.size),
+        verdict=judge(
+            gpd, gev, options, gate, None if evidence.cap is None else sign * evidence.cap
+        ),
+        gate=gate,
+        gpd=gpd,
+        gev=gev,
         data=DataSummary(**dict(zip(DataSummary.model_fields, summary, strict=True))),
-        clustering=fitting.clustering
-        and fitting.clustering.model_copy(
-            update={"threshold": sign * fitting.clustering.threshold}
+        clustering=evidence.clustering
+        and evidence.clustering.model_copy(
+            update={"threshold": sign * evidence.clustering.threshold}
         ),
-        diagnostics=evidence,
-        settings=fitting.settings,
-        sketch=TailSketch(
-            tail_probabilities=fitting.body.probabilities.tolist(),
-            quantiles=fitting.body.quantiles.tolist(),
-            resolution=fitting.resolution,
-            gpd=gpd and gpd.tail.model.sketch,
-            gev=gev and gev.tail.model.sketch,
-        ),
-        warnings=[*series.notices, *fitting.notices, *cautions.about(fitting, gpd, gev, evidence)],
+        diagnostics=checks,
+        settings=settings,
+        sketch=fitting.sketch.model_copy(update=fitting.points),
+        warnings=fitting.notices,
     )
+    return fit.warned(*cautions.about(fit, evidence, options))

@@ -1,224 +1,230 @@
-"""The steps of one fit: what both models share, and then each of them."""
+"""The GPD and the GEV of one fit: summaries of the default model, or fits of their own."""
 
+import contextlib
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-from app.risk.core import Estimate, Floats, InputError, Notice
-from app.risk.tails import averaging, dependence, mle
-from app.risk.tails.blocks import block_maxima
-from app.risk.tails.cloud import Body
-from app.risk.tails.model import Model, Parameters
+from app.risk.core import Estimate, Floats, InputError
+from app.risk.tails import mle
+from app.risk.tails.answers import Tail, without_shortfalls
+from app.risk.tails.blocks import block_maxima, usual_count
+from app.risk.tails.curves import Curves, sketch_of
+from app.risk.tails.dependence import declustered, find_clustering
+from app.risk.tails.evidence import FEWEST_FOR_AUTO, examine
+from app.risk.tails.goodness import goodness_of_fit
 from app.risk.tails.options import TailOptions
-from app.risk.tails.query import Tail, main_choice
-from app.risk.tails.results import GevFit, GpdFit, ModelSketch, TailSettings, ThresholdCandidate
+from app.risk.tails.parameters import Parameters, gev_through, gpd_through
+from app.risk.tails.posterior import DRAWS, bootstrap_curves, fit_curves
+from app.risk.tails.results import (
+    GevFit,
+    GpdAnswers,
+    GpdFit,
+    StoredPoints,
+    TailSettings,
+    TailSketch,
+    TextbookFit,
+    ThresholdCandidate,
+)
 from app.risk.tails.sample import Points, Sample
 from app.risk.tails.series import Series, too_few
-from app.risk.tails.thresholds import choose_threshold
+from app.risk.tails.textbook import Textbook, central
+from app.risk.tails.thresholds import choose_threshold, first_count, lowest_that_fits
 
-R = TypeVar("R", GpdFit, GevFit)
-
-_FEWEST_FOR_AUTO = 30
-
-
-@dataclass(frozen=True)
-class Fitted(Generic[R]):
-    result: R
-    tail: Tail
-    sample: Sample | None
-    """The values or maxima behind it; None for maxima over all blocks."""
+# Data bear out an end only with a shape surely below this: a normal tail shows one above it.
+BOUNDED_SHAPE = -0.25
 
 
 class Fitting:
-    def __init__(self, series: Series, options: TailOptions) -> None:
-        self.series, self.options = series, options
-        self.notices: list[Notice] = []
-        self.settings = TailSettings(
-            **options.model_dump(include=set(TailSettings.model_fields)),
-            values_per_unit=series.values_per_unit,
-        )
-        self.sample = sample = Sample.of(series.values, series.rows)
-        self.is_auto = options.method == "auto"
-        averages = (
-            self.is_auto and options.threshold == "auto" and options.clustering != "decluster"
-        )
-        self.resolution = sample.resolution() if averages else 0.0
-        self.smooth = sample.unrounded(self.resolution) if self.resolution else sample
-        self.rungs = averaging.ladder(sample, self.resolution)
+    def __init__(self, series: Series, options: TailOptions, with_textbook: bool) -> None:
+        self.options, self.with_textbook = options, with_textbook
+        self.notices = list(series.notices)
+        given = options.model_dump(include=set(TailSettings.model_fields))
+        self.settings = TailSettings(**given | {"values_per_unit": series.values_per_unit})
+        self.is_auto, sample = options.method == "auto", Sample.of(series.values, series.rows)
+        self.given = sample
+        self.maxima: Sample | None = None
+        self.tails: list[Tail] = []
+        self.points: dict[str, StoredPoints] = {}
 
+        declusters = options.clustering == "decluster" and series.ordered
         self.threshold: float | None = None
         self.tried: list[ThresholdCandidate] = []
-        if options.model != "gev" and options.threshold != "auto":
+        if options.model != "gev" and (options.threshold != "auto" or declusters):
+            sign = self.settings.sign
             self.threshold, self.tried = choose_threshold(
-                sample, options.threshold, options.seed, self.settings.sign
+                sample, options.threshold, options.seed, sign
             )
-        self.clustering = None
-        if series.ordered and options.block_size != 1:
-            usual = sample.values[min(round(2 * sample.size ** (2 / 3)), sample.size // 4)]
-            threshold = float(usual) if self.threshold is None else self.threshold
-            self.clustering = dependence.find_clustering(series.values, threshold)
-        self.extremal_index = 1.0
-        if self.clustering and self.clustering.clustered:
-            self.extremal_index = max(self.clustering.extremal_index, 2 / sample.size)
-        tempered = self.is_auto and options.clustering == "auto"
-        self.worth = 1 / dependence.variance_inflation(self.extremal_index) if tempered else 1.0
-        self.worth = max(self.worth, min(_FEWEST_FOR_AUTO / sample.size, 1.0))
-        probabilities, quantiles = self.smooth.sketch()
-        self.body = Body(
-            probabilities, np.maximum(quantiles, sample.values[-1]), sample.size * self.worth
+        elif options.block_size != 1:
+            self._require_enough(series, sample)
+        self.raw = self.evidence = examine(series, sample, options)
+        if declusters and self.threshold is not None:
+            peaks = replace(series, values=declustered(series.values, self.threshold))
+            self.evidence = replace(
+                examine(peaks, Sample.of(peaks.values), options),
+                clustering=find_clustering(series.values, self.threshold),
+            )
+        self.sketch = self._sketch()
+        self.curves = Curves(self.sketch, self.evidence.sample.size, options.confidence)
+
+    def _require_enough(self, series: Series, sample: Sample) -> None:
+        if sample.size < FEWEST_FOR_AUTO:
+            raise too_few(sample.size, "values" if series.rows is None else "distinct rows")
+
+    def _sketch(self) -> TailSketch:
+        evidence, options, body = self.evidence, self.options, self.evidence.body
+        if self.is_auto and options.bootstrap:
+            curves = bootstrap_curves(body, self.threshold, options.bootstrap, options.seed)
+        else:
+            # Enough draws for some to lie beyond each end of an interval.
+            curves = fit_curves(
+                body, self.threshold, DRAWS * (8 if options.confidence > 0.98 else 1)
+            )
+        return sketch_of(
+            body,
+            curves,
+            least=evidence.least if math.isfinite(evidence.least) else None,
+            most=evidence.most if math.isfinite(evidence.most) else None,
+            cap=evidence.cap,
+            # That of bursts of geometric length, with this inflation.
+            extremal_index=2 / (1 + max(evidence.inflation, 1)),
         )
 
-    @cached_property
-    def points(self) -> Points:
-        """The sample condensed, with weights that add up to its effective size."""
-        cuts = [] if self.threshold is None else [self.sample.count_above(self.threshold)]
-        values, weights = self.smooth.condensed(*self.sample.cuts, *cuts)
-        return Points(values, weights * self.worth)
-
-    @cached_property
-    def averaged(self) -> averaging.Averaging:
-        if self.sample.size < _FEWEST_FOR_AUTO:
-            raise too_few(
-                self.sample.size, "values" if self.series.rows is None else "distinct rows"
-            )
-        return averaging.average_thresholds(self.points, self.rungs, self.sample.size)
-
-    def gpd(self) -> Fitted[GpdFit]:
-        sample, points, index = self.sample, self.points, self.extremal_index
-        if self.threshold is None:
-            thresholds, _, shares = self.averaged
-        else:
-            thresholds, shares = np.array([self.threshold]), np.ones(1)
-        threshold = float(thresholds[shares.argmax()])
-        declusters = self.options.clustering == "decluster" and self.series.ordered
-        if declusters:
-            sample, index = self._peaks(threshold), 1.0
-            points = sample.condensed()
-        if declusters or not self.is_auto:
-            thresholds, shares = np.array([threshold]), np.ones(1)
-        averages = self.is_auto and self.threshold is None and not declusters
-        model = self._model(points, thresholds, shares, False, index, averages)
-        fitted, _, rate = model.fitted_to(threshold)
-        count = sample.count_above(threshold)
+    def gpd(self) -> GpdFit:
+        evidence, sample, sign = self.evidence, self.evidence.sample, self.settings.sign
+        threshold = self._own_threshold() if self.threshold is None else self.threshold
+        count, weight = sample.count_above(threshold), sample.weight_above(threshold)
+        points = evidence.smooth.condensed(*sample.cuts, count).above(threshold)
+        textbook = None
         if self.is_auto:
-            found = self._central(model, averages)
-            height = mle.log_likelihood(fitted, found, False) / self.worth
+            allowed = self._allowed_gpd(threshold)
+            best, fields = self._summarised(allowed, points, False)
+            if self.with_textbook and not evidence.is_censored:
+                _, scale, shape = mle.maximise(points, threshold, False)
+                textbook = TextbookFit(scale=scale, shape=shape)
         else:
+            best = mle.fit_gpd(sample, threshold)
             exact = Points(sample.values[:count], sample.weights[:count])
-            scale, shape, height = mle.fit_gpd(exact, threshold)
-            found = Parameters(threshold, scale, shape, rate)
-        tail, sign = Tail(model, found, self.resolution), self.settings.sign
-        end = threshold - found.scale / found.shape if found.shape < 0 else math.inf
-        result = GpdFit(
+            fields = self._most_likely("gpd", best, points, exact)
+        return GpdFit(
             threshold=sign * threshold,
-            n_exceedances=round(sample.weight_above(threshold)),
-            exceedance_rate=rate,
-            log_likelihood=height,
-            standard_errors=None if self.is_auto else mle.standard_errors(fitted, found, False),
-            end_point=sign * end,
+            n_exceedances=round(weight),
+            exceedance_rate=best.rate,
+            end_point=sign * min(self._end(best, fields["shape"]), evidence.most),
             candidates=[
                 one.model_copy(update={"threshold": sign * one.threshold}) for one in self.tried
             ],
-            **_parameter_estimates(tail),
-            **dict(tail.gpd_answers(self.options)),
+            textbook=textbook,
+            **fields,
+            **dict(self._answers()),
         )
-        return Fitted(result, tail, sample if declusters else self.smooth)
 
-    def gev(self) -> Fitted[GevFit]:
-        sample, index = None, self.extremal_index if self.is_auto else 1.0
-        if self.is_auto and self.options.block_size == "auto":
-            sizes, shares = averaging.average_block_sizes(self.points, self.averaged)
-            model = self._model(self.points, sizes, shares, True, index, averages=True)
-            size = main_choice(sizes.tolist(), shares.tolist())
-            n_blocks = round(self.sample.size / size)
-        else:
-            maxima, size, notices = block_maxima(self.series, self.options)
-            self.notices += notices
-            sample, n_blocks = Sample.of(maxima), len(maxima)
+    def gev(self) -> GevFit:
+        series, options, n = self.raw.series, self.options, self.evidence.sample.size
+        if self.is_auto and options.block_size == "auto":
+            # Half as many blocks as the GPD has exceedances, so that both sum up the same levels.
+            size: float = max(n // round(max(first_count(n) / 2, usual_count(n))), 1)
+            options = options.model_copy(update={"block_size": size})
+            n_blocks = int(n // size)
+        textbook = None
+        points = Points(np.empty(0), np.empty(0))
+        if not self.is_auto or self.with_textbook or self.options.block_size != "auto":
+            values, size, notices = block_maxima(series, options)
+            maxima, n_blocks = Sample.of(values), len(values)
             # The least maxima shape the likelihood as much as the largest.
-            points = sample.condensed(*(n_blocks - sample.cuts))
-            model = self._model(points, np.array([size * index]), np.ones(1), True, index)
-        fitted, _, rate = model.fitted_to(main_choice(model.sketch.choices, model.sketch.shares))
+            points = maxima.condensed(*(n_blocks - maxima.cuts))
         if self.is_auto:
-            found = self._central(model, sample is None)
-            height = mle.log_likelihood(fitted, found, True)
+            _, fields = self._summarised(gev_through(self.curves, size, n), points, True)
+            if self.with_textbook and not self.evidence.is_censored:
+                with contextlib.suppress(InputError):
+                    location, scale, shape, _ = mle.fit_gev(points, size)
+                    textbook = TextbookFit(location=location, scale=scale, shape=shape)
         else:
-            location, scale, shape, height = mle.fit_gev(maxima)
-            found = Parameters(location, scale, shape, rate)
-        tail = Tail(model, found, self.resolution if sample is None else 0.0)
-        result = GevFit(
+            self.maxima, exact = maxima, Points(maxima.values, maxima.weights)
+            fields = self._most_likely("gev", mle.fit_gev(exact, size), points, exact)
+            self.notices += notices
+        return GevFit(
             block_size=int(size) if size == int(size) else size,
             n_blocks=n_blocks,
-            log_likelihood=height,
-            standard_errors=None if self.is_auto else mle.standard_errors(fitted, found, True),
-            **_parameter_estimates(tail),
-            **dict(tail.gev_answers(self.options)),
+            textbook=textbook,
+            **fields,
+            **dict(without_shortfalls(self._answers())),
         )
-        return Fitted(result, tail, sample)
 
-    def _model(
-        self,
-        points: Points,
-        choices: Floats,
-        shares: Floats,
-        maxima: bool,
-        index: float,
-        averages: bool = False,
-    ) -> Model:
-        if self.is_auto and index < 1:
-            index = dependence.cautious_index(self.series.values, self.sample.values, index)
-        repeats = self.series.rows is not None and (averages or not maxima)
-        sketch = ModelSketch(
-            values=points.values.tolist(),
-            weights=points.weights.tolist(),
-            choices=choices.tolist(),
-            shares=shares.tolist(),
-            all_blocks=maxima and averages,
-            hedge_threshold=averaging.hedge_threshold(points, self.rungs, self.sample.size)
-            if averages
-            else None,
-            extremal_index=index,
-            typical_top=self.smooth.typical_top() if repeats else None,
+    def _own_threshold(self) -> float:
+        evidence, sample = self.evidence, self.evidence.sample
+        self._require_enough(evidence.series, sample)
+        if not self.is_auto:
+            return choose_threshold(sample, "auto", 0)[0]
+
+        def p_value(threshold: float) -> float:
+            best = _last(self._allowed_gpd(threshold))
+            test = goodness_of_fit(evidence.smooth, best, evidence.inflation, False)
+            return 1.0 if evidence.is_censored else test.p_value
+
+        return lowest_that_fits(sample, evidence.body.resolution, p_value)
+
+    def _allowed_gpd(self, threshold: float) -> Parameters:
+        sample = self.evidence.sample
+        rate = min(sample.weight_above(threshold) / sample.size, 1.0)
+        return gpd_through(self.curves, threshold, rate, sample.size)
+
+    def _summarised(
+        self, allowed: Parameters, points: Points, maxima: bool
+    ) -> tuple[Parameters, dict[str, Any]]:
+        best = _last(allowed)
+        fields = _estimates(
+            allowed, maxima, lambda values: central(values, self.options.confidence)
         )
-        return Model(sketch, maxima, self.body, self.settings)
-
-    def _peaks(self, threshold: float) -> Sample:
-        self.clustering = dependence.find_clustering(self.series.values, threshold)
-        run_length = self.clustering.run_length if self.clustering else 0
-        peaks = dependence.cluster_peaks(self.series.values, threshold, run_length)
-        if len(peaks) < averaging.FEWEST_EXCEEDANCES or np.ptp(peaks) == 0:
-            raise InputError(
-                "too_few_exceedances",
-                f"clustering: the exceedances form only {len(np.unique(peaks))} clusters whose "
-                'peaks differ. Choose a less extreme threshold, or clustering "auto".',
+        if not self.tails:
+            curves, index = self.curves, self.sketch.extremal_index
+            self.tails.append(
+                Tail(curves, curves, self.settings, index, fields["shape"].upper >= 1)
             )
-        return Sample.of(peaks)
+        return best, fields | {"log_likelihood": mle.log_likelihood(points, best, maxima)}
 
-    def _central(self, model: Model, averages: bool) -> Parameters:
-        return averaging.central_parameters(model, self._pilot if averages else None)
+    def _most_likely(
+        self, name: str, best: Parameters, points: Points, exact: Points
+    ) -> dict[str, Any]:
+        maxima = name == "gev"
+        model = Textbook(points, best, maxima, self.curves, self.settings)
+        self.tails.append(Tail(model, self.curves, self.settings, 1.0))
+        self.points[name] = StoredPoints(
+            values=points.values.tolist(), weights=points.weights.tolist()
+        )
+        return _estimates(model.allowed, maxima, model.estimate) | {
+            "log_likelihood": mle.log_likelihood(exact, best, maxima),
+            "standard_errors": mle.standard_errors(points, best, maxima),
+        }
+
+    def _answers(self) -> GpdAnswers:
+        return self._shared_answers if self.is_auto else self.tails[-1].answers(self.options)
 
     @cached_property
-    def _pilot(self) -> Parameters:
-        thresholds, _, shares = self.averaged
-        model = self._model(self.points, thresholds, shares, False, 1.0)
-        return averaging.sharpest_tail(model, self.rungs, self.sample.size)
+    def _shared_answers(self) -> GpdAnswers:
+        return self.tails[0].answers(self.options)
+
+    def _end(self, best: Parameters, shape: Estimate) -> float:
+        if not self.is_auto:
+            return float(best.origin - best.scale / best.shape) if best.shape < 0 else math.inf
+        if shape.ends[2] >= BOUNDED_SHAPE or self.evidence.is_censored:
+            return math.inf
+        farthest = self.curves.quantiles(np.array([1e-15]))[0]
+        return float(
+            max(best.origin - best.scale / best.shape, farthest, self.evidence.sample.values[0])
+        )
 
 
-def _parameter_estimates(tail: Tail) -> dict[str, Estimate]:
-    """Each plausible tail is first restated at the reported threshold or block size."""
-    model, found = tail.model, tail.parameters
-    cloud = model.likely
-    rates = cloud.rate if model.maxima else cloud.join
-    # Tails that start further out say nothing about this threshold.
-    reaching = rates >= found.rate * (1 - 1e-9)
-    scales = cloud.scale * (rates / found.rate) ** cloud.shape
-    estimates = {
-        "shape": model.estimate(found.shape, cloud.shape),
-        "scale": model.estimate(found.scale, scales[reaching]),
-    }
-    if model.maxima:
-        estimates["location"] = model.estimate(found.origin, cloud.formula(found.rate)[reaching])
-    return estimates
+def _last(allowed: Parameters) -> Parameters:
+    return Parameters(*(float(np.ravel(each)[-1]) for each in allowed))
+
+
+def _estimates(
+    allowed: Parameters, maxima: bool, estimate: Callable[[Floats], Estimate]
+) -> dict[str, Any]:
+    names = ("location", "scale", "shape")
+    return {names[index]: estimate(allowed[index]) for index in range(0 if maxima else 1, 3)}

@@ -28,14 +28,6 @@ def shortfall(probability: float, scale: float, shape: float) -> float:
 
 
 @kernel
-def survival(excess: float, scale: float, shape: float) -> float:
-    """The probability of a greater excess. Below 0 the formula carries on past 1."""
-    if abs(shape) <= 1e-100:
-        return math.exp(-excess / scale)
-    return math.exp(-math.log1p(max(shape * excess / scale, -1.0)) / shape)
-
-
-@kernel
 def fit_mle(excesses: Floats) -> tuple[float, float, float]:
     """Scale, shape (−1 at least) and log-likelihood, for positive excesses in any order.
 

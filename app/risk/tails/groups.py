@@ -1,8 +1,9 @@
 """A fit of its own for each group of the values."""
 
 from collections.abc import Mapping
+from typing import Any
 
-from app.risk.core import Floats, InputError, Ints, Notice, Progress, Times
+from app.risk.core import Floats, InputError, Ints, Notice, Progress
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions
 from app.risk.tails.results import GroupFit
@@ -12,8 +13,7 @@ def fit_groups(
     values: Floats,
     members: Mapping[str, Ints],
     options: TailOptions,
-    row_ids: Ints | None,
-    timestamps: Times | None,
+    columns: Mapping[str, Any],
     progress: Progress,
 ) -> list[GroupFit]:
     """`members` holds each group's positions. A group that cannot be fitted says why."""
@@ -22,10 +22,7 @@ def fit_groups(
         progress(len(groups), len(members))
         try:
             fit = fit_tail(
-                values[own],
-                options,
-                row_ids=None if row_ids is None else row_ids[own],
-                timestamps=None if timestamps is None else timestamps[own],
+                values[own], options, **{key: each[own] for key, each in columns.items()}
             )
             groups.append(GroupFit(name=name, fit=fit))
         except InputError as error:

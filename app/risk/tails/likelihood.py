@@ -7,16 +7,13 @@ The GEV is exp(−λ exp(−z/b)), and the best λ has a closed form.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from app.risk.core import Floats, kernel
 
-# Kernels pass NumPy's kind, since Numba would compile a copy for each Python constant.
-Flag = bool | np.bool_
-
 LEAST_S, MOST_S = -36.0, 600.0
-PRIOR_CENTRE, PRIOR_WIDTH = 0.1, 0.3
 # With less weight than this the likelihood can have several peaks.
 _FEW = 50
 
@@ -40,7 +37,7 @@ def scale_of(s: float, b: float) -> float:
 
 
 @kernel
-def evaluate(z: Floats, w: Floats, s: float, b: float, maxima: Flag) -> tuple[float, float]:
+def evaluate(z: Floats, w: Floats, s: float, b: float, maxima: bool) -> tuple[float, float]:
     """The log-likelihood at the best λ, and log λ."""
     count, total, hazard = 0.0, 0.0, 0.0
     for i in range(len(z)):
@@ -56,7 +53,7 @@ def evaluate(z: Floats, w: Floats, s: float, b: float, maxima: Flag) -> tuple[fl
 
 
 @kernel
-def best_scale(z: Floats, w: Floats, s: float, maxima: Flag) -> tuple[float, float]:
+def best_scale(z: Floats, w: Floats, s: float, maxima: bool) -> tuple[float, float]:
     """The most likely b that keeps ξ ≥ −1, and the standard error of its logarithm."""
     count, mean, variance = 0.0, 0.0, 0.0
     for i in range(len(z)):
@@ -90,54 +87,41 @@ def largest_scale(s: float) -> float:
 
 
 @kernel
-def log_prior(s: float, b: float) -> float:
-    """Cauchy in ξ and flat in log σ and log λ, as a density in s and log b.
-
-    A prior with lighter tails would make the intervals too low for heavy-tailed data.
-    """
-    return s + math.log(scale_of(s, b) / (1 + ((s * b - PRIOR_CENTRE) / PRIOR_WIDTH) ** 2))
-
-
-@kernel
-def profile(y: Floats, w: Floats, s: float, maxima: Flag, prior: Flag, z: Floats) -> float:
-    """The greatest log-likelihood at s, with or without the prior. `z` is working space."""
+def profile(y: Floats, w: Floats, s: float, maxima: bool, z: Floats) -> float:
+    """The greatest log-likelihood at s. `z` is working space."""
     transform(y, s, z)
     b, _ = best_scale(z, w, s, maxima)
-    return evaluate(z, w, s, b, maxima)[0] + (log_prior(s, b) if prior else 0.0)
+    return evaluate(z, w, s, b, maxima)[0]
 
 
 @kernel
-def peak(y: Floats, w: Floats, maxima: Flag, prior: Flag) -> tuple[float, float]:
+def peak(y: Floats, w: Floats, maxima: bool) -> tuple[float, float]:
     """The s at which `profile` is greatest, and its height there."""
     z = np.empty(len(y))
-    s, height = _climb(y, w, 0.0, maxima, prior, z)
-    if prior:
-        return s, height
+    s, height = _climb(y, w, 0.0, maxima, z)
     for start in (-3.0, 6.0):
         if w.sum() < _FEW:
-            other, reached = _climb(y, w, start, maxima, prior, z)
+            other, reached = _climb(y, w, start, maxima, z)
             # Towards an infinite shape the GEV's likelihood has no bound, and no meaning.
             if reached > height and other < MOST_S - 1:
                 s, height = other, reached
-    at_edge = profile(y, w, LEAST_S, maxima, prior, z)
+    at_edge = profile(y, w, LEAST_S, maxima, z)
     return (LEAST_S, at_edge) if at_edge > height - 1e-9 else (s, height)
 
 
 @kernel
-def _climb(
-    y: Floats, w: Floats, s: float, maxima: Flag, prior: Flag, z: Floats
-) -> tuple[float, float]:
+def _climb(y: Floats, w: Floats, s: float, maxima: bool, z: Floats) -> tuple[float, float]:
     """Walk uphill to bracket a peak, then close in by parabolas and, if they stall, by thirds."""
     low, high = s - 0.5, s + 0.5
-    at_low, at_s = profile(y, w, low, maxima, prior, z), profile(y, w, s, maxima, prior, z)
-    at_high = profile(y, w, high, maxima, prior, z)
+    at_low, at_s = profile(y, w, low, maxima, z), profile(y, w, s, maxima, z)
+    at_high = profile(y, w, high, maxima, z)
     while at_high > at_s and s < MOST_S:
         low, s, high, at_low, at_s = s, high, min(high + 1.4 * (high - s), MOST_S), at_s, at_high
-        at_high = profile(y, w, high, maxima, prior, z)
+        at_high = profile(y, w, high, maxima, z)
     while at_low > at_s and s > LEAST_S:
         low, s, high, at_s, at_high = max(low - 1.4 * (s - low), LEAST_S), low, s, at_low, at_s
-        at_low = profile(y, w, low, maxima, prior, z)
-    tolerance = 1e-3 if prior else 1e-5
+        at_low = profile(y, w, low, maxima, z)
+    tolerance = 1e-5
     for _ in range(60):
         left, right = s - low, high - s
         if max(left, right) < 3 * tolerance or min(left, right) == 0:
@@ -148,7 +132,7 @@ def _climb(
             # Pull in the far end, which a parabola would leave where it is.
             step = min(max(2 * min(left, right), tolerance), max(left, right) / 3)
             step = step if right > left else -step
-        at_new = profile(y, w, s + step, maxima, prior, z)
+        at_new = profile(y, w, s + step, maxima, z)
         if at_new > at_s and step > 0:
             low, at_low, s, at_s = s, at_s, s + step, at_new
         elif at_new > at_s:
@@ -161,25 +145,23 @@ def _climb(
 
 
 @kernel
-def span(
-    y: Floats, w: Floats, maxima: Flag, prior: Flag, drop: float
-) -> tuple[float, float, float]:
+def span(y: Floats, w: Floats, maxima: bool, drop: float) -> tuple[float, float, float]:
     """The least and greatest s whose profile is within `drop` of the peak, and that floor."""
     z, ends = np.empty(len(y)), np.empty(2)
-    centre, height = peak(y, w, maxima, prior)
+    centre, height = peak(y, w, maxima)
     for side, limit in enumerate((LEAST_S, MOST_S)):
         inside, outside, step = centre, centre, math.copysign(8 / math.sqrt(w.sum()), limit)
         while inside == outside and inside != limit:
             outside = min(max(inside + step, LEAST_S), MOST_S)
-            if profile(y, w, outside, maxima, prior, z) > height - drop:
+            if profile(y, w, outside, maxima, z) > height - drop:
                 inside, step = outside, 2 * step
-        for _ in range(3 if prior else 30):
+        for _ in range(30):
             middle = (inside + outside) / 2
-            if profile(y, w, middle, maxima, prior, z) > height - drop:
+            if profile(y, w, middle, maxima, z) > height - drop:
                 inside = middle
             else:
                 outside = middle
-        ends[side] = outside if prior else inside
+        ends[side] = inside
     return ends[0], ends[1], height - drop
 
 
@@ -192,10 +174,10 @@ def parameters(s: float, b: float, log_rate: float) -> tuple[float, float, float
 
 
 @kernel
-def maximise(y: Floats, w: Floats, maxima: Flag, prior: Flag) -> tuple[float, float, float, float]:
+def maximise(y: Floats, w: Floats, maxima: Any) -> tuple[float, float, float, float]:
     """Location, scale, shape and log-likelihood at the peak."""
     z = np.empty(len(y))
-    s, _ = peak(y, w, maxima, prior)
+    s, _ = peak(y, w, maxima)
     transform(y, s, z)
     b, _ = best_scale(z, w, s, maxima)
     height, log_rate = evaluate(z, w, s, b, maxima)

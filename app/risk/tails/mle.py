@@ -4,44 +4,45 @@ import itertools
 
 import numpy as np
 
-from app.risk.core import Floats, InputError
+from app.risk.core import InputError
 from app.risk.tails import gpd, likelihood
-from app.risk.tails.model import Parameters
-from app.risk.tails.sample import Points
+from app.risk.tails.parameters import Parameters
+from app.risk.tails.sample import Points, Sample
 
 # Below this shape the estimates are not asymptotically normal (Smith, 1985).
 LEAST_REGULAR_SHAPE = -0.5
 
 
-def fit_gpd(exceedances: Points, threshold: float) -> tuple[float, float, float]:
-    """Scale, shape and log-likelihood."""
-    if (exceedances.weights == 1).all():
-        return gpd.fit_mle(exceedances.values - threshold)
-    return _maximise(exceedances, threshold, maxima=False)[1:]
+def fit_gpd(sample: Sample, threshold: float) -> Parameters:
+    count = sample.count_above(threshold)
+    rate = min(sample.weight_above(threshold) / sample.size, 1.0)
+    if (sample.weights[:count] == 1).all():
+        return Parameters(threshold, *gpd.fit_mle(sample.values[:count] - threshold)[:2], rate)
+    exceedances = Points(sample.values[:count], sample.weights[:count])
+    return Parameters(threshold, *maximise(exceedances, threshold, False)[1:], rate)
 
 
-def fit_gev(maxima: Floats) -> tuple[float, float, float, float]:
-    """Location, scale, shape and log-likelihood."""
-    descending = np.sort(maxima)[::-1]
-    found = _maximise(Points(descending, np.ones(len(maxima))), descending[-1], maxima=True)
+def fit_gev(maxima: Points, block_size: float) -> Parameters:
+    if maxima.values[0] == maxima.values[-1]:
+        detail = (
+            'block_size: all the block maxima are equal. Choose smaller blocks, or model "gpd".'
+        )
+        raise InputError("constant_tail", detail)
+    found = maximise(maxima, maxima.values[-1], True)
     if found[2] > 20:
         raise InputError(
             "no_maximum",
             "The GEV's likelihood has no maximum, as too many of the block maxima are (nearly) "
             'equal to the least. Choose larger blocks, or model "gpd".',
         )
-    return found
+    return Parameters(*found, 1 / block_size)
 
 
-def _maximise(points: Points, origin: float, maxima: bool) -> tuple[float, float, float, float]:
+def maximise(points: Points, origin: float, maxima: bool) -> tuple[float, float, float]:
+    """Location, scale and shape."""
     y, unit = points.standardised(origin)
-    location, scale, shape, height = likelihood.maximise(y, points.weights, maxima, False)
-    return (
-        origin + unit * location,
-        unit * scale,
-        shape,
-        height - points.weights.sum() * np.log(unit),
-    )
+    location, scale, shape, _ = likelihood.maximise(y, points.weights, maxima)
+    return origin + unit * location, unit * scale, shape
 
 
 def log_likelihood(points: Points, tail: Parameters, maxima: bool) -> float:

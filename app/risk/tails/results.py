@@ -7,6 +7,9 @@ from pydantic import Field
 from app.risk.core import Estimate, Findings, Notice, Real, Result
 from app.risk.tails.options import PeriodUnit
 
+TailKind = Literal["heavy", "exponential", "light", "bounded", "capped", "inconclusive"]
+Risk = Literal["high", "medium", "low", "inconclusive"]
+
 
 class ReturnLevel(Result):
     period: float
@@ -42,7 +45,21 @@ class GevAnswers(Result):
     worst_case: WorstCase
 
 
+class Gate(Result):
+    """Is the limit's tolerance exceeded less than once in its period?"""
+
+    outcome: Literal["pass", "fail", "inconclusive"]
+    probability: Estimate = Field(description="That one value exceeds the tolerance.")
+    allowed_probability: float
+    values_needed: int | None = Field(
+        description="If inconclusive: how many values in all would settle it by their count, "
+        "were the estimate right. Null where no number would."
+    )
+
+
 class TailAnswers(Findings):
+    method_version: int = Field(description="Of the method that answered.")
+    gate: Gate | None
     gpd: GpdAnswers | None
     gev: GevAnswers | None
 
@@ -56,7 +73,18 @@ class ThresholdCandidate(Result):
     shape: float | None = None
 
 
+class TextbookFit(Result):
+    """Maximum likelihood at the same threshold or blocks, for comparison."""
+
+    location: float | None = None
+    scale: float
+    shape: float
+
+
 class GpdFit(GpdAnswers):
+    """By default, the GPD that agrees with the tail model at three levels: the threshold, the
+    level that a quarter of the exceedances pass, and the level for the length of the data."""
+
     threshold: float
     n_exceedances: int
     exceedance_rate: float
@@ -64,11 +92,15 @@ class GpdFit(GpdAnswers):
     scale: Estimate
     log_likelihood: Real
     standard_errors: dict[str, float] | None = None
-    end_point: Real = Field(description="Where the fitted tail ends; finite for a shape below 0.")
+    textbook: TextbookFit | None = None
+    end_point: Real = Field(description="Where the tail ends, if the data bear out an end.")
     candidates: list[ThresholdCandidate] = Field([], description="Tried by `cv_test` or `eqd`.")
 
 
 class GevFit(GevAnswers):
+    """By default, the GEV of a block of independent values that agrees with the tail model at the
+    levels for one block, for four, and for the length of the data."""
+
     block_size: int | float
     n_blocks: int
     location: Estimate
@@ -76,6 +108,7 @@ class GevFit(GevAnswers):
     shape: Estimate
     log_likelihood: Real
     standard_errors: dict[str, float] | None = None
+    textbook: TextbookFit | None = None
 
 
 class Clustering(Result):
@@ -129,37 +162,51 @@ class TailDiagnostics(Result):
     models_agree: bool | None = Field(description="Whether their intervals overlap at all periods.")
 
 
+class JudgedTolerance(Result):
+    value: float
+    risk: Risk
+
+
 class TailVerdict(Result):
-    tail: Literal["heavy", "exponential", "bounded", "inconclusive"]
-    risk: Literal["high", "medium", "low", "inconclusive"]
+    tail: TailKind
+    risk: Risk = Field(description="With tolerances or a limit, the worst among them.")
     summary: str
+    tolerances: list[JudgedTolerance] = Field(
+        [], description="High if exceeded more than once in the longest period."
+    )
 
 
-class ModelSketch(Result):
-    """Weighted points that give the same likelihood as the data, and the models to average."""
+class StoredCurves(Result):
+    """The posterior: log(level − origin), by normal score and by depth (−log of a chance)."""
+
+    origin: float
+    depths: list[float]
+    scores: list[float]
+    log_excesses: list[list[float]]
+
+
+class StoredPoints(Result):
+    """Weighted points that give the same likelihood as the data."""
 
     values: list[float]
     weights: list[float]
-    choices: list[float] = Field(description="Thresholds, or block sizes.")
-    shares: list[float] = Field(description="The weight of each choice.")
-    all_blocks: bool = Field(False, description="The points are the sample, not its maxima.")
-    extremal_index: float = 1.0
-    hedge_threshold: float | None = Field(
-        None, description="Beyond this, the intervals allow for a heavier tail."
-    )
-    typical_top: float | None = Field(
-        None, description="With repeats: the usual maximum of one value per row."
-    )
 
 
 class TailSketch(Result):
-    """All that queries need of the data, which are negated for a lower tail."""
+    """All that queries need, negated for a lower tail. Version 1 had only the required fields."""
 
+    version: Literal[1, 2] = 1
     tail_probabilities: list[float]
     quantiles: list[float]
+    counts: list[float] | None = Field(None, description="Independent values beyond each.")
     resolution: float = Field(description="The step to which the values are rounded, or 0.")
-    gpd: ModelSketch | None
-    gev: ModelSketch | None
+    least: float | None = None
+    most: float | None = None
+    cap: float | None = Field(None, description="A pile at the maximum, taken as a cap.")
+    extremal_index: float = 1.0
+    curves: StoredCurves | None = None
+    gpd: StoredPoints | None = Field(description="For method `mle`.")
+    gev: StoredPoints | None
 
 
 class TailSettings(Result):
@@ -178,10 +225,12 @@ class TailSettings(Result):
 
 
 class TailFit(Findings):
+    method_version: int = 1
     n: int
     n_missing: int
     n_effective: float = Field(description="How many independent values the data are worth.")
     verdict: TailVerdict
+    gate: Gate | None = None
     gpd: GpdFit | None
     gev: GevFit | None
     data: DataSummary

@@ -1,19 +1,22 @@
 """The data in order of size, and the few numbers that stand in for them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from app.risk.core import Floats, Ints, kernel
+from app.risk.core import Bools, Floats, Ints, kernel
+from app.risk.tails.body import Body
 
 # Each bin of a condensed sample reaches this many times as many values as the one above it.
-BIN_RATIO = 2**0.25
-_SKETCHED = np.concatenate(
-    [10 ** (np.arange(-128, -16) / 16), np.arange(10, 100, 2.5) / 100, [0.99, 0.999, 1.0]]
-)
+_BIN_RATIO = 2**0.25
+
+
+_EXACT = 12
+_BODY_RANKS = np.unique(np.round(1.4 ** np.arange(0, 60, 0.5))) - 0.5
+_BODY_SHARES = np.append(np.arange(10, 100, 2.5) / 100, [0.99, 0.999, 1.0])
 
 
 class Points(NamedTuple):
@@ -34,25 +37,59 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """All the values, largest first. The weights of a row's repeats add up to 1."""
+    """All the values, largest first. The weights of a row's repeats add up to 1.
+
+    A censored value is left out, and hands its weight on to those above it (Kaplan and Meier).
+    """
 
     values: Floats
     weights: Floats
+    ranks: Floats
+    """The weight of each value and of all that lies beyond it."""
+    counts: Floats | None = None
+    """With censoring, the rank that is known as precisely without it (Greenwood's formula)."""
 
     @classmethod
-    def of(cls, values: Floats, rows: Ints | None = None) -> Self:
+    def of(
+        cls, values: Floats, rows: Ints | None = None, censored: Bools | None = None
+    ) -> "Sample":
         """`rows` numbers the rows from 0."""
-        if rows is None:
+        if rows is None and censored is None:
             ordered = -values
             ordered.sort()
-            return cls(np.negative(ordered, out=ordered), np.ones(len(values)))
-        order = np.argsort(-values)
-        return cls(values[order], 1 / np.bincount(rows)[rows[order]])
+            ones, ranks = np.ones(len(values)), np.arange(1.0, len(values) + 1)
+            return cls(np.negative(ordered, out=ordered), ones, ranks)
+        order = np.argsort(-values) if censored is None else np.lexsort((~censored, -values))
+        weights = np.ones(len(values)) if rows is None else 1 / np.bincount(rows)[rows[order]]
+        sample = cls(values[order], weights, weights.cumsum())
+        return sample if censored is None else sample.censored(censored[order])
 
-    @cached_property
-    def ranks(self) -> Floats:
-        """The weight of each value and all before it."""
-        return np.cumsum(self.weights)
+    def censored(self, flags: Bools) -> "Sample":
+        """Half of one of the largest censored values is taken as exact, to mark their level."""
+        events = self.weights * ~flags
+        if last := int(np.argmax(~flags | (self.values < self.values[0]))):
+            events[last - 1] = self.weights[last - 1] / 2
+        kept = events > 0
+        at_risk, events = self.ranks[kept][::-1], events[kept][::-1]
+        ranks = self.ranks[-1] * np.cumprod(np.append(1, 1 - events / at_risk)[:-1])
+        steps = 1 / (at_risk - events) - 1 / at_risk
+        variances = np.append(0, steps[:-1].cumsum()) + 1 / (at_risk - events / 2) - 1 / at_risk
+        counts = 1 / (variances + 1 / self.ranks[-1])
+        return Sample(
+            self.values[kept], (ranks * events / at_risk)[::-1], ranks[::-1], counts[::-1]
+        )
+
+    def body(self, effective_fraction: float = 1.0, resolution: float = 0.0) -> Body:
+        """A value stands at the middle of its weight."""
+        size, top = self.ranks[-1], self.ranks[:_EXACT] - self.weights[:_EXACT] / 2
+        rest = np.append(_BODY_RANKS[size / 10 > _BODY_RANKS], _BODY_SHARES * size)
+        ranks = np.append(top, rest[rest > top[-1] + self.weights[0] / 2])
+        near = np.searchsorted(self.ranks, ranks[len(top) :]) + np.arange(-1, 2)[:, None]
+        near = np.unique(np.append(near, np.arange(len(top))).clip(0, len(self.values) - 1))
+        middles = self.ranks[near] - self.weights[near] / 2
+        counts = ranks if self.counts is None else np.interp(ranks, middles, self.counts[near])
+        counts = counts * ranks[-1] / counts[-1] * effective_fraction
+        return Body(ranks / size, np.interp(ranks, middles, self.values[near]), counts, resolution)
 
     @cached_property
     def size(self) -> int:
@@ -71,26 +108,12 @@ class Sample:
         ranks: Floats = first + tail_probabilities * (last - first)
         return np.interp(ranks, self.ranks, self.values)
 
-    def typical_top(self) -> float:
-        """The median of the largest value, when each row brings one of its repeats."""
-        return float(self.values[np.searchsorted(self.ranks, math.log(2))])
-
-    def sketch(self) -> tuple[Floats, Floats]:
-        """Tail probabilities and their quantiles, from the largest value to the least."""
-        middles = self.ranks[:12] - self.weights[:12] / 2
-        rest = _SKETCHED[_SKETCHED * self.size > middles[-1] + self.weights[0] / 2]
-        ranks = rest * self.ranks[-1] + self.weights.mean() / 2
-        return (
-            np.concatenate([middles / self.size, rest]),
-            np.concatenate([self.values[:12], np.interp(ranks, self.ranks, self.values)]),
-        )
-
     @cached_property
     def cuts(self) -> Ints:
         """How many values lie above each edge between bins. No edge divides equal values."""
-        steps = math.ceil(math.log(self.ranks[-1] / self.ranks[0], BIN_RATIO))
+        steps = math.ceil(math.log(self.ranks[-1] / self.ranks[0], _BIN_RATIO))
         # The margin keeps rounding in the sum of the weights from moving an edge.
-        wanted = self.size * (1 + 1e-9) / BIN_RATIO ** np.arange(1, steps + 1)
+        wanted = self.size * (1 + 1e-9) / _BIN_RATIO ** np.arange(1, steps + 1)
         positions = np.searchsorted(self.ranks, wanted, "right")
         edges = self.values[np.minimum(positions, len(self.values) - 1)]
         cuts = np.unique(_counts_above(self.values, edges))
@@ -109,28 +132,29 @@ class Sample:
         gaps = gaps[gaps > 1e-9 * (upper[len(upper) // 100] - upper[-1])]
         if not 2 <= len(gaps) < 0.8 * len(upper):
             return 0.0
-        steps = gaps / gaps.min()
-        on_grid = np.abs(steps - np.round(steps)).max() < 0.02 and np.mean(steps < 1.5) > 0.3
-        return float(np.median(gaps[steps < 1.5])) if on_grid else 0.0
+        single = gaps < 1.5 * gaps.min()
+        steps = gaps / gaps[single].mean()
+        # A grid is a little uneven once it is converted to another unit and rounded again.
+        on_grid = np.abs(steps - np.round(steps)).max() < 0.15 and single.mean() > 0.3
+        return float(gaps[single].mean()) if on_grid else 0.0
+
+    def has_pile(self) -> bool:
+        """Counts and rounded values tie at the top too, but less often than one step below it."""
+        at_top = self.count_above(math.nextafter(self.values[0], -math.inf))
+        second = self.values[min(at_top, len(self.values) - 1)]
+        both = self.weight_above(math.nextafter(second, -math.inf))
+        next_ones = self.values[at_top : at_top + 200]
+        fewest = 5 if (next_ones[1:] == next_ones[:-1]).any() else 3
+        return bool(self.ranks[at_top - 1] >= max(fewest, 0.4 * both))
 
     def unrounded(self, step: float) -> "Sample":
         """Equal values spread over the step that they were rounded in, as an exponential would."""
-        return Sample(_spread(self.values, self.ranks, step), self.weights)
-
-
-@kernel
-def excesses_into(y: Floats, descending: Floats, threshold: float) -> int:
-    """Write the excesses, as fractions of the largest, into `y`, and count them."""
-    count = 0
-    while count < len(descending) and descending[count] > threshold:
-        y[count] = (descending[count] - threshold) / (descending[0] - threshold)
-        count += 1
-    return count
+        return replace(self, values=_spread(self.values, self.ranks, step))
 
 
 @kernel
 def _spread(values: Floats, ranks: Floats, step: float) -> Floats:
-    spread, start, above = np.empty(len(values)), 0, 0.0
+    spread, start, above = np.empty(len(values)), 0, max(ranks[0] - 1, 0.0)
     for stop in range(1, len(values) + 1):
         if stop == len(values) or values[start] - values[stop] > step / 2:
             top, bottom = math.log(above + 1), math.log(ranks[stop - 1] + 1)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.risk.core import Floats, InputError, Ints, Notice, Times
+from app.risk.core import Bools, Floats, InputError, Ints, Notice, Times
 from app.risk.tails.dependence import is_sorted
 from app.risk.tails.options import TailOptions
+from app.risk.tails.pace import pace
 
 FEWEST_VALUES = 10
 # Squares of values, and of the gaps between them, have to stay finite and above 0.
 _LARGEST, _SMALLEST_SPREAD = 1e150, 1e-150
-_DAYS = {"days": 1.0, "years": 365.2425}
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Series:
     rows: Ints | None
     """Numbered from 0; None if no row is repeated."""
     times: Times | None
+    censored: Bools | None
     n_missing: int
     ordered: bool
     """Whether neighbours may depend on each other."""
@@ -29,14 +30,20 @@ class Series:
 
 
 def prepare(
-    values: Floats, options: TailOptions, row_ids: Ints | None, times: Times | None, ordered: bool
+    values: Floats,
+    options: TailOptions,
+    row_ids: Ints | None = None,
+    times: Times | None = None,
+    ordered: bool = True,
+    censored: Bools | None = None,
 ) -> Series:
-    for name, column in (("row_ids", row_ids), ("timestamps", times)):
+    for name, column in (("row_ids", row_ids), ("timestamps", times), ("censored", censored)):
         if column is not None and len(column) != len(values):
             detail = f"{name}: there are {len(column):,} for {len(values):,} values; give one each."
             raise InputError("unequal_lengths", detail)
+    _require_within(values, options)
     missing = np.isnan(values)
-    n_missing, notices = int(np.count_nonzero(missing)), []
+    n_missing = int(np.count_nonzero(missing))
     kept: slice | Ints = np.flatnonzero(~missing) if n_missing else slice(None)
     if times is not None:
         if (undated := np.isnat(times) & ~missing).any():
@@ -44,11 +51,12 @@ def prepare(
             raise InputError("missing_timestamp", detail)
         if (times[kept][1:] < times[kept][:-1]).any():
             kept = np.arange(len(values))[kept][np.argsort(times[kept], kind="stable")]
-        times = times[kept]
     values = values[kept] if options.tail == "upper" else -values[kept]
     rows = None if row_ids is None else _numbered(row_ids[kept])
     size = len(values) if rows is None else int(rows.max()) + 1
     _require_variety(values, size, "values" if rows is None else "distinct rows")
+    censored = censored[kept] if censored is not None and censored[kept].any() else None
+    per_unit, notices = pace(options, times, size / len(values))
 
     ordered = ordered and rows is None and options.clustering != "ignore"
     if ordered and times is None and is_sorted(values):
@@ -58,7 +66,21 @@ def prepare(
             "be independent. If they arose in order of time, send them in that order."
         )
         notices.append(Notice(code="sorted_values", message=message))
-    return Series(values, rows, times, n_missing, ordered, _pace(options, times, size), notices)
+    times = None if times is None else times[kept]
+    return Series(values, rows, times, censored, n_missing, ordered, per_unit, notices)
+
+
+def _require_within(values: Floats, options: TailOptions) -> None:
+    for name, limit, passes in (
+        ("floor", options.floor, np.less),
+        ("ceiling", options.ceiling, np.greater),
+    ):
+        if limit is not None and (outside := passes(values, limit)).any():
+            index = outside.argmax()
+            detail = (
+                f"{name}: the value at index {index}, {values[index]:g}, lies beyond {limit:g}."
+            )
+            raise InputError("value_beyond_limit", detail)
 
 
 def _numbered(row_ids: Ints) -> Ints | None:
@@ -90,25 +112,3 @@ def too_few(size: int, noun: str) -> InputError:
         f"There are {size} {noun}, not counting missing ones. A fit needs 30, or {FEWEST_VALUES} "
         "with a fixed threshold or block_size 1, and some hundreds are better. Send more.",
     )
-
-
-def _pace(options: TailOptions, times: Times | None, size: int) -> float:
-    """How many values come per unit of the periods."""
-    needs_times = options.period_unit != "values" or options.block_size in (
-        "day",
-        "week",
-        "month",
-        "quarter",
-        "year",
-    )
-    if needs_times and (times is None or times[0] == times[-1]):
-        detail = (
-            "timestamps: calendar blocks, days and years need timestamps that differ; add them."
-        )
-        raise InputError("timestamps_needed", detail)
-    if options.period_unit == "values" or times is None:
-        return 1.0
-    # The last instant stands for as long as the others do.
-    instants = np.count_nonzero(times[1:] != times[:-1]) + 1
-    days = (times[-1] - times[0]) / np.timedelta64(1, "D") * instants / (instants - 1)
-    return float(size * _DAYS[options.period_unit] / days)

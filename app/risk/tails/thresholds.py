@@ -1,20 +1,19 @@
 """From any threshold option to a number."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from app.risk.core import Floats, InputError
-from app.risk.tails import selectors
-from app.risk.tails.averaging import FEWEST_EXCEEDANCES, average_thresholds, ladder
+from app.risk.core import InputError
+from app.risk.tails import mle, selectors
+from app.risk.tails.dependence import FEWEST_EXCEEDANCES
+from app.risk.tails.goodness import goodness_of_fit
 from app.risk.tails.options import QuantileThreshold, Threshold
 from app.risk.tails.results import ThresholdCandidate
 from app.risk.tails.sample import Sample
 
-
-def resolve_threshold(values: Floats, option: Threshold, *, seed: int = 0) -> float:
-    """A threshold for the upper tail of finite `values`, with enough beyond it to fit a GPD."""
-    if not len(values):
-        raise InputError("too_few_values", "There are no values to choose a threshold from.")
-    return choose_threshold(Sample.of(values), option, seed)[0]
+_FITTING_P_VALUE = 0.1
 
 
 @np.errstate(all="ignore")
@@ -25,10 +24,11 @@ def choose_threshold(
     tried: list[ThresholdCandidate] = []
     match option:
         case "auto":
-            thresholds, _, shares = average_thresholds(
-                sample.condensed(), ladder(sample, 0), sample.size
+            threshold = lowest_that_fits(
+                sample,
+                0.0,
+                lambda at: goodness_of_fit(sample, mle.fit_gpd(sample, at), 1, True).p_value,
             )
-            threshold = float(thresholds[shares.argmax()])
         case "cv_test" | "eqd":
             # Repeats of a row count once in all, so take one value per unit of weight.
             ranks = np.arange(min(sample.size, selectors.MOST_VALUES)) + 0.5
@@ -43,6 +43,43 @@ def choose_threshold(
             threshold = sign * float(option)
     _require_tail(sample, threshold, sign)
     return threshold, tried
+
+
+def first_count(size: int) -> float:
+    """The most exceedances that a threshold of our own choice has."""
+    return max(min(size / 5, 8 * math.sqrt(size)), 1.2 * FEWEST_EXCEEDANCES)
+
+
+def lowest_that_fits(sample: Sample, resolution: float, p_value: Callable[[float], float]) -> float:
+    """Halve the exceedances until the GPD passes.
+
+    If it never does, the best is taken. For rounded values a threshold lies between two steps.
+    """
+    first = first_count(sample.size)
+    counts = first / 2.0 ** np.arange(math.log2(first / FEWEST_EXCEEDANCES))
+    # Censored values lie beyond the first, and sums of weights are not exact.
+    ranks = max(sample.ranks[0] - 1, 0) + counts.round() + 1e-6
+    places = np.searchsorted(sample.ranks, ranks, "right")
+    # Where ties leave too few beyond all of these, the next values down are tried.
+    for candidates in (
+        sample.values[places.clip(max=len(sample.values) - 1)],
+        sample.values[sample.cuts],
+    ):
+        tried: dict[float, float] = {}
+        for threshold in dict.fromkeys((candidates + resolution / 2).tolist()):
+            count = sample.count_above(threshold)
+            is_varied = count and sample.values[count - 1] < sample.values[0]
+            if is_varied and round(sample.ranks[count - 1]) >= FEWEST_EXCEEDANCES:
+                tried[threshold] = p_value(threshold)
+                if tried[threshold] >= _FITTING_P_VALUE:
+                    break
+        if tried:
+            return max(tried, key=lambda threshold: tried[threshold])
+    raise InputError(
+        "constant_tail",
+        f"No threshold has {FEWEST_EXCEEDANCES} values beyond it that differ from each other. "
+        "Send more values, or ones that are not rounded or capped.",
+    )
 
 
 def _require_tail(sample: Sample, threshold: float, sign: float) -> None:

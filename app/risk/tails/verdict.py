@@ -1,84 +1,102 @@
 """A fit in plain words. A label is given only where the interval bears it out."""
 
-from typing import Literal
-
 from app.risk.core import Estimate, digits_for, percent, show
+from app.risk.tails.fitting import BOUNDED_SHAPE
 from app.risk.tails.options import TailOptions
-from app.risk.tails.results import GevFit, GpdFit, TailVerdict
-
-Kind = Literal["heavy", "exponential", "bounded", "inconclusive"]
-Risk = Literal["high", "medium", "low", "inconclusive"]
+from app.risk.tails.results import (
+    Gate,
+    GevFit,
+    GpdFit,
+    JudgedTolerance,
+    Risk,
+    TailKind,
+    TailVerdict,
+)
 
 _KINDS = {
     "heavy": "The tail is heavy, so expect values far beyond any yet seen",
     "exponential": "The tail is close to exponential: extremes grow slowly with the period",
+    "light": "The tail is light: it thins faster than the exponential, with no end in sight",
     "bounded": "The tail is light, and behaves as if it had an end",
-    "inconclusive": "The data cannot tell whether the tail is heavy or bounded",
+    "capped": "The values pile up at {cap}, which is taken as a cap that hides the true tail",
+    "inconclusive": "The data cannot tell whether the tail is heavy or light",
+}
+_WORST_FIRST: tuple[Risk, ...] = ("high", "inconclusive", "low")
+_OF_GATE: dict[str, Risk] = {"fail": "high", "inconclusive": "inconclusive", "pass": "low"}
+_FINDINGS = {
+    "low": "is exceeded less often",
+    "high": "is exceeded more often",
+    "inconclusive": "may be exceeded more often",
 }
 
 
-def judge(gpd: GpdFit | None, gev: GevFit | None, options: TailOptions) -> TailVerdict:
+def judge(
+    gpd: GpdFit | None,
+    gev: GevFit | None,
+    options: TailOptions,
+    gate: Gate | None,
+    cap: float | None,
+) -> TailVerdict:
     models = [model for model in (gpd, gev) if model]
     main, worst = models[0], models[0].worst_case
-    kind = _kind(main.shape)
+    kind, scale = _kind(main.shape) if cap is None else "capped", main.scale.estimate
     # The cautious reading: an end is claimed only if the other model sees no heavy tail.
     if kind == "bounded" and models[-1].shape.estimate > 0:
         kind = "inconclusive"
-    _, lower, upper = main.shape.ends
-    bound = _plain(worst.bound, main.scale.estimate)
+    estimate, lower, upper = main.shape.ends
     sentences = [
         f"With {percent(worst.confidence)} confidence the worst of the next "
         f"{_span(worst.horizon, options).removeprefix('1 ')} stays "
-        f"{'below' if options.tail == 'upper' else 'above'} {bound}.",
-        f"{_KINDS[kind]} (shape {main.shape.estimate:.2f}, from {lower:.2f} to {upper:.2f}).",
+        f"{'below' if options.tail == 'upper' else 'above'} {_plain(worst.bound, scale)}.",
+        f"{_KINDS[kind].format(cap=_plain(cap or 0, scale))} "
+        f"(shape {estimate:.2f}, from {lower:.2f} to {upper:.2f}).",
     ]
-    if options.tolerances and options.return_periods:
-        return _against_tolerance(kind, sentences, main, options)
-    shape = max((model.shape for model in models), key=lambda shape: shape.estimate)
-    return TailVerdict(tail=kind, risk=_risk(shape), summary=" ".join(sentences))
+    judged, findings = [], []
+    if longest := max(main.return_levels, key=lambda entry: entry.period, default=None):
+        judged = [_judged(value, longest.level, options) for value in options.tolerances]
+        findings = [(one.risk, one.value, longest.period) for one in judged]
+    if gate and options.limit:
+        findings.append((_OF_GATE[gate.outcome], options.limit.tolerance, options.limit.period))
+    findings.sort(key=lambda finding: _WORST_FIRST.index(finding[0]))
+    sentences += [
+        f"The tolerance of {_plain(value, scale)} {_FINDINGS[risk]} than once in "
+        f"{_span(period, options)}."
+        for risk, value, period in findings[:3]
+    ]
+    risk = findings[0][0] if findings else _risk(main.shape, kind)
+    if cap is not None and risk != "high":
+        risk = "inconclusive"
+    return TailVerdict(tail=kind, risk=risk, summary=" ".join(sentences), tolerances=judged)
 
 
-def _kind(shape: Estimate) -> Kind:
+def _kind(shape: Estimate) -> TailKind:
     estimate, lower, upper = shape.ends
     if estimate > 0.05 and lower > 0:
         return "heavy"
-    if estimate < -0.05 and upper < 0:
+    if upper < BOUNDED_SHAPE:
         return "bounded"
-    return "exponential" if abs(estimate) <= 0.05 and max(-lower, upper) <= 0.25 else "inconclusive"
+    if estimate < -0.03 and upper < 0.05:
+        return "light"
+    return "exponential" if max(-lower, upper) <= 0.25 else "inconclusive"
 
 
-def _risk(shape: Estimate) -> Risk:
+def _risk(shape: Estimate, kind: TailKind) -> Risk:
     estimate, lower, upper = shape.ends
     if estimate > 0.1:
         return "high" if lower > 0 else "inconclusive"
-    if upper <= 0:
+    if kind in ("light", "bounded"):
         return "low"
     return "medium" if upper <= 0.25 else "inconclusive"
 
 
-def _against_tolerance(
-    kind: Kind, sentences: list[str], main: GpdFit | GevFit, options: TailOptions
-) -> TailVerdict:
-    """Is the first tolerance exceeded more often than once in the longest period?"""
-    longest = max(main.return_levels, key=lambda entry: entry.period)
+def _judged(tolerance: float, level: Estimate, options: TailOptions) -> JudgedTolerance:
     sign = 1 if options.tail == "upper" else -1
-    least, most = sorted(sign * end for end in longest.level.ends[1:])
-    tolerance = options.tolerances[0]
-    risk: Risk = (
-        "low"
-        if most <= sign * tolerance
-        else "high"
-        if least > sign * tolerance
-        else "inconclusive"
+    least, most = sorted(sign * end for end in level.ends[1:])
+    if most <= sign * tolerance:
+        return JudgedTolerance(value=tolerance, risk="low")
+    return JudgedTolerance(
+        value=tolerance, risk="high" if least > sign * tolerance else "inconclusive"
     )
-    finding = {"low": "is exceeded less often", "high": "is exceeded more often"}.get(
-        risk, "may be exceeded more often"
-    )
-    sentences.append(
-        f"The tolerance of {_plain(tolerance, main.scale.estimate)} {finding} than once in "
-        f"{_span(longest.period, options)}."
-    )
-    return TailVerdict(tail=kind, risk=risk, summary=" ".join(sentences))
 
 
 def _span(length: float, options: TailOptions) -> str:

@@ -9,7 +9,8 @@ from app.risk.forecasting.backtest import replay
 from app.risk.forecasting.calibration import judge
 from app.risk.forecasting.forecaster import ForecastOptions, forecast
 from app.risk.forecasting.garch import Filtered
-from app.risk.forecasting.step import PeaksOverThreshold, Volatility
+from app.risk.forecasting.volatility import Volatility
+from app.risk.tails import level_and_shortfall
 from tests.support.garch import PROCESSES, coverage, simulate
 
 
@@ -27,14 +28,13 @@ def bmw():
 
 
 @pytest.mark.parametrize("model", ["gjr", "garch"])
-def test_agrees_with_arch_and_scipy(bmw, model):
+def test_agrees_with_arch_and_a_count(bmw, model):
     losses = 100 * bmw[-3000:]
     peer = arch_model(losses, mean="AR", lags=1, o=int(model == "gjr")).fit(disp="off")
     ahead, residuals = peer.forecast(), peer.std_resid[1:]
-    threshold = np.sort(residuals)[-209]
-    shape, _, scale = stats.genpareto.fit(residuals[residuals > threshold], floc=threshold)
-    tail, chance = stats.genpareto(shape, threshold, scale), 0.01 * len(residuals) / 208
-    standard = np.array([tail.isf(chance), tail.expect(lb=tail.isf(chance), conditional=True)])
+    (standard,) = level_and_shortfall(residuals, np.array([0.01]))
+    assert np.sum(residuals > standard[0]) == pytest.approx(30, abs=2)
+    assert standard[1] == pytest.approx(np.sort(residuals)[-30:].mean(), rel=0.05)
     expected = ahead.mean.iloc[-1, 0] + np.sqrt(ahead.variance.iloc[-1, 0]) * standard
 
     result = run(losses, model=model)
@@ -89,9 +89,9 @@ def test_returns_prices_and_any_order_of_dates_give_the_same():
     assert run(losses[::-1], days[::-1]).next[0].var.estimate == expected
 
 
-def test_measures_below_the_threshold_are_the_empirical_ones():
+def test_a_backtests_measures_are_those_of_the_law():
     values = np.random.default_rng(0).exponential(size=200_000)
-    found = PeaksOverThreshold.fit(values).measures(np.array([0.2, 0.001]))
+    found = level_and_shortfall(values, np.array([0.2, 0.001]))
     assert found == pytest.approx(-np.log([[0.2], [0.001]]) + np.array([0, 1]), rel=0.02)
 
 

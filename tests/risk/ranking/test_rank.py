@@ -143,9 +143,11 @@ def test_noise_in_many_small_groups_does_not_put_a_small_risk_on_top(n):
     assert doubted == ("sd_may_be_infinite" in [warning.code for warning in ranking.warnings])
 
 
-def test_a_cap_that_turns_the_order_round_is_pointed_out():
+def test_a_cap_does_not_turn_the_order_round_or_is_pointed_out():
     samples = np.random.default_rng(0).exponential([[1], [2]], (2, 2000)).clip(0, 5)
-    assert [warning.code for warning in rank_values(samples).warnings] == ["ranked_by_sd_alone"]
+    assert column(rank_values(samples), "rank") == [1, 2]
+    as_given = rank_values(samples, form="empirical")
+    assert [warning.code for warning in as_given.warnings] == ["ranked_by_sd_alone"]
     assert column(rank_values(samples, measure="mean_var"), "rank") == [1, 2]
 
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from app.risk.tails import gpd
+from app.risk.tails import Sample, choose_threshold, gpd
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions
-from app.risk.tails.thresholds import resolve_threshold
 from tests.support.coverage import QUANTITIES, clustered, independent, log_errors, sample_rng, study
 from tests.support.laws import LAWS, eqd_sample
 
@@ -41,7 +40,10 @@ def test_levels_err_less_than_a_plain_fit_above_the_95_percent_quantile():
 
 def test_eqd_finds_where_the_gpd_starts():
     samples = (eqd_sample(np.random.default_rng(seed)) for seed in range(12))
-    assert np.median([abs(resolve_threshold(each, "eqd") - 1) for each in samples]) < 0.03
+    assert (
+        np.median([abs(choose_threshold(Sample.of(each), "eqd", 0)[0] - 1) for each in samples])
+        < 0.03
+    )
 
 
 def test_repeats_of_bounded_errors_do_not_lift_the_intervals():

@@ -6,9 +6,9 @@ from pytest import approx
 from scipy import stats
 
 from app.risk.core import InputError, losses
+from app.risk.tails.answers import answer, predictive_level, quantiles
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions, TailQuestion
-from app.risk.tails.query import answer, predictive_level, quantiles
 from app.risk.tails.results import TailFit
 from app.risk.tails.sample import Sample
 
@@ -61,10 +61,20 @@ def test_a_lower_tail_mirrors_the_upper(method):
     assert (lower.data.maximum, lower.data.minimum) == (-upper.data.minimum, -upper.data.maximum)
 
 
-@methods
-def test_estimates_follow_from_the_reported_parameters(method):
+def test_the_default_parameters_agree_with_the_model_at_three_levels():
+    result = fit(np.abs(rng().standard_t(4, 5000)))
+    gpd, gev = result.gpd, result.gev
+    chances = np.array([gpd.exceedance_rate, gpd.exceedance_rate / 4, 1 / 5000])
+    law = stats.genpareto(gpd.shape.estimate, gpd.threshold, gpd.scale.estimate)
+    assert law.isf(chances / gpd.exceedance_rate) == approx(quantiles(result, chances), rel=2e-3)
+    chances = -np.expm1(-1 / np.array([gev.block_size, 4 * gev.block_size, 5000]))
+    law = stats.genextreme(-gev.shape.estimate, gev.location.estimate, gev.scale.estimate)
+    assert law.ppf((1 - chances) ** gev.block_size) == approx(quantiles(result, chances), rel=2e-3)
+
+
+def test_textbook_estimates_follow_from_the_reported_parameters():
     result = fit(
-        np.abs(rng().standard_t(4, 5000)), method=method, return_periods=[2e4], tolerances=[20.0]
+        np.abs(rng().standard_t(4, 5000)), method="mle", return_periods=[2e4], tolerances=[20.0]
     )
     gpd, gev = result.gpd, result.gev
     law = stats.genpareto(gpd.shape.estimate, gpd.threshold, gpd.scale.estimate)
@@ -146,7 +156,7 @@ def test_sorted_values_are_not_taken_for_one_long_burst():
 def test_values_that_are_mostly_zero():
     samples = (
         rng(seed).exponential(size=5000) * (rng(seed + 99).random(5000) < 0.06)
-        for seed in range(15)
+        for seed in range(90)
     )
     fits = [fit(each, return_periods=[15_000.0]) for each in samples]
     estimates = np.array([[levels(each.gpd)[0, 0], levels(each.gev)[0, 0]] for each in fits])

@@ -8,11 +8,16 @@ from pytest import approx
 from scipy import stats
 
 from app.risk.core import InputError
-from app.risk.tails import gpd, likelihood, mle, uncertainty
+from app.risk.tails import gpd, likelihood, mle
+from app.risk.tails.parameters import Parameters
 from app.risk.tails.sample import Points, Sample
 
 seeds = st.integers(0, 2**32 - 1)
 shapes = st.floats(-0.9, 2)
+
+
+def points(values):
+    return Points(np.sort(values)[::-1].copy(), np.ones(len(values)))
 
 
 @pytest.mark.parametrize("shape", [-1, -0.3, 0, 1e-300, -1e-12, 1e-9, 0.4])
@@ -20,13 +25,14 @@ def test_formulas_hold_through_a_shape_of_zero(shape):
     law = stats.genpareto(shape if abs(shape) > 1e-8 else 0, scale=2)
     level = gpd.level(0.01, 2.0, float(shape))
     assert level == approx(law.isf(0.01))
-    assert gpd.survival(level, 2.0, float(shape)) == approx(0.01)
+    assert Parameters(0, 2.0, shape, 1).height(level) == approx(0.01)
     assert gpd.shortfall(0.01, 2.0, float(shape)) == approx(law.expect(lb=level, conditional=True))
 
 
+@np.errstate(divide="ignore")
 def test_unbounded_and_impossible_values():
     assert gpd.shortfall(0.01, 1.0, 1.0) == np.inf
-    assert gpd.survival(3.0, 1.0, -0.5) == 0
+    assert Parameters(0, 1.0, -0.5, 1).height(3.0) == 0
 
 
 @given(seeds, shapes, st.sampled_from([10, 15, 30, 100, 1000]))
@@ -42,7 +48,8 @@ def test_the_gpd_is_as_likely_as_scipys(seed, shape, count):
 @given(seeds, st.floats(-0.8, 1.2), st.sampled_from([15, 40, 200]))
 def test_the_gev_is_as_likely_as_scipys(seed, shape, count):
     maxima = stats.genextreme.rvs(-shape, size=count, random_state=seed)
-    location, scale, found, height = mle.fit_gev(maxima)
+    location, scale, found, _ = best = mle.fit_gev(points(maxima), 1)
+    height = mle.log_likelihood(points(maxima), best, maxima=True)
     if found > -1:
         assert height == approx(stats.genextreme.logpdf(maxima, -found, location, scale).sum())
     theirs = stats.genextreme.fit(maxima)
@@ -60,7 +67,7 @@ def test_no_peak_of_the_gpds_likelihood_is_missed():
         heights = -len(y) * (np.log(shape / grid[:, 0]) + shape + 1)
         best = heights[shape >= -1].max(initial=0)
         assert gpd.fit_mle(y)[2] >= best - 1e-6
-        assert likelihood.maximise(y, np.ones(len(y)), False, False)[3] >= best - 1e-6
+        assert likelihood.maximise(y, np.ones(len(y)), False)[3] >= best - 1e-6
 
 
 def gpd_excesses(rng, shape, count):
@@ -71,31 +78,17 @@ def gpd_excesses(rng, shape, count):
 def test_weights_count_as_repeats():
     y = gpd_excesses(np.random.default_rng(1), 0.3, 60)
     repeats = np.random.default_rng(2).integers(1, 4, 60)
-    weighted = mle.fit_gpd(Points(y, repeats.astype(float)), 0.0)
-    assert weighted == approx(gpd.fit_mle(np.repeat(y, repeats)), rel=1e-4)
+    weighted = mle.maximise(Points(y, repeats.astype(float)), 0.0, False)[1:]
+    assert weighted == approx(gpd.fit_mle(np.repeat(y, repeats))[:2], rel=1e-4)
 
 
 def test_a_condensed_sample_is_small_and_has_the_same_fit():
     excesses = stats.genpareto.rvs(0.4, size=200_000, random_state=3)
     points = Sample.of(excesses).condensed()
     assert len(points.values) < 150 and points.values[0] == excesses.max()
-    assert mle.fit_gpd(points, 0.0) == approx(gpd.fit_mle(excesses), rel=1e-4)
-
-
-def test_posterior_draws_match_direct_integration():
-    y = gpd_excesses(np.random.default_rng(4), 0.2, 40)
-    shape, scale = np.meshgrid(np.linspace(-0.99, 2, 300), np.geomspace(0.02, 1.5, 150))
-    heights = stats.genpareto.logpdf(y[:, None, None], shape, 0, scale).sum(axis=0)
-    density = np.exp(heights - heights.max()) * stats.cauchy.pdf(shape, 0.1, 0.3)
-    _, scales, shapes = uncertainty.posterior(y, np.ones(40), False, np.zeros(2048))
-    drawn, exact = (
-        stats.genpareto.isf(0.001, *pair) for pair in ((shapes, 0, scales), (shape, 0, scale))
-    )
-    for share in (0.025, 0.5, 0.975):
-        below = density[exact < np.quantile(drawn, share)].sum() / density.sum()
-        assert below == approx(share, abs=0.006 if share != 0.5 else 0.02)
+    assert mle.maximise(points, 0.0, False)[1:] == approx(gpd.fit_mle(excesses)[:2], rel=1e-4)
 
 
 def test_maxima_tied_at_their_least_have_no_fit():
     with pytest.raises(InputError, match="no maximum"):
-        mle.fit_gev(np.array([0.0] * 30 + [1, 2, 5]))
+        mle.fit_gev(points([0.0] * 30 + [1, 2, 5]), 1)

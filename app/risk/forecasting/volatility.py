@@ -1,4 +1,4 @@
-"""One forecast from one window of losses, for the next step and for the backtest alike."""
+"""The volatility of one window of losses, for the next step and for the backtest alike."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from app.risk.core import Floats, InputError
 from app.risk.forecasting.garch import Filtered, VolatilityModel, cold_starts, fit_garch
-from app.risk.tails import gpd
 
 # Times the distance from the median that 1% of the losses exceed; about 15 SDs of daily returns.
 _OUTLYING = 5
@@ -55,37 +54,3 @@ def _tamed(losses: Floats) -> Floats:
     place = len(losses) * 99 // 100
     reach = _OUTLYING * np.partition(abs(losses - middle), place)[place]
     return losses.clip(middle - reach, middle + reach) if reach else losses
-
-
-@dataclass(frozen=True)
-class PeaksOverThreshold:
-    """The most likely GPD for the largest values, joined to the empirical body below them."""
-
-    values: Floats
-    threshold: float
-    rate: float
-    scale: float
-    shape: float
-
-    @classmethod
-    def fit(cls, values: Floats) -> "PeaksOverThreshold":
-        """To n^(2/3) of n values: McNeil and Frey's 100 of 1,000, and further out as n grows."""
-        place = len(values) - 1 - round(len(values) ** (2 / 3))
-        ordered = np.partition(values, place)
-        threshold, largest = float(ordered[place]), ordered[place:]
-        excesses = largest[largest > threshold] - threshold
-        # Values that are capped can leave nothing beyond the threshold.
-        scale, shape, _ = gpd.fit_mle(excesses) if len(excesses) else (0.0, 0.0, 0.0)
-        return cls(values, threshold, len(excesses) / len(values), scale, shape)
-
-    def measures(self, alphas: Floats) -> Floats:
-        """VaR and expected shortfall, a row for each α."""
-        return np.array([self._at(alpha) for alpha in alphas])
-
-    def _at(self, alpha: float) -> tuple[float, float]:
-        if alpha < self.rate:
-            beyond = (alpha / self.rate, self.scale, self.shape)
-            return self.threshold + gpd.level(*beyond), self.threshold + gpd.shortfall(*beyond)
-        var = min(float(np.quantile(self.values, 1 - alpha)), self.threshold)
-        body = (self.values.clip(var, self.threshold) - var).mean()
-        return var, var + (body + self.rate * gpd.shortfall(1.0, self.scale, self.shape)) / alpha

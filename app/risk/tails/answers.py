@@ -1,0 +1,222 @@
+"""Answers from a stored fit alone. Values go in and come out with the caller's sign."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.risk.core import Estimate, Floats, InputError, Notice
+from app.risk.tails.body import Body
+from app.risk.tails.constants import METHOD_VERSION
+from app.risk.tails.curves import Curves
+from app.risk.tails.gate import judge_limit
+from app.risk.tails.options import Limit, TailQuestion
+from app.risk.tails.parameters import Parameters
+from app.risk.tails.posterior import fit_curves
+from app.risk.tails.results import (
+    ExceedanceProbability,
+    Gate,
+    GevAnswers,
+    GevFit,
+    GpdAnswers,
+    GpdFit,
+    ReturnLevel,
+    ReturnLevelAndShortfall,
+    StoredPoints,
+    TailAnswers,
+    TailFit,
+    TailSettings,
+    TailSketch,
+    WorstCase,
+)
+from app.risk.tails.sample import Points
+from app.risk.tails.textbook import Textbook
+
+# A period this many times the length of the data gets a warning.
+_FAR = 20
+
+
+@dataclass(frozen=True)
+class Tail:
+    """A fitted model, ready for questions."""
+
+    model: Curves | Textbook
+    curves: Curves
+    settings: TailSettings
+    extremal_index: float
+    may_lack_mean: bool = False
+
+    def quantiles(self, probabilities: Floats) -> Floats:
+        return self.settings.sign * self.model.quantiles(probabilities)
+
+    def level(self, period: float) -> Estimate:
+        return self._signed(self.model.level(self.probability(period)))
+
+    def shortfall(self, period: float) -> Estimate:
+        found = self.model.shortfall(self.probability(period))
+        if self.may_lack_mean:
+            found = found.model_copy(update={"upper": self.curves.most})
+        return self._signed(found)
+
+    def exceedance(self, value: float) -> Estimate:
+        return self.model.exceedance(self.settings.sign * value)
+
+    def worst_case(self, horizon: float) -> WorstCase:
+        settings = self.settings
+        count = max(horizon * settings.values_per_unit * self.extremal_index, 1.0)
+        bound = settings.sign * self.curves.bound(count, 1 - settings.confidence)
+        return WorstCase(horizon=horizon, confidence=settings.confidence, bound=bound)
+
+    def answers(self, question: TailQuestion) -> GpdAnswers:
+        return GpdAnswers(
+            return_levels=[
+                ReturnLevelAndShortfall(
+                    period=period,
+                    level=self.level(period),
+                    expected_shortfall=self.shortfall(period),
+                )
+                for period in question.return_periods
+            ],
+            exceedance_probabilities=[
+                ExceedanceProbability(value=value, probability=self.exceedance(value))
+                for value in question.tolerances
+            ],
+            worst_case=self.worst_case(question.horizon),
+        )
+
+    def gate(self, limit: Limit | None, n: float) -> Gate | None:
+        """`n` is how many values were fitted, repeats counted once."""
+        if limit is None:
+            return None
+        return judge_limit(
+            self.exceedance(limit.tolerance),
+            self.probability(limit.period, "limit.period"),
+            self.settings.confidence,
+            self.curves.body.size,
+            n / self.curves.body.size,
+            is_past_cap=self.settings.sign * limit.tolerance >= self.curves.cap,
+        )
+
+    def probability(self, period: float, field: str = "return_periods") -> float:
+        settings = self.settings
+        if period * settings.values_per_unit <= 1:
+            raise InputError(
+                "period_too_short",
+                f"{field}: {period:g} {settings.period_unit} is no more than one value; "
+                f"give a period above {1 / settings.values_per_unit:.3g}.",
+            )
+        return 1 / (period * settings.values_per_unit)
+
+    def _signed(self, upper_tail: Estimate) -> Estimate:
+        if self.settings.tail == "upper":
+            return upper_tail
+        estimate, lower, upper = upper_tail.ends
+        return Estimate.of(0 - estimate, 0 - upper, 0 - lower)
+
+
+def without_shortfalls(answers: GpdAnswers) -> GevAnswers:
+    levels = [ReturnLevel(period=one.period, level=one.level) for one in answers.return_levels]
+    return GevAnswers(**dict(answers) | {"return_levels": levels})
+
+
+def tails_of(fit: TailFit, confidence: float | None = None) -> tuple[Tail | None, Tail | None]:
+    """The GPD and the GEV of a stored fit. By default they are one and the same model."""
+    settings = fit.settings.model_copy(update={"confidence": confidence or fit.settings.confidence})
+    sketch = fit.sketch if fit.sketch.curves else _refitted(fit)
+    curves = Curves(sketch, _size(fit), settings.confidence)
+    if settings.method == "auto":
+        tail = Tail(curves, curves, settings, sketch.extremal_index, fit.main.shape.ends[2] >= 1)
+        return tail if fit.gpd else None, tail if fit.gev else None
+
+    def textbook(stored: StoredPoints, best: Parameters, maxima: bool) -> Tail:
+        points = Points(np.array(stored.values), np.array(stored.weights))
+        points = points if maxima else points.above(best.origin)
+        model = Textbook(points, best, maxima, curves, settings)
+        return Tail(model, curves, settings, sketch.extremal_index)
+
+    gpd, gev = parameters_of(fit.gpd, settings), parameters_of(fit.gev, settings)
+    return (
+        textbook(sketch.gpd, gpd, False) if gpd and sketch.gpd else None,
+        textbook(sketch.gev, gev, True) if gev and sketch.gev else None,
+    )
+
+
+def parameters_of(fit: GpdFit | GevFit | None, settings: TailSettings) -> Parameters | None:
+    if isinstance(fit, GpdFit):
+        origin = settings.sign * fit.threshold
+        return Parameters(origin, fit.scale.estimate, fit.shape.estimate, fit.exceedance_rate)
+    if fit is None:
+        return None
+    return Parameters(
+        fit.location.estimate, fit.scale.estimate, fit.shape.estimate, 1 / fit.block_size
+    )
+
+
+def _size(fit: TailFit) -> float:
+    """Repeats of a row count once. Only values in order of time have a clustering."""
+    return fit.n if fit.clustering else fit.n_effective
+
+
+def _refitted(fit: TailFit) -> TailSketch:
+    """A sketch of version 1 has no curves, but all the quantiles that they are fitted to."""
+    sketch = fit.sketch
+    chances = np.array(sketch.tail_probabilities)
+    counts = chances / chances[-1] * fit.n_effective
+    body = Body(chances, np.array(sketch.quantiles), counts, sketch.resolution)
+    return sketch.model_copy(update={"counts": counts.tolist(), "curves": fit_curves(body)})
+
+
+def main_tail(fit: TailFit, confidence: float | None = None) -> Tail:
+    """The GPD, or the GEV where only that was fitted."""
+    return next(tail for tail in tails_of(fit, confidence) if tail)
+
+
+@np.errstate(all="ignore")
+def answer(fit: TailFit, question: TailQuestion) -> TailAnswers:
+    """New periods, tolerances, horizon, limit and confidence, in the fit's unit of time."""
+    gpd, gev = tails_of(fit, question.confidence)
+    main = gpd or gev
+    assert main is not None
+    found = main.answers(question)
+    length = fit.n_effective / fit.settings.values_per_unit
+    notices = extrapolation_notices(question, length, fit.settings.period_unit)
+    if not fit.sketch.curves:
+        message = (
+            f"The fit was made by method version {fit.method_version}. Version {METHOD_VERSION} "
+            "answered from its stored quantiles, so the figures can differ from the fit's own."
+        )
+        notices.append(Notice(code="newer_method", message=message))
+    return TailAnswers(
+        method_version=fit.method_version if fit.sketch.curves else METHOD_VERSION,
+        gate=main.gate(question.limit, _size(fit)),
+        gpd=found if gpd else None,
+        gev=gev and without_shortfalls(found if gev is main else gev.answers(question)),
+        warnings=notices,
+    )
+
+
+@np.errstate(all="ignore")
+def predictive_level(fit: TailFit, period: float) -> float:
+    """The level that a new value exceeds with chance 1/period, parameter uncertainty included.
+
+    The period counts values.
+    """
+    return fit.settings.sign * main_tail(fit).curves.bound(1.0, 1 / period)
+
+
+@np.errstate(all="ignore")
+def quantiles(fit: TailFit, tail_probabilities: Floats) -> Floats:
+    """The values exceeded with these probabilities in (0, 1)."""
+    return main_tail(fit).quantiles(np.asarray(tail_probabilities, float))
+
+
+def extrapolation_notices(question: TailQuestion, length: float, unit: str) -> list[Notice]:
+    limit = question.limit.period if question.limit else 0
+    longest = max([*question.return_periods, question.horizon, limit])
+    if longest <= _FAR * length:
+        return []
+    message = (
+        f"A period of {longest:,.0f} {unit} is {longest / length:,.0f} times what the data are "
+        "worth. So far out, the answer rests on how tails usually go on, which the data cannot "
+        "show. Use the interval's far end, and collect more data."
+    )
+    return [Notice(code="far_extrapolation", message=message)]

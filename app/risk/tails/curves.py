@@ -1,0 +1,158 @@
+"""Return-level curves, one for each quantile of the posterior. Every default answer is read here.
+
+The level at a depth rises with the quantile, so a curve is also a quantile of the chance of
+exceeding any value. That makes the table all that a stored fit needs.
+"""
+
+import functools
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from app.risk.core import Bools, Estimate, Floats
+from app.risk.tails.body import Body
+from app.risk.tails.results import StoredCurves, TailSketch
+
+# The level for a period of up to a tenth of the data is the data's own. The model's median takes
+# over on the way to a third.
+_COUNTED_RANK, _MODELLED_RANK = 10, 3
+_DEEPEST = 64.0
+_AHEAD = np.append(np.arange(0, 12, 0.1), np.arange(12, _DEEPEST, 0.5))
+_LARGEST = 1e300
+
+
+class Curves:
+    """Values have the sign of an upper tail. A depth is −log of a chance."""
+
+    def __init__(self, sketch: TailSketch, n: float, confidence: float) -> None:
+        """`n` is how many values the sketch is of, repeats counted once."""
+        assert sketch.curves is not None and sketch.counts is not None
+        columns = (sketch.tail_probabilities, sketch.quantiles, sketch.counts)
+        chances, quantiles, counts = (np.array(column) for column in columns)
+        self.body = body = Body(chances, quantiles, counts, sketch.resolution)
+        self.least = -math.inf if sketch.least is None else sketch.least
+        self.most = math.inf if sketch.most is None else sketch.most
+        self.cap = math.inf if sketch.cap is None else sketch.cap
+        self._scores = np.array(sketch.curves.scores)
+        self._sides = ndtri((1 + confidence) / 2) * np.array([-1.0, 1.0])
+
+        counted = body.logs > -sketch.curves.depths[0]
+        last_counted = -math.log(max(_COUNTED_RANK / n, body.probabilities[0]))
+        ahead = sketch.curves.depths[0] + _AHEAD
+        ahead = np.union1d(ahead, [max(last_counted, ahead[0])])
+        self._depths = depths = np.append(-body.logs[counted][::-1], ahead)
+        table = np.hstack([self._counted(counted), _modelled(sketch.curves, ahead)])
+        share = ((depths - last_counted) / math.log(_COUNTED_RANK / _MODELLED_RANK)).clip(0, 1)
+        # Past the last value that was seen in full, there is nothing to count.
+        share[depths > -body.logs[0]] = 1
+        own = body.quantile(np.exp(-depths))
+        # The estimate is the last row.
+        table = np.vstack([table, own + share * (table[len(table) // 2] - own)])
+        self._unlimited = np.maximum.accumulate(table, axis=1).clip(-_LARGEST, _LARGEST)
+        self._levels = self._unlimited.clip(self.least, self.most)
+
+    def _counted(self, which: Bools) -> Floats:
+        """The data's quantiles, at frequencies that are off by so many binomial errors in logit."""
+        chances, counts = (own[which][::-1] for own in (self.body.probabilities, self.body.counts))
+        errors = 1 / np.sqrt(np.maximum(counts * (1 - chances), 1))
+        odds = (1 / chances - 1) * np.exp(np.outer(self._scores, errors))
+        return np.asarray(self.body.quantile(1 / (1 + odds)))
+
+    def quantiles(self, probabilities: Floats) -> Floats:
+        return np.asarray(np.interp(-np.log(probabilities), self._depths, self._levels[-1]))
+
+    def shortfalls(self, probabilities: Floats) -> Floats:
+        return np.asarray(np.interp(-np.log(probabilities), self._depths, self._shortfalls[-1]))
+
+    def unlimited(self, probability: float, scores: Floats) -> Floats:
+        """The level at these normal scores, and then its estimate, with no floor or ceiling."""
+        column = self._at(self._unlimited, probability)
+        return np.append(np.interp(scores, self._scores, column[:-1]), column[-1])
+
+    def level(self, probability: float) -> Estimate:
+        return self._estimate(self._at(self._levels, probability))
+
+    def shortfall(self, probability: float) -> Estimate:
+        """The mean of the levels beyond, along each curve."""
+        return self._estimate(self._at(self._shortfalls, probability))
+
+    def exceedance(self, value: float) -> Estimate:
+        """A rounded value exceeds this one if it lay beyond the next half step."""
+        is_past_cap = value >= self.cap
+        if (step := self.body.resolution) and value < self.most:
+            steps = np.floor((value - self.body.quantiles[-1]) / step + 1e-6)
+            value = min(self.body.quantiles[-1] + (steps + 0.5) * step, (value + self.most) / 2)
+        depths = self._depths_of(np.array([value]))[:, 0]
+        lower, upper = np.interp(self._sides, self._scores, depths[:-1].clip(max=1e3))
+        chances = np.exp([-depths[-1], -lower, -upper])
+        return Estimate.of(chances[0], 0 if is_past_cap else chances.min(), chances.max())
+
+    def bound(self, count: float, risk: float) -> float:
+        """What any of `count` new values exceeds with chance `risk`, over all the curves."""
+        mixing, weights = _quadrature(tuple(self._scores))
+        alone = min(-math.expm1(math.log1p(-risk) / count), 1 - 1e-12)
+        # Each curve has such a value of its own, and that of them all lies among those.
+        tried = mixing @ self._at(self._levels, alone)[:-1]
+        chances = np.exp(-mixing @ self._depths_of(tried)[:-1].clip(max=1e3))
+        risks = weights @ -np.expm1(count * np.log1p(-chances))
+        bound = np.interp(-math.log(risk), -np.log(risks.clip(1e-300)), tried)
+        # Whatever the model says, what the data reach three times too often is no bound.
+        seen = self.body.quantile(min(3 * alone, 1))
+        return float(min(max(bound + self.body.resolution / 2, seen), self.most))
+
+    @cached_property
+    def _shortfalls(self) -> Floats:
+        chances = np.exp(-self._depths)
+        slices = (self._levels[:, 1:] + self._levels[:, :-1]) / 2 * -np.diff(chances)
+        sums = np.hstack([slices, self._levels[:, -1:] * chances[-1]])[:, ::-1].cumsum(axis=1)
+        return np.asarray(np.maximum(sums[:, ::-1] / chances, self._levels).clip(max=self.most))
+
+    def _at(self, table: Floats, probability: float) -> Floats:
+        place = np.interp(-math.log(probability), self._depths, np.arange(len(self._depths)))
+        first = min(int(place), len(self._depths) - 2)
+        return table[:, first] + (place - first) * (table[:, first + 1] - table[:, first])
+
+    def _depths_of(self, values: Floats) -> Floats:
+        depths = np.array([np.interp(values, row, self._depths, left=0) for row in self._levels])
+        return np.where(values >= self.most, math.inf, depths)
+
+    def _estimate(self, column: Floats) -> Estimate:
+        slack, point = self.body.resolution / 2, column[-1]
+        lower, upper = np.interp(self._sides, self._scores, column[:-1])
+        # A pile that was taken as a cap may be the true end after all.
+        lower, upper = min(max(lower - slack, self.least), self.cap), min(upper + slack, self.most)
+        ends = point, min(lower, point), max(upper, point)
+        return Estimate.of(*(math.inf if end >= _LARGEST else end for end in ends))
+
+
+def sketch_of(body: Body, curves: StoredCurves, **more: float | None) -> TailSketch:
+    return TailSketch(
+        version=2,
+        tail_probabilities=body.probabilities.tolist(),
+        quantiles=body.quantiles.tolist(),
+        counts=body.counts.tolist(),
+        resolution=body.resolution,
+        curves=curves,
+        gpd=None,
+        gev=None,
+        **more,
+    )
+
+
+def _modelled(curves: StoredCurves, depths: Floats) -> Floats:
+    """The log excess is linear between the stored depths, and goes on so beyond them."""
+    known, table = np.array(curves.depths), np.array(curves.log_excesses)
+    first = (np.searchsorted(known, depths, "right") - 1).clip(max=len(known) - 2)
+    share = (depths - known[first]) / (known[first + 1] - known[first])
+    log_excesses = table[:, first] + share * (table[:, first + 1] - table[:, first])
+    return np.asarray(curves.origin + np.exp(log_excesses.clip(max=math.log(_LARGEST) + 1)))
+
+
+@functools.cache
+def _quadrature(scores: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """What interpolates the curves at finer scores, and the probability that each stands for."""
+    fine = np.linspace(scores[0], scores[-1], 57)
+    mixing = np.transpose([np.interp(fine, scores, row) for row in np.eye(len(scores))])
+    return mixing, np.diff(ndtr((fine[1:] + fine[:-1]) / 2), prepend=0, append=1)

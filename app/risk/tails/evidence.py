@@ -1,0 +1,94 @@
+"""What the data say before any model: their order, rounding, cap and worth."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.risk.core import Bools, InputError
+from app.risk.tails import dependence
+from app.risk.tails.body import Body
+from app.risk.tails.dependence import FEWEST_EXCEEDANCES
+from app.risk.tails.options import TailOptions
+from app.risk.tails.results import Clustering
+from app.risk.tails.sample import Points, Sample
+from app.risk.tails.series import Series
+
+FEWEST_FOR_AUTO = 30
+
+
+@dataclass(frozen=True)
+class Evidence:
+    series: Series
+    sample: Sample
+    smooth: Sample
+    """The sample with its rounding undone."""
+    body: Body
+    clustering: Clustering | None
+    inflation: float
+    """How many values, or rows of repeats, are worth one independent value."""
+    cap: float | None
+    least: float
+    most: float
+
+    @cached_property
+    def points(self) -> Points:
+        return self.smooth.condensed(*self.sample.cuts)
+
+    @property
+    def is_censored(self) -> bool:
+        return self.sample.counts is not None
+
+
+def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
+    """`sample` is that of the series, taken as it is."""
+    is_auto, top = options.method == "auto", float(sample.values[0])
+    least = -math.inf if options.floor is None else options.floor
+    most = math.inf if options.ceiling is None else options.ceiling
+    least, most = (least, most) if options.tail == "upper" else (-most, -least)
+    # McNeil and Frey's (2000) 100 exceedances of 1,000, and further out as the sample grows.
+    high = float(sample.quantiles(np.array([min(sample.size ** (-1 / 3), 0.25)]))[0])
+    clustering, inflation = None, 1.0
+    if series.ordered and options.block_size != 1:
+        clustering = dependence.find_clustering(series.values, high)
+    if is_auto and series.rows is not None:
+        inflation = dependence.repeat_inflation(series.values, series.rows, high)
+    elif is_auto and options.clustering == "auto":
+        inflation = dependence.variance_inflation(series.values, clustering)
+        inflation = min(inflation, max(sample.size / FEWEST_FOR_AUTO, 1.0))
+
+    # Values at a ceiling are censored as well: they show how often it is reached, and no shape.
+    flags, is_piled = series.censored, sample.has_pile()
+    is_declared = flags is not None and flags[series.values == top].any()
+    if is_piled and is_auto:
+        flags = (series.values == top) | (False if flags is None else flags)
+    if flags is not None:
+        sample = _censored(series, flags, options)
+    resolution = sample.resolution() if is_auto else 0.0
+    smooth = sample.unrounded(resolution) if resolution else sample
+    body = smooth.body(1 / inflation, resolution)
+    body = replace(body, quantiles=np.maximum(body.quantiles, sample.values[-1]))
+    cap = top if is_piled and top < most and not is_declared else None
+    return Evidence(series, sample, smooth, body, clustering, inflation, cap, least, most)
+
+
+def _censored(series: Series, flags: Bools, options: TailOptions) -> Sample:
+    if options.method == "mle" or (
+        options.clustering == "decluster" and series.censored is not None
+    ):
+        detail = 'censored: it needs method "auto", and clustering "auto" or "ignore".'
+        raise InputError("invalid_request", detail)
+    if options.tail == "lower" and series.censored is not None:
+        raise InputError(
+            "invalid_request",
+            "censored: it means that a value is at least this large, which suits an upper tail. "
+            "If yours are at most this large, negate the values and fit their upper tail.",
+        )
+    if np.count_nonzero(~flags) < FEWEST_EXCEEDANCES:
+        raise InputError(
+            "constant_tail",
+            f"Fewer than {FEWEST_EXCEEDANCES} values are neither censored nor at the maximum, so "
+            "they show no tail. Send more values, or ones that are not capped.",
+        )
+    return Sample.of(series.values, series.rows, flags)

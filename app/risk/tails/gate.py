@@ -1,0 +1,37 @@
+"""Pass or fail against a limit, and how many values an open question needs."""
+
+import math
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from app.risk.core import Estimate
+from app.risk.tails.results import Gate
+
+# How many exceedances the limit allows in samples of the sizes that are tried.
+_ALLOWED_COUNTS = np.geomspace(0.01, 1e8, 250)
+
+
+def judge_limit(
+    probability: Estimate,
+    allowed: float,
+    confidence: float,
+    n_effective: float,
+    inflation: float,
+    *,
+    is_past_cap: bool,
+) -> Gate:
+    """No number of capped values can show how often the cap is passed by far."""
+    estimate, lower, upper = probability.ends
+    known = {"probability": probability, "allowed_probability": allowed}
+    if lower > allowed or (upper <= allowed and not is_past_cap):
+        outcome = "fail" if lower > allowed else "pass"
+        return Gate.model_validate({"outcome": outcome, "values_needed": None, **known})
+    # Garwood's (1936) exact interval of a Poisson count.
+    expected, miss = _ALLOWED_COUNTS * estimate / allowed, (1 - confidence) / 2
+    settled = (gammaincinv(expected + 1, 1 - miss) <= _ALLOWED_COUNTS) | (
+        gammaincinv(expected, miss) > _ALLOWED_COUNTS
+    )
+    enough = _ALLOWED_COUNTS[settled & (allowed * n_effective < _ALLOWED_COUNTS)]
+    needed = math.ceil(enough[0] / allowed * inflation) if len(enough) and not is_past_cap else None
+    return Gate.model_validate({"outcome": "inconclusive", "values_needed": needed, **known})
