@@ -54,6 +54,6 @@ $(BIN)/uv:
 	$(INSTALL) --compile-bytecode --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/.dev: pyproject.toml client/pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[dev]' --editable client
 	touch $@

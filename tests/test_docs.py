@@ -18,7 +18,11 @@ def script(page):
     return "\n".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
 
 
-@pytest.mark.parametrize("page", list(filter(script, PAGES)), ids=lambda page: page.name)
+# The tutorial mixes them with Python, and has a test of its own.
+SCRIPTS = [page for page in PAGES if script(page) and page.name != "tutorial.md"]
+
+
+@pytest.mark.parametrize("page", SCRIPTS, ids=lambda page: page.name)
 def test_the_examples_run(embedded, page, tmp_path):
     require_programs([name for name in ("curl", "jq") if not shutil.which(name)])
     url = str(embedded.base_url).rstrip("/")

@@ -38,12 +38,12 @@ class Retrainer:
     def _predictions(
         self, name: str, rounds: list[dict[str, Any]], classes: list[str] | None
     ) -> Iterator[Any]:
-        """A model's first round is timed here, to see whether workers would pay."""
+        """A model's first round is timed here, by the CPU, to see whether workers would pay."""
         task = self._estimators[name], self._x, self._y, classes
         if name not in self._seconds:
-            started, (first, *rounds) = time.perf_counter(), rounds
+            started, (first, *rounds) = time.process_time(), rounds
             yield _predict(*task, first, None)
-            self._seconds[name] = time.perf_counter() - started
+            self._seconds[name] = time.process_time() - started
         if self._seconds[name] < _QUICK_ROUND_SECONDS or self._n_workers == 1:
             yield from (_predict(*task, each, None) for each in rounds)
             return

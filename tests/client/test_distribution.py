@@ -36,6 +36,7 @@ def test_it_installs_from_a_wheel_and_from_a_git_subdirectory(embedded, tmp_path
         run(*UV, "venv", "--quiet", "--clear", "--python", UV[0], "env")
         install = ["pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt"]
         run(*UV, *install, "--python", "env", requirement)
+        assert "exit status" in run("env/bin/tailgauge-gate", "--help")
         assert (
             run("env/bin/python", "-I", "-c", PROGRAM, str(embedded.base_url)) == "25000 values\n"
         )

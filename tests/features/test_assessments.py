@@ -156,6 +156,7 @@ def test_splits_follow_groups_and_times(embedded, untidy):
         ({"split": {"type": "grouped", "column": "plant"}}, "two groups"),
         ({"split": {"type": "time", "column": "*"}}, "row 12 of the file"),
         ({"split": {"type": "time", "gap": 500}}, "gap"),
+        ({"limit": {"tolerance": 1, "period": 0.01}}, "limit.period"),
     ],
 )
 def test_bad_requests_are_refused_before_queueing(embedded, untidy, change, named):

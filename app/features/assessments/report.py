@@ -44,6 +44,11 @@ def report(result: Assessment) -> Report:
 
 
 def summary(result: Assessment) -> str:
+    gate = f" Its gate says {result.gate.outcome}." if result.gate else ""
+    return _headline(result) + gate
+
+
+def _headline(result: Assessment) -> str:
     if mistakes := result.confident_mistakes:
         return f"{result.name} is confidently wrong in {_rate(mistakes.rate)} of rows."
     if result.tail and (levels := result.tail.main.return_levels):
@@ -99,6 +104,11 @@ def _answer(result: Assessment) -> Iterator[str]:
         cap = show(result.largest_loss)
         for paragraph in answer_paragraphs(result.tail, "error"):
             yield paragraph.replace(f"one above {cap} (", f"one close to {cap} (")
+    elif gate := result.gate:
+        yield (
+            f"The gate says {gate.outcome}. Of the errors, {_rate(gate.probability)} exceed the "
+            f"tolerance, and the limit allows {percent(gate.allowed_probability, 2)}."
+        )
     split = _SPLITS.get(result.split, result.split)
     how = f" in {result.rounds:,} {split} splits" if result.retrained else ""
     yield (
@@ -165,13 +175,19 @@ def _levels(model: ModelAssessment) -> dict[float, Estimate]:
     return {each.period: each.level for each in gpd.return_levels} if gpd else {}
 
 
+def _outcome(model: ModelAssessment) -> list[str]:
+    return [model.gate.outcome] if model.gate else []
+
+
 def _models(result: Assessment) -> Blocks:
     periods = sorted({period for model in result.models for period in _levels(model)})[:3]
-    yield Table(
-        ["Model", f"Mean {_loss(result)}", *(f"1 in {show(period)}" for period in periods)],
-        [[each.name, each.mean_error, *map(_levels(each).get, periods)] for each in result.models],
-        f"Each model on the same rows; the later sections are about {result.name}",
-    )
+    header = ["Model", f"Mean {_loss(result)}", *(f"1 in {show(period)}" for period in periods)]
+    rows: list[list[Cell]] = [
+        [each.name, each.mean_error, *map(_levels(each).get, periods), *_outcome(each)]
+        for each in result.models
+    ]
+    caption = f"Each model on the same rows; the later sections are about {result.name}"
+    yield Table(header + ["Gate"] * bool(result.gate), rows, caption)
     yield Table(
         [
             "Model",

@@ -125,6 +125,8 @@ class AssessmentOptions(TailQuestion):
             )
         if self.predictions is not None and self.rounds != "auto":
             raise ValueError("`predictions` take no `rounds`; give repeats by `row_ids`")
+        if self.limit and self.limit.period <= 1:
+            raise ValueError("limit.period: it counts rows, so give more than 1")
         return self
 
     @property

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from app.risk.core import Estimate, Findings, Result
-from app.risk.tails import TailFit
+from app.risk.tails import Gate, TailFit
 
 CellValue = float | str | None
 
@@ -98,6 +98,7 @@ class ModelAssessment(Findings):
     name: str
     errors_dataset: str = Field(description="Columns `round`, `row` and `error`.")
     tail: TailFit | None = Field(description="Null if the errors have no tail to fit.")
+    gate: Gate | None = Field(None, description="With a `limit`. Its `values_needed` are rows.")
     mean_error: Estimate
     confident_mistakes: ConfidentMistakes | None = Field(None, description="For classes.")
     worst_rows: list[WorstRow]

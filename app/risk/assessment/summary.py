@@ -8,6 +8,7 @@ from app.risk.assessment import causes
 from app.risk.assessment.clusters import inflation, mean_estimate
 from app.risk.assessment.comparison import compare
 from app.risk.assessment.cross_validation import CrossValidation
+from app.risk.assessment.gate import counted_gate, with_gate_in_rows
 from app.risk.assessment.held_out import check_held_out
 from app.risk.assessment.mistakes import confident_mistakes
 from app.risk.assessment.results import Assessment, ModelAssessment
@@ -81,6 +82,9 @@ def _assess(
     dependence = inflation(errors > cut, clusters)
     notices = list(_model_notices(validation, completed, place))
     tail = _fit(row_errors, dependence, validation.largest_loss, options, notices)
+    gate = tail.gate if tail else None
+    if options.limit and not tail:
+        gate = counted_gate(row_errors, clusters, dependence, options.limit, options.confidence)
     check = tail and check_held_out(row_errors.first, rows, validation, options, dependence)
     if check and not check.passed:
         message = (
@@ -92,6 +96,7 @@ def _assess(
         name=name,
         errors_dataset="",
         tail=tail,
+        gate=gate,
         mean_error=mean_estimate(errors, clusters, options.confidence),
         confident_mistakes=confident_mistakes(
             validation, row_errors, clusters, dependence, options.confidence
@@ -106,10 +111,14 @@ def _assess(
 
 
 def _fit(
-    record: RowErrors, dependence: float, most: float, options: TailOptions, notices: list[Notice]
+    row_errors: RowErrors,
+    dependence: float,
+    most: float,
+    options: TailOptions,
+    notices: list[Notice],
 ) -> TailFit | None:
-    """As many neighbouring rows as are worth one independent row count as one."""
-    rows = record.tested
+    """As many neighbouring rows as the design effect, `dependence`, count as one."""
+    rows = row_errors.tested
     if dependence > 1 and len(rows) / dependence < _FEWEST_UNITS:
         message = (
             f"Large errors come in such runs that the rows are worth about "
@@ -119,18 +128,20 @@ def _fit(
         notices.append(Notice(code="strong_dependence", message=message))
     try:
         tail = fit_errors(
-            record, np.clip(len(rows) / _FEWEST_UNITS, 1, dependence), options.within(-np.inf, most)
+            row_errors,
+            np.clip(len(rows) / _FEWEST_UNITS, 1, dependence),
+            options.within(-np.inf, most),
         )
     except InputError as error:
-        largest = record.first.max()
+        largest = row_errors.first.max()
         message = (
             f"These errors have no tail to fit; the largest is {largest:.4g}, and "
-            f"{np.mean(record.first == largest):.1%} of them equal it. {error.detail}"
+            f"{np.mean(row_errors.first == largest):.1%} of them equal it. {error.detail}"
         )
         notices.append(Notice(code="no_tail", message=message))
         return None
     notices += tail.warnings
-    return tail
+    return with_gate_in_rows(tail, len(rows))
 
 
 def _clusters(validation: CrossValidation, row_errors: RowErrors) -> Ints:

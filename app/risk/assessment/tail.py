@@ -21,7 +21,8 @@ def return_levels(
     errors: Floats, options: TailOptions, periods: Sequence[float], most: float
 ) -> list[Estimate] | None:
     """The levels alone, from one error per row. None where the errors have no tail to fit."""
-    bare = options.model_copy(update={"model": "gpd", "return_periods": periods, "tolerances": []})
+    asked = {"model": "gpd", "return_periods": periods, "tolerances": [], "limit": None}
+    bare = options.model_copy(update=asked)
     try:
         gpd = fit_tail(errors, bare.within(-np.inf, most), ordered=False, diagnostics=False).gpd
     except InputError:

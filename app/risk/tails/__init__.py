@@ -10,6 +10,7 @@ GEV, P(max ≤ x) = exp(−(1 + ξ(x − μ)/σ)^(−1/ξ)), sum it up, or with 
 from app.risk.tails.answers import Tail, answer, main_tail, predictive_level, quantiles, tails_of
 from app.risk.tails.dependence import find_clustering, is_sorted, variance_inflation
 from app.risk.tails.fit import fit_tail, level_and_shortfall
+from app.risk.tails.gate import judge_limit
 from app.risk.tails.groups import fit_groups
 from app.risk.tails.options import (
     MOST_QUESTIONS,
@@ -38,6 +39,6 @@ __all__ = [
     "MOST_QUESTIONS", "Duration", "Gate", "GevFit", "GpdFit", "Limit", "Period", "ProbabilityPlot",
     "ReturnLevel", "Sample", "Series", "Tail", "TailAnswers", "TailFit", "TailOptions",
     "TailQuestion", "Threshold", "ThresholdScan", "answer", "choose_threshold", "find_clustering",
-    "fit_groups", "fit_tail", "is_sorted", "level_and_shortfall", "main_tail", "predictive_level",
-    "prepare", "quantiles", "tails_of", "variance_inflation",
+    "fit_groups", "fit_tail", "is_sorted", "judge_limit", "level_and_shortfall", "main_tail",
+    "predictive_level", "prepare", "quantiles", "tails_of", "variance_inflation",
 ]  # fmt: skip

@@ -195,3 +195,29 @@ def test_a_second_feature_is_named_only_where_it_matters(is_joint):
         "x0",
         "x1" if is_joint else None,
     )
+
+
+@pytest.mark.parametrize(("n_wrong", "outcome"), [(0, "pass"), (8, "inconclusive"), (30, "fail")])
+def test_errors_without_a_tail_are_gated_by_their_count(n_wrong, outcome):
+    actual = np.array(["cat", "dog"] * 500)
+    named = np.where(np.arange(1000) < n_wrong, np.roll(actual, 1), actual)
+    validation = validation_from({"y": actual, "v1": named}, predictions=["v1"])
+    result = assess(validation, limit={"tolerance": 1, "period": 100})
+    exact = stats.binomtest(n_wrong, 1000).proportion_ci()
+    assert (result.tail, result.gate.outcome) == (None, outcome)
+    assert result.gate.probability.ends == pytest.approx((n_wrong / 1000, *exact))
+
+
+def test_an_open_gate_asks_for_as_many_more_rows_as_err_together():
+    y, miss = np.random.default_rng(0).normal(size=(2, 300))
+
+    def needed(copies, **options):
+        table = {"y": y, "v1": y + miss, "case": np.arange(300)}
+        table = {name: np.repeat(own, copies) for name, own in table.items()}
+        validation = validation_from(table, predictions=["v1"], **options)
+        return assess(validation, limit={"tolerance": 3.5, "period": 500}).gate.values_needed
+
+    alone = needed(1)
+    assert needed(10, row_ids="case") == pytest.approx(alone, rel=0.3)
+    grouped = needed(10, split={"type": "grouped", "column": "case"})
+    assert grouped == pytest.approx(10 * alone, rel=0.3)
