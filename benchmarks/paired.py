@@ -14,6 +14,7 @@ from app.risk.assessment.comparison import compare
 from app.risk.assessment.row_errors import RowErrors
 from app.risk.ranking import RankingOptions, from_values, rank
 from benchmarks.common import print_table
+from tests.support.assessments import retrained_pair
 
 N, SURE = 2000, 0.95
 OPTIONS = RankingOptions(bootstrap=200)
@@ -40,7 +41,20 @@ def chances(pair):
     return [comparison.probability_worse, *riskiest]
 
 
-def main(tables):
+def retrained(tables):
+    rng, rows = np.random.default_rng(1), []
+    for instability in (0.01, 0.1, 0.3):
+        cells = []
+        for scale, count in ((1, tables), (1.05, tables // 4)):
+            pairs = (retrained_pair(N, instability, scale, rng) for _ in range(count))
+            found = [next(compare("ab", pair, np.arange(N), 0.95, 0)) for pair in pairs]
+            cells.append(f"{np.mean([each.probability_worse > SURE for each in found]):.1%}")
+        rows.append([instability, *cells])
+    header = ["SD of five slopes between trainings", "Equally good", "5% worse"]
+    print_table("Comparisons of models that are retrained in 20 rounds", header, rows)
+
+
+def held_out(tables):
     rng, rows = np.random.default_rng(0), []
     for freedom, correlation in [(30, 0.5), (30, 0.99), (4, 0), (4, 0.9), (4, 0.999), (4, 1)]:
         cells = []
@@ -55,4 +69,5 @@ def main(tables):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    for study in (held_out, retrained):
+        study(int(sys.argv[1]) if len(sys.argv) > 1 else 400)

@@ -87,6 +87,8 @@ class Assessment(Record):
     """Columns `round`, `row` and `error`."""
     tail: TailFit | None
     """Null if the errors have no tail to fit."""
+    gate: Gate | None
+    """With a `limit`. Its `values_needed` are rows."""
     mean_error: Estimate
     confident_mistakes: ConfidentMistakes | None
     """For classes."""
@@ -753,6 +755,8 @@ class ModelAssessment(Record):
     """Columns `round`, `row` and `error`."""
     tail: TailFit | None
     """Null if the errors have no tail to fit."""
+    gate: Gate | None
+    """With a `limit`. Its `values_needed` are rows."""
     mean_error: Estimate
     confident_mistakes: ConfidentMistakes | None
     """For classes."""

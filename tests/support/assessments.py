@@ -10,6 +10,7 @@ from app.risk.assessment.cross_validation import CrossValidation
 from app.risk.assessment.models import AnyLearner
 from app.risk.assessment.options import AssessmentOptions
 from app.risk.assessment.rounds import cross_validate
+from app.risk.assessment.row_errors import RowErrors
 from app.risk.assessment.splits import Splitter
 from app.risk.assessment.summary import summarise
 from app.risk.assessment.table import cross_validation_of
@@ -47,6 +48,16 @@ def assess(validation, rounds="auto", run_rounds=None, **options):
     options = TailOptions(**options)
     completed = cross_validate(validation, rounds, options, run_rounds or validation.run_rounds)
     return summarise(validation, completed, options, [""] * len(validation.learners), listed=False)
+
+
+def retrained_pair(n, instability, scale, rng):
+    """Twenty rounds of two linear models, whose slopes are off by that SD in each training."""
+    x, noise, pair = rng.normal(size=(n, 5)), rng.standard_t(6, n), [RowErrors(n), RowErrors(n)]
+    for split in Splitter("random", np.arange(n), 0.2, rng.integers(2**31)).splits(range(20)):
+        for model, factor in zip(pair, (1, scale), strict=True):
+            misses = noise[split.test] + x[split.test] @ rng.normal(0, instability, 5)
+            model.add(split.test, misses, factor * np.abs(misses))
+    return pair
 
 
 def errors_of(client, result):

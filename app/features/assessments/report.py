@@ -44,8 +44,11 @@ def report(result: Assessment) -> Report:
 
 
 def summary(result: Assessment) -> str:
-    gate = f" Its gate says {result.gate.outcome}." if result.gate else ""
-    return _headline(result) + gate
+    return _headline(result) + _gate_in_words(result)
+
+
+def _gate_in_words(model: ModelAssessment) -> str:
+    return f" Its gate says {model.gate.outcome}." if model.gate else ""
 
 
 def _headline(result: Assessment) -> str:
@@ -124,7 +127,8 @@ def _answer(result: Assessment) -> Iterator[str]:
             f"{_percent(segments[0].rate)} of "
             f"errors are extreme, against {_percent(segments[0].rate_elsewhere)} elsewhere."
         )
-    yield from (_comparison_in_words(result.name, other) for other in result.comparisons)
+    for model, comparison in zip(result.models[1:], result.comparisons, strict=True):
+        yield _comparison_in_words(result.name, comparison) + _gate_in_words(model)
 
 
 def _mistakes(result: Assessment) -> Iterator[Section]:

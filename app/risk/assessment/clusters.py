@@ -1,24 +1,39 @@
 """Means of rows that come in clusters, by the sandwich variance (Liang and Zeger, 1986)."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 from app.risk.core import Bools, Estimate, Floats, Ints
 
 
-def _variance_of_mean(values: Floats | Bools, clusters: Ints) -> tuple[float, int]:
-    """With its degrees of freedom."""
+class Variance(NamedTuple):
+    value: float
+    freedom: int
+
+    def margin(self, confidence: float) -> float:
+        return float(stdtrit(self.freedom, (1 + confidence) / 2)) * math.sqrt(self.value)
+
+
+NO_VARIANCE = Variance(0.0, 1)
+
+
+def _variance_of_mean(values: Floats | Bools, clusters: Ints) -> Variance:
     totals = np.bincount(clusters, values - values.mean())
     freedom = max(int(np.count_nonzero(np.bincount(clusters))) - 1, 1)
-    return float(np.square(totals / len(values)).sum()) * (freedom + 1) / freedom, freedom
+    return Variance(float(np.square(totals / len(values)).sum()) * (1 + 1 / freedom), freedom)
 
 
-def mean_estimate(values: Floats, clusters: Ints, confidence: float) -> Estimate:
+def mean_estimate(
+    values: Floats, clusters: Ints, between_rounds: Variance, confidence: float
+) -> Estimate:
     """A single cluster gives no interval."""
     if not np.ptp(clusters):
         return Estimate(estimate=values.mean())
-    variance, freedom = _variance_of_mean(values, clusters)
-    return Estimate.around(values.mean(), stdtrit(freedom, (1 + confidence) / 2) * variance**0.5)
+    parts = _variance_of_mean(values, clusters), between_rounds
+    return Estimate.around(values.mean(), math.hypot(*(own.margin(confidence) for own in parts)))
 
 
 def share_estimate(shares: Floats, clusters: Ints, least: float, confidence: float) -> Estimate:

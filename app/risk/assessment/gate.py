@@ -20,7 +20,7 @@ def counted_gate(
     row_errors: RowErrors, clusters: Ints, inflation: float, limit: Limit, confidence: float
 ) -> Gate:
     """For errors with no tail to fit, such as those of a model that only names a class."""
-    shares, _ = row_errors.beyond(row_errors.tested, limit.tolerance)
+    shares = row_errors.row_means(errors > limit.tolerance for errors in row_errors.turns())
     probability = share_estimate(shares, clusters, inflation, confidence)
     n_effective = len(shares) / inflation
     return judge_limit(

@@ -1,8 +1,11 @@
 """What the rounds have shown about each row, in memory that does not grow with their number."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
-from app.risk.core import Floats, Ints, kernel
+from app.risk.assessment.clusters import NO_VARIANCE, Variance
+from app.risk.core import Bools, Floats, Ints, kernel
 
 _MOST_KEPT = 4_000_000
 _FEWEST_PASSES_KEPT = 8
@@ -37,10 +40,13 @@ class RowErrors:
         """In how many rounds the model was confident of a wrong class."""
         self.round_maxima: list[float] = []
         self._kept: Floats = np.zeros((self.depth, n_rows))
+        self._rounds = np.zeros((self.depth, n_rows), dtype=np.int16)
         self._moments = np.tile([0, -np.inf, 0, 0], (n_rows, 1))
         self.mean_error, self.max_error, self.mean_predicted, self._squares = self._moments.T
 
     def add(self, rows: Ints, predicted: Floats, errors: Floats) -> None:
+        is_kept = (turns := self.counts[rows]) < self.depth
+        self._rounds[turns[is_kept], rows[is_kept]] = len(self.round_maxima)
         _add(rows, predicted, errors, self.counts, self._moments, self._kept)
         self.round_maxima.append(float(errors.max()))
 
@@ -61,15 +67,35 @@ class RowErrors:
         """Line j holds the j-th error of each of `rows`, for as long as all of them have one."""
         return self._kept[: min(most, self.counts[rows].min())].take(rows, axis=1)
 
-    def beyond(self, rows: Ints, level: float) -> tuple[Floats, Floats]:
-        """How often each row's errors exceed `level`, and by how much on average."""
-        counts = np.minimum(self.counts[rows], self.depth)
-        rate, excess = np.zeros((2, len(rows)))
-        for turn in range(counts.max()):
-            over = np.where(counts > turn, self._kept[turn, rows] - level, 0).clip(0)
-            rate += over > 0
-            excess += over
-        return rate / counts, excess / counts
+    def turns(self) -> Iterator[Floats]:
+        """The first error of each tested row, then the second, and so on; 0 where it has none."""
+        rows = self.tested
+        return (line[rows] for line in self._kept[: self.counts.max()])
+
+    def row_means(self, turns: Iterable[Floats | Bools]) -> Floats:
+        """Of some function of the errors, given as `turns` are."""
+        counts = self._kept_counts()
+        return np.asarray(sum(own * (counts > turn) for turn, own in enumerate(turns)) / counts)
+
+    def between_rounds(self, turns: Iterable[Floats], mean: float, clusters: Ints) -> Variance:
+        """What a lucky or unlucky training, shared by a round's rows, adds to a mean's variance.
+
+        It is the variance clustered by round, less the part that clustering by row has already
+        (Cameron, Gelbach and Miller, 2011).
+        """
+        rows, counts = self.tested, self._kept_counts()
+        totals, counted = np.zeros(len(self.round_maxima)), 0.0
+        for turn, own in enumerate(turns):
+            shares = (own - mean) * (counts > turn) / (counts * len(rows))
+            totals += np.bincount(self._rounds[turn, rows], shares, len(totals))
+            counted += np.square(np.bincount(clusters, shares)).sum()
+        if (freedom := int(np.count_nonzero(totals)) - 1) < 1:
+            return NO_VARIANCE
+        variance = np.square(totals).sum() * (freedom + 1) / freedom
+        return Variance(max(0.0, variance - counted), freedom)
+
+    def _kept_counts(self) -> Ints:
+        return np.minimum(self.counts[self.tested], self.depth)
 
     def sample(self, rows: Ints, units: Ints) -> tuple[Floats, Ints]:
         """The errors of `rows` and the unit of each. `units` ascend from 0, one for each row.

@@ -80,6 +80,7 @@ def _assess(
     clusters, errors = _clusters(validation, row_errors), row_errors.mean_error[rows]
     cut = causes.extreme_cut(errors)
     dependence = inflation(errors > cut, clusters)
+    between_rounds = row_errors.between_rounds(row_errors.turns(), errors.mean(), clusters)
     notices = list(_model_notices(validation, completed, place))
     tail = _fit(row_errors, dependence, validation.largest_loss, options, notices)
     gate = tail.gate if tail else None
@@ -97,7 +98,7 @@ def _assess(
         errors_dataset="",
         tail=tail,
         gate=gate,
-        mean_error=mean_estimate(errors, clusters, options.confidence),
+        mean_error=mean_estimate(errors, clusters, between_rounds, options.confidence),
         confident_mistakes=confident_mistakes(
             validation, row_errors, clusters, dependence, options.confidence
         ),

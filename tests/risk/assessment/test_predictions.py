@@ -5,10 +5,11 @@ import pytest
 from scipy import stats
 from sklearn.metrics import log_loss
 
-from app.risk.assessment.comparison import paired_change
+from app.risk.assessment.clusters import NO_VARIANCE
+from app.risk.assessment.comparison import compare, paired_change
 from app.risk.assessment.segments import weak_segments
 from app.risk.core import Column, InputError
-from tests.support.assessments import assess, validation_from
+from tests.support.assessments import assess, retrained_pair, validation_from
 
 PETS = ["cat", "dog", "fish"]
 
@@ -69,7 +70,7 @@ def test_the_probability_is_that_of_the_exact_test_of_signs():
     exact = stats.permutation_test(
         [differences], np.sum, permutation_type="samples", alternative="greater"
     )
-    _, chance = paired_change(differences, np.arange(12), 0.95, 0)
+    _, chance = paired_change(differences, np.arange(12), NO_VARIANCE, 0.95, 0)
     assert chance == pytest.approx(1 - exact.pvalue, abs=0.015)
 
 
@@ -79,8 +80,18 @@ def test_equally_good_models_pass_also_where_rows_come_in_groups():
     for _ in range(200):
         errors = np.abs(rng.standard_t(2, size=(2, 40))[:, groups] + rng.normal(size=400))
         excess = (errors - np.quantile(errors, 0.95)).clip(0)
-        chances.append(paired_change(excess[1] - excess[0], groups, 0.95, 0)[1])
+        chances.append(paired_change(excess[1] - excess[0], groups, NO_VARIANCE, 0.95, 0)[1])
     assert np.mean(np.array(chances) > 0.95) <= 0.07
+
+
+def test_equally_good_models_pass_also_where_each_training_has_its_own_luck():
+    rng, rows = np.random.default_rng(4), np.arange(2000)
+    found = [
+        next(compare("ab", retrained_pair(2000, 0.3, 1, rng), rows, 0.95, 0)) for _ in range(60)
+    ]
+    # By the rows alone, a quarter would be called worse, and half of the intervals would miss.
+    assert np.mean([each.probability_worse > 0.95 for each in found]) <= 0.1
+    assert np.mean([each.mean_error.lower < 0 < each.mean_error.upper for each in found]) >= 0.88
 
 
 def test_repeats_count_once_and_show_the_models_instability():
@@ -215,9 +226,9 @@ def test_an_open_gate_asks_for_as_many_more_rows_as_err_together():
         table = {"y": y, "v1": y + miss, "case": np.arange(300)}
         table = {name: np.repeat(own, copies) for name, own in table.items()}
         validation = validation_from(table, predictions=["v1"], **options)
-        return assess(validation, limit={"tolerance": 3.5, "period": 500}).gate.values_needed
+        return assess(validation, limit={"tolerance": 10, "period": 20_000}).gate.values_needed
 
-    alone = needed(1)
-    assert needed(10, row_ids="case") == pytest.approx(alone, rel=0.3)
+    assert needed(10, row_ids="case") == pytest.approx(needed(1), rel=0.1)
     grouped = needed(10, split={"type": "grouped", "column": "case"})
-    assert grouped == pytest.approx(10 * alone, rel=0.3)
+    # Even with no exceedance it takes −log(0.025) periods of independent values, each ten rows.
+    assert 0.9 < grouped / (10 * 3.69 * 20_000) < 4
