@@ -53,6 +53,8 @@ class Greedy:
         rng = np.random.default_rng(0)
         self._body = _values(self._scaled(9_999_990))
         self._batch = _values(self._scaled(LARGEST_PUSH))
+        segments = [*map(str, range(self._scaled(MOST_SEGMENTS)))] * 1000
+        self._to_every_segment = _values(len(segments), segments=segments)
         self._file = _parquet(pl.DataFrame(rng.exponential(size=(10, self._scaled(3_200_000))).T))
         self._table = client.upload(self._file)
         applicants = loans.frame().sample(self._scaled(10_000_000), with_replacement=True, seed=0)
@@ -116,9 +118,9 @@ class Greedy:
         self._send("PUT", MONITOR, content=baseline)
         for _ in range(3):
             self._send("POST", f"{MONITOR}/errors", content=self._batch)
-        for segment in range(self._scaled(MOST_SEGMENTS)):
-            self._send("POST", f"{MONITOR}/errors", json={"values": [1], "segment": str(segment)})
-        self._send("PUT", MONITOR, json={"false_alarm_period": 5000})
+        self._send("POST", f"{MONITOR}/errors", content=self._to_every_segment)
+        self._send("PUT", MONITOR, json={"false_alarm_period": 5000, "confidence": 0.9})
+        time.sleep(3 * self._scale)
         self._send("POST", f"{MONITOR}/rebaseline", json={})
         self._send("DELETE", MONITOR)
 

@@ -38,12 +38,12 @@ class Timed:
         self._expected = analyst.run("tail-fits", self._queued)["result"]
         # With the pause after each. A stream is refitted every two seconds at most.
         self.calls = {
-            "/healthz": (self._health, 0.02),
-            "Push of 100": (self._push, 0.02),
-            "Fit of 1,000": (self._small_fit, 0.2),
-            "Job starts": (self._small_job, 0.5),
+            "/healthz": (self._health, 0.05),
+            "Push of 100": (self._push, 0.05),
+            "Fit of 1,000": (self._small_fit, 0.5),
+            "Job starts": (self._small_job, 1),
             "Refit is done": (self._refit, 2),
-            "Event arrives": (self._event, 0.5),
+            "Event arrives": (self._event, 1),
         }
 
     def _values(self, count):
