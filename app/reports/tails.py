@@ -38,11 +38,13 @@ def _gate(fit: TailFit, noun: str) -> Iterator[str]:
     if gate := fit.gate:
         estimate, low, high = (_one_in(chance) for chance in gate.probability.ends)
         needed = gate.values_needed
+        # The repeats of a row count once.
+        kind = noun if fit.clustering or fit.n_effective == fit.n else "row"
         yield (
             f"The gate {_OUTCOMES[gate.outcome]}. The limit allows "
             f"{_one_in(gate.allowed_probability)} {noun}s beyond the tolerance, and the estimate "
             f"is {estimate} (from {low} to {high})."
-            + (f" About {show(rough(needed, 2))} {noun}s in all would settle it." if needed else "")
+            + (f" About {show(rough(needed, 2))} {kind}s in all would settle it." if needed else "")
         )
 
 

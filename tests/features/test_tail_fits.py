@@ -84,6 +84,15 @@ def test_a_gate_in_a_fit_a_query_and_the_report(client):
     assert (answers["gate"]["outcome"], answers["method_version"]) == ("pass", 2)
 
 
+def test_a_group_that_fails_is_named_though_all_together_pass(embedded):
+    values = [*np.tile(VALUES, 5), *np.multiply(VALUES[:100], 10)]
+    groups, limit = ["calm"] * 3000 + ["wild"] * 100, {"tolerance": 10, "period": 20}
+    job = embedded.run("tail-fits", {"values": values, "group": groups, "limit": limit})
+    warnings = {warning["code"]: warning["message"] for warning in job["result"]["warnings"]}
+    assert job["result"]["gate"]["outcome"] == "pass"
+    assert "does not hold in 'wild'." in warnings["failing_groups"]
+
+
 def test_censoring_and_years_as_lists_and_as_columns(embedded):
     frame = pl.DataFrame({"paid": np.minimum(VALUES, 4), "cut": np.greater(VALUES, 4)})
     frame = frame.with_columns(year=1900 + pl.int_range(600) // 6)

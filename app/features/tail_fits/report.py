@@ -20,9 +20,8 @@ def _groups(fit: TailFit) -> Iterator[Block]:
     levels, title = {}, "Level"
     for group in fit.groups or ():
         if group.fit is None:
-            rows.append(
-                [group.name, None, None, None, None, group.error.message if group.error else None]
-            )
+            reason = group.error.message if group.error else None
+            rows.append([group.name, None, None, None, None, reason, None])
             continue
         model = group.fit.main
         longest = max(model.return_levels, key=lambda entry: entry.period, default=None)
@@ -38,11 +37,12 @@ def _groups(fit: TailFit) -> Iterator[Block]:
                 model.worst_case.bound,
                 model.shape,
                 group.fit.verdict.tail,
+                group.fit.verdict.risk,
             ]
         )
     if levels:
         yield plots.group_levels(levels, title, fit.settings.sign)
-    yield Table(["Group", "Values", title, "Worst case", "Shape", "Tail"], rows)
+    yield Table(["Group", "Values", title, "Worst case", "Shape", "Tail", "Risk"], rows)
 
 
 def summary(fit: TailFit) -> str:

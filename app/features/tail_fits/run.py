@@ -1,5 +1,7 @@
 """Tail fits as jobs."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -7,8 +9,8 @@ from app.features.tail_fits.spec import TailFitSpec, count, load
 from app.jobs.context import JobContext
 from app.resources.project import Project
 from app.resources.tail_parameters import record_with
-from app.risk.core import InputError, Ints, Notice
-from app.risk.tails import TailFit, TailOptions, fit_groups, fit_tail
+from app.risk.core import InputError, Ints, Notice, named
+from app.risk.tails import GroupFit, TailFit, TailOptions, fit_groups, fit_tail
 
 NAME = "tail-fits"
 MOST_GROUPS = 1000
@@ -21,14 +23,27 @@ def run(spec: TailFitSpec, job: JobContext) -> TailFit:
     fit = fit_tail(inputs.values, inputs.options, **inputs.columns)
     if members is not None:
         groups = fit_groups(inputs.values, members, inputs.options, inputs.columns, job.progress)
-        message = "Some groups could not be fitted; each has its reason under `error`."
-        unfitted = [Notice(code="unfitted_groups", message=message)] * any(
-            one.error for one in groups
-        )
-        fit = fit.model_copy(update={"groups": groups, "warnings": fit.warnings + unfitted})
+        warnings = [*fit.warnings, *_about_groups(groups)]
+        fit = fit.model_copy(update={"groups": groups, "warnings": warnings})
 
     record_with(job, NAME, [(None, fit), *((group.name, group.fit) for group in fit.groups or ())])
     return fit
+
+
+def _about_groups(groups: list[GroupFit]) -> Iterator[Notice]:
+    if any(one.error for one in groups):
+        message = "Some groups could not be fitted; each has its reason under `error`."
+        yield Notice(code="unfitted_groups", message=message)
+    if failing := [one.name for one in groups if one.fit and _breaks_a_limit(one.fit)]:
+        message = (
+            f"The limit or a tolerance does not hold in {named(failing)}. The verdict and the "
+            "gate are for all the groups together."
+        )
+        yield Notice(code="failing_groups", message=message)
+
+
+def _breaks_a_limit(fit: TailFit) -> bool:
+    return fit.verdict.risk == "high" and bool(fit.gate or fit.verdict.tolerances)
 
 
 def _members(names: pl.Series, n_values: int) -> dict[str, Ints]:

@@ -24,5 +24,5 @@ def counted_gate(
     probability = share_estimate(shares, clusters, inflation, confidence)
     n_effective = len(shares) / inflation
     return judge_limit(
-        probability, 1 / limit.period, confidence, n_effective, inflation, is_past_cap=False
+        probability, 1 / limit.period, confidence, n_effective, inflation, is_hidden=False
     )

@@ -25,6 +25,7 @@ from app.risk.tails.results import (
     Gate,
     GevFit,
     GpdFit,
+    GroupFit,
     ProbabilityPlot,
     ReturnLevel,
     TailAnswers,
@@ -36,9 +37,9 @@ from app.risk.tails.series import Series, prepare
 from app.risk.tails.thresholds import choose_threshold
 
 __all__ = [
-    "MOST_QUESTIONS", "Duration", "Gate", "GevFit", "GpdFit", "Limit", "Period", "ProbabilityPlot",
-    "ReturnLevel", "Sample", "Series", "Tail", "TailAnswers", "TailFit", "TailOptions",
-    "TailQuestion", "Threshold", "ThresholdScan", "answer", "choose_threshold", "find_clustering",
-    "fit_groups", "fit_tail", "is_sorted", "judge_limit", "level_and_shortfall", "main_tail",
-    "predictive_level", "prepare", "quantiles", "tails_of", "variance_inflation",
+    "MOST_QUESTIONS", "Duration", "Gate", "GevFit", "GpdFit", "GroupFit", "Limit", "Period",
+    "ProbabilityPlot", "ReturnLevel", "Sample", "Series", "Tail", "TailAnswers", "TailFit",
+    "TailOptions", "TailQuestion", "Threshold", "ThresholdScan", "answer", "choose_threshold",
+    "find_clustering", "fit_groups", "fit_tail", "is_sorted", "judge_limit", "level_and_shortfall",
+    "main_tail", "predictive_level", "prepare", "quantiles", "tails_of", "variance_inflation",
 ]  # fmt: skip

@@ -63,7 +63,8 @@ class Tail:
     def worst_case(self, horizon: float) -> WorstCase:
         settings = self.settings
         count = max(horizon * settings.values_per_unit * self.extremal_index, 1.0)
-        bound = settings.sign * self.curves.bound(count, 1 - settings.confidence)
+        # Adding 0 turns a lower tail's -0 into 0.
+        bound = settings.sign * self.curves.bound(count, 1 - settings.confidence) + 0
         return WorstCase(horizon=horizon, confidence=settings.confidence, bound=bound)
 
     def answers(self, question: TailQuestion) -> GpdAnswers:
@@ -83,17 +84,22 @@ class Tail:
             worst_case=self.worst_case(question.horizon),
         )
 
-    def gate(self, limit: Limit | None, n: float) -> Gate | None:
+    def gate(self, limit: Limit, n: float) -> Gate:
         """`n` is how many values were fitted, repeats counted once."""
-        if limit is None:
-            return None
+        chance, curves = self.exceedance(limit.tolerance), self.curves
+        is_hidden = curves.hidden_from <= self.settings.sign * limit.tolerance < curves.most
+        if is_hidden:
+            # For all that the data show, every value that was cut off lay beyond the tolerance.
+            below = np.nextafter(curves.hidden_from - curves.body.resolution / 2, -np.inf)
+            estimate, lower, upper = chance.ends
+            chance = Estimate.of(estimate, lower, max(upper, curves.exceedance(below).ends[2]))
         return judge_limit(
-            self.exceedance(limit.tolerance),
+            chance,
             self.probability(limit.period, "limit.period"),
             self.settings.confidence,
-            self.curves.body.size,
-            n / self.curves.body.size,
-            is_past_cap=self.settings.sign * limit.tolerance >= self.curves.cap,
+            curves.body.size,
+            n / curves.body.size,
+            is_hidden=is_hidden,
         )
 
     def probability(self, period: float, field: str = "return_periods") -> float:
@@ -187,7 +193,7 @@ def answer(fit: TailFit, question: TailQuestion) -> TailAnswers:
         notices.append(Notice(code="newer_method", message=message))
     return TailAnswers(
         method_version=fit.method_version if fit.sketch.curves else METHOD_VERSION,
-        gate=main.gate(question.limit, _size(fit)),
+        gate=main.gate(question.limit, _size(fit)) if question.limit else None,
         gpd=found if gpd else None,
         gev=gev and without_shortfalls(found if gev is main else gev.answers(question)),
         warnings=notices,

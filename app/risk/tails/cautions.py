@@ -16,7 +16,7 @@ _PILE = 5
 
 
 def about(fit: TailFit, evidence: Evidence, options: TailOptions) -> list[Notice]:
-    found = [*_about_data(fit, evidence, options), *_about_fits(fit)]
+    found = [*_about_data(fit, evidence, options), *_about_fits(fit, options)]
     length = fit.n_effective / fit.settings.values_per_unit
     return [
         *(Notice(code=code, message=message) for code, message in found),
@@ -32,7 +32,9 @@ def _piles(evidence: Evidence) -> Floats:
         return upper[:0]
     values, copies = np.unique(upper, return_counts=True)
     around = np.convolve(copies, [1, 1, 1, 0, 1, 1, 1])[3:-3]
-    piles = (copies >= _PILE) & (copies >= around) & (around <= 9) & (values < upper[0])
+    # A value that most share, such as the 0 of dry days, is no cut.
+    is_inside = (sample.values[len(sample.values) // 2] < values) & (values < upper[0])
+    piles = (copies >= _PILE) & (copies >= around) & (around <= 9) & is_inside
     return values[piles][::-1] if np.mean(copies == 1) > 0.5 else upper[:0]
 
 
@@ -57,12 +59,13 @@ def _about_data(
             f"Many values equal the most extreme one, {sign * evidence.cap:g}. {effect}. If "
             f"nothing can lie beyond it, give it as the {'ceiling' if sign > 0 else 'floor'}.",
         )
-    if len(piles := _piles(evidence)):
+    # Declustering makes a pile of its own, at the threshold.
+    if options.clustering != "decluster" and len(piles := _piles(evidence)):
         places = ", ".join(f"{sign * pile:g}" for pile in piles[:5])
         yield (
             "piled_values",
-            f"Values pile up at {places}. If they were cut off there, mark them as censored, or "
-            "the tail will look too light.",
+            f"Values pile up at {places}. If they were cut off there, the tail looks too light; "
+            f"{'' if sign > 0 else 'negate the values and '}mark them as censored.",
         )
     if (
         sign * fit.main.worst_case.bound > 0 >= evidence.sample.values[0]
@@ -84,7 +87,7 @@ def _about_data(
         yield "clustered", f"Extremes come in bursts (extremal index {index:.2f}). {effect}"
 
 
-def _about_fits(fit: TailFit) -> Iterator[tuple[str, str]]:
+def _about_fits(fit: TailFit, options: TailOptions) -> Iterator[tuple[str, str]]:
     is_mle, checks = fit.settings.method == "mle", fit.diagnostics
     for name, model in (("GPD", fit.gpd), ("GEV", fit.gev)):
         if model and is_mle and model.shape.estimate <= -1 + 1e-9:
@@ -104,10 +107,17 @@ def _about_fits(fit: TailFit) -> Iterator[tuple[str, str]]:
             "infinite_mean",
             "The shape is 1 or more, so the mean and the shortfall may be infinite.",
         )
+    if fit.settings.bootstrap and not is_mle:
+        yield (
+            "narrow_bootstrap",
+            "A bootstrap leaves out the doubt about how the tail goes on, so beyond the data its "
+            "intervals, and a verdict or gate on them, are too sure. Bootstrap 0 is safer.",
+        )
     tried = fit.gpd.candidates if fit.gpd else []
     if tried and (p_value := tried[-1].p_value) is not None and p_value <= 0.1:
         yield "no_threshold_passed", "No threshold passed the CV test, so the last one is used."
-    if is_mle and checks and checks.goodness_of_fit and checks.goodness_of_fit.p_value < 0.01:
+    test = checks.goodness_of_fit if checks else None
+    if (is_mle or options.threshold != "auto") and test and test.p_value < 0.01:
         yield (
             "poor_fit",
             "The GPD fits the exceedances poorly (Anderson-Darling p < 0.01). Look at the QQ plot; "

@@ -35,15 +35,19 @@ class Curves:
         self.least = -math.inf if sketch.least is None else sketch.least
         self.most = math.inf if sketch.most is None else sketch.most
         self.cap = math.inf if sketch.cap is None else sketch.cap
+        # Only censoring puts more than one value at or beyond the first quantile.
+        is_cut = sketch.cap is None and counts[0] * n > body.size
+        self.hidden_from = float(quantiles[0]) if is_cut else self.cap
         self._scores = np.array(sketch.curves.scores)
         self._sides = ndtri((1 + confidence) / 2) * np.array([-1.0, 1.0])
 
         counted = body.logs > -sketch.curves.depths[0]
+        self._well_counted = 2 * math.exp(-sketch.curves.depths[0])
         last_counted = -math.log(max(_COUNTED_RANK / n, body.probabilities[0]))
         ahead = sketch.curves.depths[0] + _AHEAD
         ahead = np.union1d(ahead, [max(last_counted, ahead[0])])
         self._depths = depths = np.append(-body.logs[counted][::-1], ahead)
-        table = np.hstack([self._counted(counted), _modelled(sketch.curves, ahead)])
+        table = np.hstack([self._counted(counted, sketch.curves), _modelled(sketch.curves, ahead)])
         share = ((depths - last_counted) / math.log(_COUNTED_RANK / _MODELLED_RANK)).clip(0, 1)
         # Past the last value that was seen in full, there is nothing to count.
         share[depths > -body.logs[0]] = 1
@@ -53,12 +57,20 @@ class Curves:
         self._unlimited = np.maximum.accumulate(table, axis=1).clip(-_LARGEST, _LARGEST)
         self._levels = self._unlimited.clip(self.least, self.most)
 
-    def _counted(self, which: Bools) -> Floats:
-        """The data's quantiles, at frequencies that are off by so many binomial errors in logit."""
-        chances, counts = (own[which][::-1] for own in (self.body.probabilities, self.body.counts))
+    def _counted(self, which: Bools, curves: StoredCurves) -> Floats:
+        chances = self._off_by(self._scores, self.body.probabilities[which][::-1])
+        levels = np.asarray(self.body.quantile(chances))
+        # Just short of a cap, an interval reaches past it.
+        if (is_beyond := chances < self.body.probabilities[0]).any():
+            medians = _modelled(curves, -np.log(chances[is_beyond]))[len(self._scores) // 2]
+            levels[is_beyond] = np.maximum(medians, levels[is_beyond])
+        return levels
+
+    def _off_by(self, scores: Floats, chances: Floats) -> Floats:
+        """The data's frequencies, off by so many binomial errors in logit."""
+        counts = np.interp(chances, self.body.probabilities, self.body.counts)
         errors = 1 / np.sqrt(np.maximum(counts * (1 - chances), 1))
-        odds = (1 / chances - 1) * np.exp(np.outer(self._scores, errors))
-        return np.asarray(self.body.quantile(1 / (1 + odds)))
+        return np.asarray(1 / (1 + (1 / chances - 1) * np.exp(np.outer(scores, errors))))
 
     def quantiles(self, probabilities: Floats) -> Floats:
         return np.asarray(np.interp(-np.log(probabilities), self._depths, self._levels[-1]))
@@ -82,11 +94,15 @@ class Curves:
         """A rounded value exceeds this one if it lay beyond the next half step."""
         is_past_cap = value >= self.cap
         if (step := self.body.resolution) and value < self.most:
-            steps = np.floor((value - self.body.quantiles[-1]) / step + 1e-6)
+            # The margin is for values that were once stored in single precision.
+            steps = np.floor((value - self.body.quantiles[-1]) / step + 1e-4)
             value = min(self.body.quantiles[-1] + (steps + 0.5) * step, (value + self.most) / 2)
         depths = self._depths_of(np.array([value]))[:, 0]
         lower, upper = np.interp(self._sides, self._scores, depths[:-1].clip(max=1e3))
         chances = np.exp([-depths[-1], -lower, -upper])
+        if (counted := self.body.survival(value)) > self._well_counted and value < self.most:
+            # The curves step at a heap, which the table places only roughly.
+            chances = np.append(counted, self._off_by(self._sides, np.array([counted])))
         return Estimate.of(chances[0], 0 if is_past_cap else chances.min(), chances.max())
 
     def bound(self, count: float, risk: float) -> float:

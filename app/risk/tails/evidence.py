@@ -37,8 +37,29 @@ class Evidence:
         return self.smooth.condensed(*self.sample.cuts)
 
     @property
+    def counted(self) -> Body:
+        """The body with the edges of its heaps, at which a tolerance is often set."""
+        body, smooth = self.body, self.smooth
+        places = self.sample.heap_edges(body.probabilities)
+        shares = (smooth.ranks[places] - smooth.weights[places] / 2) / smooth.ranks[-1]
+        shares, first = np.unique(np.append(body.probabilities, shares), return_index=True)
+        quantiles = np.append(body.quantiles, smooth.values[places].clip(body.quantiles[-1]))
+        counts = np.interp(shares, body.probabilities, body.counts)
+        return Body(shares, quantiles[first], counts, body.resolution)
+
+    @property
     def is_censored(self) -> bool:
         return self.sample.counts is not None
+
+    def explained(self, error: InputError) -> InputError:
+        """Why the model found no tail, if that is the share of the values that are cut off."""
+        if not self.is_censored or (share := self.sample.ranks[0] / self.sample.size) < 0.1:
+            return error
+        return InputError(
+            "constant_tail",
+            f"About {share:.0%} of the values lie at the most extreme one, or are censored there, "
+            "which leaves no tail to fit. For censored times, use a survival model.",
+        )
 
 
 def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:

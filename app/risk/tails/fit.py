@@ -1,5 +1,7 @@
 """Fit the tail of a sample."""
 
+from functools import partial
+
 import numpy as np
 
 from app.risk.core import Bools, Floats, InputError, Ints, Notice, Times
@@ -43,6 +45,9 @@ def fit_tail(
     Values with the same row id are repeated measurements, and count as one together. With
     `ordered=False` their order means nothing, so no clustering is looked for.
     """
+    if options.model == "gev" and options.clustering == "decluster":
+        # Only a GPD is fitted to peaks, so the bursts are still there to allow for.
+        options = options.model_copy(update={"clustering": "auto"})
     series = prepare(values, options, row_ids, timestamps, ordered, censored)
     fitting = Fitting(series, options, with_textbook=diagnostics)
     gpd = gev = None
@@ -70,16 +75,16 @@ def fit_tail(
     beyond = np.array([1.0, 0.5, 0.05, 0.0])
     summary = sign * fitting.given.quantiles(beyond if sign > 0 else 1 - beyond)
     checks = diagnose(evidence, settings, gpd, gev, fitting.maxima) if diagnostics else None
-    gate = fitting.tails[0].gate(options.limit, evidence.sample.size)
+    gate_of = partial(fitting.tails[0].gate, n=evidence.sample.size)
     fit = TailFit(
         method_version=METHOD_VERSION,
         n=len(series.values),
         n_missing=series.n_missing,
         n_effective=min(round(evidence.body.size, 6), evidence.sample.size),
         verdict=judge(
-            gpd, gev, options, gate, None if evidence.cap is None else sign * evidence.cap
+            gpd, gev, options, gate_of, None if evidence.cap is None else sign * evidence.cap
         ),
-        gate=gate,
+        gate=gate_of(options.limit) if options.limit else None,
         gpd=gpd,
         gev=gev,
         data=DataSummary(**dict(zip(DataSummary.model_fields, summary, strict=True))),

@@ -68,7 +68,10 @@ class Fitting:
                 examine(peaks, Sample.of(peaks.values), options),
                 clustering=find_clustering(series.values, self.threshold),
             )
-        self.sketch = self._sketch()
+        try:
+            self.sketch = self._sketch()
+        except InputError as error:
+            raise self.evidence.explained(error) from None
         self.curves = Curves(self.sketch, self.evidence.sample.size, options.confidence)
 
     def _require_enough(self, series: Series, sample: Sample) -> None:
@@ -85,7 +88,7 @@ class Fitting:
                 body, self.threshold, DRAWS * (8 if options.confidence > 0.98 else 1)
             )
         return sketch_of(
-            body,
+            evidence.counted,
             curves,
             least=evidence.least if math.isfinite(evidence.least) else None,
             most=evidence.most if math.isfinite(evidence.most) else None,

@@ -19,12 +19,12 @@ def judge_limit(
     n_effective: float,
     inflation: float,
     *,
-    is_past_cap: bool,
+    is_hidden: bool,
 ) -> Gate:
-    """No number of capped values can show how often the cap is passed by far."""
+    """No count can settle a tolerance that is hidden behind a cap or censoring."""
     estimate, lower, upper = probability.ends
     known = {"probability": probability, "allowed_probability": allowed}
-    if lower > allowed or (upper <= allowed and not is_past_cap):
+    if lower > allowed or upper <= allowed:
         outcome = "fail" if lower > allowed else "pass"
         return Gate.model_validate({"outcome": outcome, "values_needed": None, **known})
     # Garwood's (1936) exact interval of a Poisson count.
@@ -33,5 +33,5 @@ def judge_limit(
         gammaincinv(expected, miss) > _ALLOWED_COUNTS
     )
     enough = _ALLOWED_COUNTS[settled & (allowed * n_effective < _ALLOWED_COUNTS)]
-    needed = math.ceil(enough[0] / allowed * inflation) if len(enough) and not is_past_cap else None
+    needed = math.ceil(enough[0] / allowed * inflation) if len(enough) and not is_hidden else None
     return Gate.model_validate({"outcome": "inconclusive", "values_needed": needed, **known})

@@ -11,6 +11,8 @@ from app.risk.tails.options import CalendarBlock, TailOptions
 _YEAR = 365.2425
 # A long weekend is no hole in a record of working days.
 _LONGEST_PAUSE = 4.5
+# A record keeps to a schedule if this share of its steps are alike.
+_ON_SCHEDULE = 0.8
 
 
 def pace(options: TailOptions, times: Times | None, weight: float) -> tuple[float, list[Notice]]:
@@ -28,7 +30,8 @@ def pace(options: TailOptions, times: Times | None, weight: float) -> tuple[floa
     if not is_timed:
         return options.values_per_unit or 1.0, []
     days = (dated - dated[0]) / np.timedelta64(1, "D")
-    observed, whole = _observed_days(days[np.diff(days, prepend=-1) > 0])
+    instants = days[np.diff(days, prepend=-1) > 0]
+    observed, whole = _observed_days(instants, len(instants) == len(days))
     per_unit = len(dated) * weight / observed * (_YEAR if options.period_unit == "years" else 1)
     message = (
         f"The record has holes, so {observed:,.1f} of its {whole:,.1f} days count as observed, at "
@@ -38,14 +41,18 @@ def pace(options: TailOptions, times: Times | None, weight: float) -> tuple[floa
     return per_unit, [Notice(code="unobserved_time", message=message)] * (observed < 0.99 * whole)
 
 
-def _observed_days(instants: Floats) -> tuple[float, float]:
+def _observed_days(instants: Floats, is_one_each: bool) -> tuple[float, float]:
     """The length of the record without its holes, and with them.
 
-    Of n random events the longest gap is about log n times the mean; a hole is twice that.
+    Of n random events the longest gap is about log n times the mean; a hole is twice that. In a
+    record that keeps to a schedule, any step that was skipped is a hole.
     """
     gaps = np.diff(instants)
     pause = min(_LONGEST_PAUSE, instants[-1] / 10)
-    holes = np.zeros(len(gaps), dtype=bool)
+    step = np.median(gaps)
+    # Months differ in length by a tenth.
+    is_scheduled = is_one_each and np.mean(np.abs(gaps / step - 1) < 0.11) >= _ON_SCHEDULE
+    holes = is_scheduled & (gaps > max(1.5 * step, pause))
     # Holes inflate the mean gap, and so hide shorter ones.
     while (found := gaps > max(2 * math.log(len(gaps) + 1) * gaps[~holes].mean(), pause)).sum() > (
         holes.sum()

@@ -14,6 +14,8 @@ from app.risk.tails.body import Body
 _BIN_RATIO = 2**0.25
 
 
+# A censored curve stops at this many values, if they stand for over ten times their number.
+_FOLLOWED = 30
 _EXACT = 12
 _BODY_RANKS = np.unique(np.round(1.4 ** np.arange(0, 60, 0.5))) - 0.5
 _BODY_SHARES = np.append(np.arange(10, 100, 2.5) / 100, [0.99, 0.999, 1.0])
@@ -72,6 +74,11 @@ class Sample:
         kept = events > 0
         at_risk, events = self.ranks[kept][::-1], events[kept][::-1]
         ranks = self.ranks[-1] * np.cumprod(np.append(1, 1 - events / at_risk)[:-1])
+        # The curve ends before so few are left that it leaps.
+        end = int(np.searchsorted(self.ranks, min(_FOLLOWED, ranks[-1] / 10)))
+        if self.values[end] < self.values[0]:
+            cut = replace(self, values=np.minimum(self.values, self.values[end]))
+            return cut.censored(flags | (self.values > self.values[end]))
         steps = 1 / (at_risk - events) - 1 / at_risk
         variances = np.append(0, steps[:-1].cumsum()) + 1 / (at_risk - events / 2) - 1 / at_risk
         counts = 1 / (variances + 1 / self.ranks[-1])
@@ -90,6 +97,19 @@ class Sample:
         counts = ranks if self.counts is None else np.interp(ranks, middles, self.counts[near])
         counts = counts * ranks[-1] / counts[-1] * effective_fraction
         return Body(ranks / size, np.interp(ranks, middles, self.values[near]), counts, resolution)
+
+    def heap_edges(self, shares: Floats) -> Ints:
+        """The places on both sides of each end of the heaps of equal values at these shares.
+
+        A line across a heap would be further from the count than twice its standard error.
+        """
+        values = self.values[np.searchsorted(self.ranks[:-1], shares * self.ranks[-1])]
+        starts = _counts_above(self.values, values)
+        stops = _counts_above(self.values, np.nextafter(values, -np.inf))
+        is_heap = stops - starts > 2 * np.sqrt(stops)
+        edges = np.append(starts[is_heap], stops[is_heap])
+        edges = edges[(edges > _EXACT) & (edges < len(self.values))]
+        return np.union1d(edges - 1, edges)
 
     @cached_property
     def size(self) -> int:

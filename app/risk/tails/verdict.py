@@ -1,8 +1,10 @@
 """A fit in plain words. A label is given only where the interval bears it out."""
 
+from collections.abc import Callable
+
 from app.risk.core import Estimate, digits_for, percent, show
 from app.risk.tails.fitting import BOUNDED_SHAPE
-from app.risk.tails.options import TailOptions
+from app.risk.tails.options import Limit, TailOptions
 from app.risk.tails.results import (
     Gate,
     GevFit,
@@ -34,7 +36,7 @@ def judge(
     gpd: GpdFit | None,
     gev: GevFit | None,
     options: TailOptions,
-    gate: Gate | None,
+    gate_of: Callable[[Limit], Gate],
     cap: float | None,
 ) -> TailVerdict:
     models = [model for model in (gpd, gev) if model]
@@ -51,19 +53,24 @@ def judge(
         f"{_KINDS[kind].format(cap=_plain(cap or 0, scale))} "
         f"(shape {estimate:.2f}, from {lower:.2f} to {upper:.2f}).",
     ]
-    judged, findings = [], []
-    if longest := max(main.return_levels, key=lambda entry: entry.period, default=None):
-        judged = [_judged(value, longest.level, options) for value in options.tolerances]
-        findings = [(one.risk, one.value, longest.period) for one in judged]
-    if gate and options.limit:
-        findings.append((_OF_GATE[gate.outcome], options.limit.tolerance, options.limit.period))
-    findings.sort(key=lambda finding: _WORST_FIRST.index(finding[0]))
+    longest = max(options.return_periods, default=None)
+    tolerances = [Limit(tolerance=value, period=longest) for value in options.tolerances if longest]
+    risks = {
+        (limit.tolerance, limit.period): _OF_GATE[gate_of(limit).outcome]
+        for limit in (options.limit, *tolerances)
+        if limit
+    }
+    judged = [
+        JudgedTolerance(value=one.tolerance, risk=risks[one.tolerance, one.period])
+        for one in tolerances
+    ]
+    findings = sorted(risks.items(), key=lambda finding: _WORST_FIRST.index(finding[1]))
     sentences += [
         f"The tolerance of {_plain(value, scale)} {_FINDINGS[risk]} than once in "
         f"{_span(period, options)}."
-        for risk, value, period in findings[:3]
+        for (value, period), risk in findings[:3]
     ]
-    risk = findings[0][0] if findings else _risk(main.shape, kind)
+    risk = findings[0][1] if findings else _risk(main.shape, kind)
     if cap is not None and risk != "high":
         risk = "inconclusive"
     return TailVerdict(tail=kind, risk=risk, summary=" ".join(sentences), tolerances=judged)
@@ -87,16 +94,6 @@ def _risk(shape: Estimate, kind: TailKind) -> Risk:
     if kind in ("light", "bounded"):
         return "low"
     return "medium" if upper <= 0.25 else "inconclusive"
-
-
-def _judged(tolerance: float, level: Estimate, options: TailOptions) -> JudgedTolerance:
-    sign = 1 if options.tail == "upper" else -1
-    least, most = sorted(sign * end for end in level.ends[1:])
-    if most <= sign * tolerance:
-        return JudgedTolerance(value=tolerance, risk="low")
-    return JudgedTolerance(
-        value=tolerance, risk="high" if least > sign * tolerance else "inconclusive"
-    )
 
 
 def _span(length: float, options: TailOptions) -> str:

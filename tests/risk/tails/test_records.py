@@ -218,3 +218,77 @@ def test_a_gate_at_its_very_limit_rarely_passes():
     limit = {"tolerance": np.log(1000), "period": 1000}
     gates = [fit(rng(seed).exponential(size=2000), limit=limit).gate for seed in range(150)]
     assert np.mean([gate.outcome == "pass" for gate in gates]) <= 0.05
+
+
+def test_a_tolerance_is_judged_as_a_limit_at_the_longest_period():
+    counts, risks = rng().poisson(3, 5000).astype(float), {"pass": "low", "fail": "high"}
+    for tolerance in range(5, 12):
+        limit = {"tolerance": tolerance, "period": 100}
+        result = fit(counts, tolerances=[tolerance], return_periods=[10, 100], limit=limit)
+        assert result.verdict.tolerances[0].risk == risks.get(result.gate.outcome, "inconclusive")
+        assert result.verdict.summary.count("The tolerance") == 1
+
+
+@pytest.mark.parametrize("marked", [False, True])
+@pytest.mark.parametrize(("period", "outcome"), [(10, "pass"), (100, "inconclusive")])
+def test_a_gate_beyond_a_timeout_rests_on_how_often_it_is_reached(marked, period, outcome):
+    waits = rng().exponential(size=5000)
+    limit = {"tolerance": 50, "period": period}
+    gate = fit(np.minimum(waits, 3), censored=waits > 3 if marked else None, limit=limit).gate
+    assert (gate.outcome, gate.values_needed) == (outcome, None)
+    assert gate.probability.upper >= np.mean(waits > 3)
+
+
+def test_years_that_are_missing_from_a_yearly_record_were_not_observed():
+    years = np.arange("1900", "1960", dtype="datetime64[Y]").astype("datetime64[D]")
+    years = np.delete(years, [14, 15, 16, 17, 18, 30, 39, 40, 41, 42, 43, 44, 45])
+    result = fit(rng().gumbel(size=len(years)), years, **YEARLY)
+    assert result.settings.values_per_unit == approx(1, rel=0.01)
+
+
+def test_the_zeros_of_dry_days_are_no_cut():
+    rain = rng().exponential(size=2000) * (rng(1).random(2000) < 0.03)
+    assert "piled_values" not in codes(fit(rain))
+
+
+@pytest.mark.parametrize("step", [1, 1e-9], ids=["rounded", "exact"])
+def test_the_chance_of_passing_a_heap_is_that_of_a_count(step):
+    hours = np.round(rng().gamma(9, 4, 50_000) / step) * step
+    hours = np.where(rng(1).random(len(hours)) < 0.6, np.round(hours, -1), hours)
+    for asked in fit(hours, tolerances=[30, 40, 50, 60]).gpd.exceedance_probabilities:
+        share = np.mean(hours > asked.value)
+        error = np.sqrt(share * (1 - share) / len(hours))
+        expected = share + error * np.array([0, -1.96, 1.96])
+        assert asked.probability.ends == approx(expected, abs=error / 2)
+
+
+def test_a_refusal_names_the_share_that_is_censored():
+    waits = rng().exponential(size=2000)
+    with pytest.raises(InputError, match=r"About 6\d% of the values"):
+        fit(np.minimum(waits, 0.45), censored=waits > 0.45)
+
+
+def test_options_that_weaken_a_fit_are_pointed_out():
+    losses = rng().standard_t(4, 3000)
+    assert "poor_fit" in codes(fit(losses, threshold={"quantile": 0.01}))
+    assert "narrow_bootstrap" in codes(fit(losses, bootstrap=100))
+
+
+def test_declustering_leaves_no_false_trace():
+    losses, _ = real.SERIES["BMW losses (bursty)"]()
+    assert "piled_values" not in codes(fit(losses, clustering="decluster"))
+    assert fit(losses, clustering="decluster", model="gev") == fit(losses, model="gev")
+
+
+def test_a_study_that_ends_with_many_still_running():
+    for seed in range(5):
+        lives, followed = rng(seed).exponential(size=3000), rng(seed + 9).uniform(0, 1, 3000)
+        result = fit(np.minimum(lives, followed), censored=lives > followed, return_periods=[100])
+        assert holds(level(result.gpd), np.log(100))
+
+
+def test_the_interval_of_a_level_just_short_of_a_cap_reaches_past_it():
+    waits = rng().exponential(size=10_000)
+    cap = np.quantile(waits, 0.9905)
+    found = level(fit(np.minimum(waits, cap), return_periods=[100]).gpd)
+    assert found.estimate < cap < found.upper - 0.05
