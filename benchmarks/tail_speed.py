@@ -1,6 +1,6 @@
 """Tail fits against SciPy and R's evd: bare fits, a whole HTTP call, and ten million values.
 
-python -m benchmarks.tail_speed [fits] [http] [large]
+python -m benchmarks.tail_speed [fits] [http] [groups] [large]
 """
 
 import json
@@ -81,31 +81,38 @@ def scipy_fits(values):
 
 
 def http(stack):
-    rng, rows = np.random.default_rng(1), []
-    for count, repeats in ((500, 20), (10_000, 60), (1_000_000, 3)):
-        ours, peer, parsing = [], [], []
+    rng, rows, client = np.random.default_rng(1), [], stack.client
+    cases = [(500, 20, False), (10_000, 60, False), (10**6, 7, True), (10**6, 7, False)]
+    for count, repeats, is_stored in cases:
+        ours, peer = [], []
         # Fresh values each time, and in turns, so that both meet the same load.
         for _ in range(repeats):
             values = np.abs(rng.standard_t(4, count))
-            body = json.dumps({"values": values.tolist()}).encode()
+            if is_stored:
+                spec = {"dataset": client.upload(pl.DataFrame({"x": values})), "column": "x"}
+            body = json.dumps(spec if is_stored else {"values": values.tolist()}).encode()
             started = time.perf_counter()
-            job = stack.client.finish(stack.client.post("/v1/tail-fits", content=body))
+            job = client.finish(client.post("/v1/tail-fits", content=body))
             ours.append(time.perf_counter() - started)
             assert job["status"] == "succeeded"
             started = time.perf_counter()
             scipy_fits(values)
             peer.append(time.perf_counter() - started)
-            started = time.perf_counter()
-            np.array(json.loads(body)["values"])
-            parsing.append(time.perf_counter() - started)
         own, other = np.median(ours), np.median(peer)
         path = job["links"]["self"] + "/query"
-        query = median_seconds(lambda path=path: stack.client.post(path, json={}), budget=0.3)
-        cells = [duration(own), duration(other), f"{other / own:.1f}x", "2x" * (count == 10_000)]
-        rows.append([f"{count:,}", *cells, duration(np.median(parsing)), duration(query)])
-    header = ["Values", "Whole call", "SciPy's two fits", "Faster", "Target"]
-    header += ["json.loads alone, which SciPy is spared", "A later query"]
-    print_table("The default fit through HTTP, with values inline", header, rows)
+        query = median_seconds(lambda path=path: client.post(path, json={}), budget=0.3)
+        name = f"{count:,}, {'a dataset' if is_stored else 'inline'}"
+        rows.append([name, duration(own), duration(other), f"{other / own:.1f}x", duration(query)])
+    header = ["Values", "Whole call", "SciPy's two fits", "Faster", "A later query"]
+    print_table("The default fit through HTTP", header, rows)
+
+
+def groups(stack):
+    rng = np.random.default_rng(3)
+    table = pl.DataFrame({"x": rng.lognormal(size=500_000), "g": np.arange(500_000) % 1000})
+    spec = {"dataset": stack.client.upload(table), "column": "x", "group": "g"}
+    seconds = median_seconds(lambda: stack.client.run("tail-fits", spec), at_least=2, budget=0)
+    print_table("Groups", ["Input", "Whole call"], [["1,000 groups of 500", duration(seconds)]])
 
 
 def large(stack):
@@ -147,10 +154,10 @@ def large(stack):
 
 
 if __name__ == "__main__":
-    wanted = sys.argv[1:] or ["fits", "http", "large"]
+    wanted = sys.argv[1:] or ["fits", "http", "groups", "large"]
     if "fits" in wanted:
         fits()
-    if served := [part for part in (http, large) if part.__name__ in wanted]:
+    if served := [part for part in (http, groups, large) if part.__name__ in wanted]:
         with Stack(concurrency=1) as service:
             for part in served:
                 part(service)
