@@ -75,7 +75,7 @@ def main(generations=30):
     """The cross-entropy method on the constants' logarithms, from the present ones."""
     columns = [prepared(case) for case in column_cases(real.TUNING, SAMPLES)]
     laws = [prepared(case) for case in law_cases(LAWS, SAMPLES)]
-    rng, centre, spread = np.random.default_rng(0), np.log(PRIOR), np.full(len(PRIOR), 0.2)
+    rng, centre, spread = np.random.default_rng(0), np.log(PRIOR), np.full(len(PRIOR), 0.15)
 
     def scored(logs):
         return [scores(cases, Prior(*np.exp(logs).tolist())) for cases in (columns, laws)]

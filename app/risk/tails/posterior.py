@@ -32,7 +32,7 @@ from app.risk.tails.results import StoredCurves
 # The rest sets the precision of the computation, and is no part of the model.
 DRAWS = 2048
 _RANKS = np.unique(np.round(1.4 ** np.arange(60)))[::-1]
-_DRAWN_FROM_RANK, _MOST_COORDINATES = 64, 24
+_DRAWN_FROM_RANK, _MOST_COORDINATES = 64, 25
 # Levels with this many independent values beyond them are left to the count of the data.
 _MODELLED_FROM_RANK = 16
 _AHEAD = np.array([0.4, 0.8, 1.3, 2.0, 3.0, 4.5])
@@ -150,7 +150,7 @@ def draw_levels(knots: Knots, wanted: Floats, prior: Prior, scores: Floats) -> F
     for log_weight in log_weights.ravel():
         total += math.exp(log_weight - best)
     levels, paths = np.empty((len(wanted), draws)), np.empty((size, draws))
-    rates = np.empty(draws)
+    rates, lags, top = np.empty(draws), np.empty(draws), len(knots.variances) - 1
     for kind in range(3):
         root = _root(covariances[kind], first)
         for case in range(n_cases):
@@ -160,12 +160,15 @@ def draw_levels(knots: Knots, wanted: Floats, prior: Prior, scores: Floats) -> F
                 path = paths[step, start:stop]
                 path[:] = means[kind, case, step]
                 for other in range(step, size):
-                    weight, own = root[step, other], scores[2 + size - 1 - other, start:stop]
+                    weight, own = root[step, other], scores[3 + size - 1 - other, start:stop]
                     for draw in range(len(path)):
                         path[draw] += weight * own[draw]
+            # Where θ changes fast, as near an end, it matters that the data's depths are unknown.
+            change = (means[kind, case, -1] - means[kind, case, top]) / (middles[-1] - middles[top])
+            lags[start:stop] = change * scores[2, start:stop]
             rates[start:stop] = prior.source_rate * shares[kind]
             start = stop
-    _follow(knots, wanted, prior, scores, paths, rates, levels)
+    _follow(knots, wanted, prior, scores, paths, rates, lags, levels)
     return levels
 
 
@@ -250,15 +253,17 @@ def _follow(
     scores: Floats,
     paths: Floats,
     rates: Floats,
+    lags: Floats,
     levels: Floats,
 ) -> None:
     """Walk each path of log θ: within the data τ follows from y, and beyond them y from τ."""
     depths, y, first, size = knots.depths, knots.log_excesses, knots.first_drawn, len(paths)
     rises, top = depths[1:] - depths[:-1], len(y) - 1
+    errors = np.sqrt(knots.variances)
     stretches = np.log(depths[1:] / depths[:-1]) / rises
     sources_ahead = rates * prior.source_depth * math.exp(-depths[top] / prior.source_depth)
     for draw in range(levels.shape[1]):
-        depth = depths[first] + math.sqrt(knots.variances[first]) * scores[0, draw]
+        depth = depths[first] + errors[first] * scores[0, draw]
         level, found, slope, source = y[first], 0, 0.0, 0.0
         wait = -math.log(math.erfc(scores[1, draw] / 2**0.5) / 2) / sources_ahead[draw]
         arrival = depths[top] - prior.source_depth * math.log(1 - wait) if wait < 1 else math.inf
@@ -268,11 +273,15 @@ def _follow(
                 source = prior.source_shape * min(
                     max((depths[step + 1] - arrival) / rise, 0.0), 1.0
                 )
+                slope *= math.exp(lags[draw] * errors[top])
                 slope = slope / math.sqrt(1 + (slope / prior.heaviest_shape) ** 2) + source
             elif y[step + 1] - y[step] < 1e-12:
                 slope = 0.0
             else:
-                rise = (y[step + 1] - y[step]) / slope
+                gain = y[step + 1] - y[step]
+                rise = gain / slope - lags[draw] * (errors[step + 1] - errors[step])
+                rise = max(rise, 1e-9)
+                slope = gain / rise
             while found < len(wanted) and wanted[found] <= depth + rise:
                 levels[found, draw] = level + slope * (wanted[found] - depth)
                 found += 1

@@ -62,3 +62,8 @@ def test_intervals_allow_for_a_rare_source_of_large_values():
     name = "half-normal, 1% 5x larger"
     results = study({name: independent(sizes=(500,))[name]}, 150)[name]
     assert np.mean(np.array(results["GPD level"]) == 0) >= 0.85
+
+
+def test_intervals_cover_next_to_a_sharp_end():
+    results = study({"uniform": independent(sizes=(5000,))["uniform"]}, 100)["uniform"]
+    assert np.mean(np.array(results["GPD level"]) == 0) >= 0.88
