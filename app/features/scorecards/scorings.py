@@ -62,7 +62,7 @@ def report(scored: ScoredDataset) -> Report:
         axes.set(xlabel="Probability of default, %", ylabel="Rows")
 
     where = f"Download each row's score from /v1/datasets/{scored.dataset}/download."
-    evidence = [Section("Risk", [Plot("risk", "Rows by their probability of default.", draw)])]
+    evidence = [Section("Risk", [Plot("risk", "Rows by their probability of default", draw)])]
     return Report(title="Scores", answer=[summary(scored)], evidence=evidence, advice=[where])
 
 
