@@ -119,6 +119,11 @@ class _Side:
     def memory(self) -> int:
         return psutil.Process(self.process.pid).memory_info().rss
 
+    def is_alive(self) -> bool:
+        """A killed process cannot be reaped until its last thread has gone."""
+        pid = self.process.pid
+        return self.process.is_alive() and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
     def ask(self, work: Work, files: tuple[IO[bytes], ...]) -> Response:
         try:
             self._channel.send((work, logs.request_id.get()))
@@ -175,7 +180,7 @@ class SideProcesses:
 
     def _take(self) -> _Side:
         with contextlib.suppress(IndexError):
-            while not (side := self._idle.pop()).process.is_alive():
+            while not (side := self._idle.pop()).is_alive():
                 side.end()
             return side
         return self._start()
