@@ -115,8 +115,11 @@ def test_gross_errors_alert_during_a_warm_up(embedded):
     assert watch.push([*watch.errors(20), 2e6])["extremes"] == [20]
     (alert,) = watch.alerts()
     assert [own["id"] for own in alert["worst_values"]] == [None, "first"]
-    watch.push(watch.errors(1200, 0.9))
-    assert watch.alerts("extreme_error")[0]["status"] == "resolved"
+    watch.call("POST", "/rebaseline")
+    watch.push([1])
+    assert watch.get()["state"] == "warming_up"
+    watch.push([3e6, *watch.errors(1200, 0.9)])
+    assert [alert["resolution"] for alert in watch.alerts()] == ["recovered", "rebaselined"]
     assert watch.get()["stream"]["extreme_level"] < 1e4
 
 

@@ -28,8 +28,9 @@ def report_overdue(services: Services) -> None:
         own.until_time > now() - _RENEWED_EVERY,
     )
     overdue = store.STREAMS.with_only_columns(*tables.monitors.c["project", "name"])
+    overdue = overdue.where(streams.segment == tables.ROOT, streams.silent_at <= now(), ~is_fresh)
     with services.database.read() as connection:
-        rows = connection.execute(overdue.where(streams.silent_at <= now(), ~is_fresh)).all()
+        rows = connection.execute(overdue).all()
     for project, name in rows:
         with services.database.write() as connection:
             if root := store.find_root(connection, Project(project, services), name, lock=True):

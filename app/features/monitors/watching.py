@@ -85,7 +85,8 @@ def _gross(stream: Stream, errors: Floats) -> list[Extremes]:
     values = np.concatenate([earlier, errors])
     level = glitch_level(values, GROSS_CHANCE)
     # One of the very first values shows only once there are others to compare it with.
-    is_news = (earlier > level).any() and not alerts.find_open(stream, "extreme_error")
+    was_hidden = (earlier > level).any() and glitch_level(earlier, GROSS_CHANCE) == np.inf
+    is_news = was_hidden and not alerts.find_open(stream, "extreme_error")
     judged = values if is_news else errors
     positions = row.length + len(errors) - len(judged) + np.flatnonzero(judged > level)
     return [Extremes(positions, level)] if len(positions) else []
