@@ -22,7 +22,7 @@ _MOST_LEARNT = 200_000
 _QUANTILES = 2000
 # Version 1 held an open drift's evidence at the threshold. Version 2 lets it rise above that, and
 # would soon clear one that stood so low.
-_OPEN_DRIFT = 100
+_THRESHOLD, _OPEN_DRIFT = 0.7, 100
 
 
 def upgrade() -> None:
@@ -76,7 +76,7 @@ def _converted(stored: bytes, normal: Any, times: Any) -> bytes:
     if old["drift_at"] >= 0:
         state["evidence"] *= _OPEN_DRIFT
         state["aged_evidence"] *= _OPEN_DRIFT
-    state["strength"] = state["evidence"].mean() / period
+    state["strength"] = state["evidence"].mean() / period / _THRESHOLD
     detector = Detector(first_line + b"\n" + state.tobytes())
     detector.learn(normal)
     return bytes(detector)

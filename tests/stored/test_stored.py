@@ -102,8 +102,6 @@ def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
             assert_answers_alike(client.request(**call).json(), answer, method)
         if then := stored.get("stream"):
             now = client.get(stored["monitor"], params={"segment": then["segment"]}).json()
-            # The same evidence, against a threshold that has since risen from 0.7 of the period.
-            then["drift_evidence"] *= 0.7
             assert_holds(now["stream"], then | {"last_push_at": now["stream"]["last_push_at"]})
         for url in stored["jobs"].values():
             assert "To reproduce" in client.get(f"{url}/report?format=markdown").text

@@ -31,10 +31,12 @@ from app.risk.monitoring.constants import (
     SUDDEN,
     SUDDEN_CLEAR,
     SUSPICIOUS,
+    THRESHOLD,
     UPKEEP,
     VALUE_CAP,
     VALUE_CLEAR,
     VALUE_FLOOR,
+    WARY_THRESHOLD,
 )
 from app.risk.monitoring.ladder import LADDER, length, observe
 from app.risk.monitoring.reference import REFERENCE, absorb, locate
@@ -196,12 +198,14 @@ def _weigh(state: Any) -> None:
     total = 0.0
     for at in range(0, N_CHANGES, 4):
         total += (evidence[at] + evidence[at + 1]) + (evidence[at + 2] + evidence[at + 3])
-    strength = total / (N_CHANGES * state.period)
+    is_wary = 0 < state.cleared_at > state.count - state.period and state.drift_at < 0
+    threshold = state.period * (WARY_THRESHOLD if is_wary else THRESHOLD)
+    strength = total / (N_CHANGES * threshold)
     cap = VALUE_CAP if state.discount == 1 else VALUE_CAP ** (1 / state.discount)
     state.strength = min(strength, cap)
     if strength >= 1:
         state.strong_at = state.count
     if strength > cap:
         for change in range(N_CHANGES):
-            evidence[change] = max(evidence[change] * cap / strength, VALUE_FLOOR * state.period)
+            evidence[change] = max(evidence[change] * cap / strength, VALUE_FLOOR * threshold)
             aged[change] *= cap / strength
