@@ -152,7 +152,13 @@ def acknowledge(root: Stream, alert_id: str) -> Alert:
 
 
 def resolve(stream: Stream, kind: AlertType, why: Resolution = "recovered") -> None:
-    resolve_all(stream, why, [kind], alerts.c.stream_id == stream.id)
+    if row := stream.connection.execute(_OPEN, {"stream": stream.id, "type": kind}).first():
+        change = {"alert": row.id, **_resolved(why)}
+        _announce(stream, stream.connection.execute(_CHANGE, change).one(), "alert.resolved")
+
+
+def _resolved(why: Resolution) -> dict[str, Any]:
+    return {"status": "resolved", "resolved_at": now(), "resolution": why}
 
 
 def resolve_all(
@@ -160,7 +166,7 @@ def resolve_all(
 ) -> None:
     own = alerts.update().filter_by(monitor_id=root.row.monitor_id)
     own = own.where(IS_OPEN, alerts.c.type.in_(kinds), *which)
-    change = own.values(status="resolved", resolved_at=now(), resolution=why).returning(alerts)
+    change = own.values(_resolved(why)).returning(alerts)
     for row in root.connection.execute(change).all():
         _announce(root, row, "alert.resolved")
 

@@ -77,7 +77,7 @@ def _split(batch: ErrorBatch, loss: Loss) -> dict[str, Pushed]:
         raise _too_many_segments()
     parts = {}
     for segment, offsets in members.items():
-        indices = present[offsets]
+        indices = present if len(offsets) == len(present) else present[offsets]
         ids = [batch.ids[index] for index in indices.tolist()] if batch.ids else None
         own_times = times[indices] if len(times) else None
         parts[segment] = Pushed(errors[indices], own_times, ids, indices, np.asarray(offsets))

@@ -40,18 +40,18 @@ class Pushed:
         received = now()
         for first in range(0, len(self.errors), VALUES_PER_ROW):
             part = slice(first, first + VALUES_PER_ROW)
-            errors, positions = self.errors[part], monitor_start + self.offsets[part]
+            errors, offsets = self.errors[part], self.offsets[part]
             times = np.array([received.timestamp()]) if self.times is None else self.times[part]
-            has_gaps = positions[-1] - positions[0] >= len(errors)
+            has_gaps = offsets[-1] - offsets[0] >= len(errors)
             yield {
                 "start": start + first,
                 "stop": start + first + len(errors),
-                "monitor_start": int(positions[0]),
-                "monitor_stop": int(positions[-1]) + 1,
+                "monitor_start": monitor_start + int(offsets[0]),
+                "monitor_stop": monitor_start + int(offsets[-1]) + 1,
                 "received_at": received,
                 "errors": errors.tobytes(),
                 "times": None if self.times is None else times.tobytes(),
-                "positions": positions.tobytes() if has_gaps else None,
+                "positions": (monitor_start + offsets).tobytes() if has_gaps else None,
                 "ids": None if self.ids is None else to_json(self.ids[part]).decode(),
                 "largest": float(errors.max()),
                 "earliest": float(times.min()),
