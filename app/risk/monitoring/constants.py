@@ -37,7 +37,7 @@ VALUE_FLOOR = 0.002
 SUDDEN, SUDDEN_CLEAR = 300, 0.003
 # Nats per value by which an alert must be kept up, which bounds the length of a false one. The
 # reference adds 1/n, twice what its own noise is expected to give.
-UPKEEP = 0.001
+UPKEEP = 0.0015
 
 # Whether errors cluster
 
