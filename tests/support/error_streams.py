@@ -61,6 +61,13 @@ def _births():
     return _days(births.groupby("state").births.diff(7), births.date)
 
 
+def _hotel_prices():
+    stays = _table("modeldata", "hotel_rates")
+    dates, prices = pd.to_datetime(stays.arrival_date), stays.avg_price_per_room
+    usual = prices.groupby([dates.dt.to_period("M"), stays.reserved_room_type]).transform("median")
+    return _days(prices - usual, (dates - dates.min()).dt.days // 2)
+
+
 def _lab_times():
     tests = _table("medicaldata", "covid_testing")
     return _days(tests.rec_ver_tat - tests.rec_ver_tat.median(), tests.pan_day)
@@ -73,6 +80,7 @@ TUNING = {
     "Electricity demand": lambda: _less_earlier(_table("fpp2", "elecdemand").Demand, 48, 48),
     # Made up by its authors, unlike the others.
     "Waits for pizza orders": _pizza_orders,
+    "Births by state": _births,
     "Wind speed": lambda: _weather("wind_speed"),
     "Air times, 3 days as one": lambda: _flights("air_time", ["origin", "dest"], days_joined=3),
 }
@@ -82,7 +90,7 @@ HELD_OUT = {
     "Departure delays, 5 days as one": lambda: _flights("dep_delay", ["hour"], days_joined=5),
     "Temperature": lambda: _weather("temp"),
     "Humidity": lambda: _weather("humid"),
-    "Births by state": _births,
+    "Hotel prices, 2 days as one": _hotel_prices,
     "Laboratory times": _lab_times,
     "Waits for police stops": lambda: _waits(pd.to_datetime(_table("carData", "MplsStops").date)),
 }

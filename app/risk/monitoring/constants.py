@@ -30,6 +30,8 @@ FADING = 3.0
 # it. The span is 11.5 nats, about what it takes to reach the default threshold: as long to clear
 # as to fire. A false alert seldom gets far above the threshold, and so clears sooner.
 VALUE_CAP, VALUE_CLEAR = 1e4, 0.1
+# The cap is reached at so many nats a value, so that the alert for a short burst is short. Tuned.
+VALUE_GROWTH = 0.01
 # The cap leaves every change this share, so that a milder one can take over from a severe one.
 VALUE_FLOOR = 0.002
 # Within so many values of being above the threshold it must fall to this share, or a dip would

@@ -36,6 +36,7 @@ from app.risk.monitoring.constants import (
     VALUE_CAP,
     VALUE_CLEAR,
     VALUE_FLOOR,
+    VALUE_GROWTH,
     WARY_THRESHOLD,
 )
 from app.risk.monitoring.ladder import LADDER, length, observe
@@ -201,10 +202,12 @@ def _weigh(state: Any) -> None:
     is_wary = 0 < state.cleared_at > state.count - state.period and state.drift_at < 0
     threshold = state.period * (WARY_THRESHOLD if is_wary else THRESHOLD)
     strength = total / (N_CHANGES * threshold)
-    cap = VALUE_CAP if state.discount == 1 else VALUE_CAP ** (1 / state.discount)
-    state.strength = min(strength, cap)
+    cap = 1.0
     if strength >= 1:
         state.strong_at = state.count
+        age = state.count - state.drift_at if state.drift_at >= 0 else 0
+        cap = math.exp(min(VALUE_GROWTH * age, math.log(VALUE_CAP)) / state.discount)
+    state.strength = min(strength, cap)
     if strength > cap:
         for change in range(N_CHANGES):
             evidence[change] = max(evidence[change] * cap / strength, VALUE_FLOOR * threshold)
