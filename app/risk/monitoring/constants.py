@@ -9,6 +9,7 @@ means checked by `python -m benchmarks.monitor_false_alarms`.
 MARKS = 128
 # It takes every value up to this size (or a fifth of the period), then every fifth until it is
 # ten times as large, and then none: a growing reference loses its noise but soaks up a creep.
+# For that reason a full one also rests for a period after an alert.
 FULL_REFERENCE = 20_000
 # Evidence of rare outliers at which a small one pauses, so as not to soak them up. It misses no
 # more than this multiple of its size, or its own noise would pass for a change. Simulated.

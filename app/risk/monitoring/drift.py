@@ -157,9 +157,17 @@ def _has_cleared(state: Any) -> bool:
 
 
 @kernel
+def _is_wary(state: Any) -> bool:
+    """Whether an alert ended less than a period ago."""
+    return bool(0 < state.cleared_at > state.count - state.period and state.drift_at < 0)
+
+
+@kernel
 def _joins_reference(state: Any) -> bool:
     """The choice rests on earlier values alone, and so does not bias what joins."""
     n, enough = state.reference.n, max(state.period / 5, FULL_REFERENCE)
+    if n >= FULL_REFERENCE and _is_wary(state):
+        return False
     if n >= enough:
         return bool(n < 10 * enough and state.count % 5 == 0)
     if state.reference.n_marks <= FEW_VALUES or state.missed >= LONGEST_WAIT * n:
@@ -189,7 +197,7 @@ def _weigh(state: Any) -> None:
     inflow, fading = float(n_values), FADING / state.period
     if state.drift_at >= 0:
         inflow, fading = n_values / state.period, fading + UPKEEP + 1 / state.reference.n
-    kept = 1 - n_values * fading
+    kept = 1 - fading if n_values == 1 else math.exp(-n_values * fading)
     for change in range(N_CHANGES):
         ratio, pending[change] = kept * pending[change], 1.0
         evidence[change] += inflow
@@ -199,8 +207,7 @@ def _weigh(state: Any) -> None:
     total = 0.0
     for at in range(0, N_CHANGES, 4):
         total += (evidence[at] + evidence[at + 1]) + (evidence[at + 2] + evidence[at + 3])
-    is_wary = 0 < state.cleared_at > state.count - state.period and state.drift_at < 0
-    threshold = state.period * (WARY_THRESHOLD if is_wary else THRESHOLD)
+    threshold = state.period * (WARY_THRESHOLD if _is_wary(state) else THRESHOLD)
     strength = total / (N_CHANGES * threshold)
     cap = 1.0
     if strength >= 1:
