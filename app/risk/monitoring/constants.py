@@ -24,7 +24,7 @@ STRENGTHS = (0.0002, 0.001, 0.005, 0.025)
 # The evidence overshoots, so this share of the period gives the first false alarm after a period or
 # more. A reference that is low by chance would soon give another, so for a period after an alert
 # it is the second share. Ranks are uniform under every law, so what was simulated holds for all.
-THRESHOLD, WARY_THRESHOLD = 0.7, 1.5
+THRESHOLD, WARY_THRESHOLD = 0.7, 4.0
 # Evidence fades at this rate per period; otherwise a constant stream would raise an alert.
 FADING = 3.0
 # An alert's evidence is capped at this multiple of the threshold, and it clears at this share of
