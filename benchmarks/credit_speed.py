@@ -34,6 +34,12 @@ def once(call):
     return call(), time.perf_counter() - started
 
 
+def warm(call):
+    """The median of three calls, after one for each of the two workers."""
+    answer, _ = call(), call()
+    return answer, np.median([once(call)[1] for _ in range(3)])
+
+
 def main():
     rows = []
 
@@ -51,10 +57,10 @@ def main():
         def compare(title, features, bad, target):
             dataset = client.upload(as_polars(features).with_columns(bad=bad))
             spec = {"dataset": dataset, "target": "bad", "holdout": 0}
-            peer, theirs = once(lambda: peers.optbinning(features, bad))
-            fits = [once(lambda: client.run("scorecards", spec)) for _ in range(3)]
-            record(f"Fit {title}", sorted(seconds for _, seconds in fits)[1], theirs, target)
-            card, first = fits[0][0]["id"], features.head(1)
+            peer, theirs = warm(lambda: peers.optbinning(features, bad))
+            job, ours = warm(lambda: client.run("scorecards", spec))
+            record(f"Fit {title}", ours, theirs, target)
+            card, first = job["id"], features.head(1)
             ours = median_seconds(scorer(card, "scores", {"rows": as_polars(first).to_dicts()}))
             record(
                 f"Score one row of {features.shape[1]}",
@@ -65,7 +71,6 @@ def main():
             return card, peer
 
         features, bad = applicants(4000, 0)
-        peers.optbinning(features.iloc[:, :1], bad)
         compare("4,000 × 8", features.iloc[:, :8], bad, "3x")
         card, peer = compare("200,000 × 20", *applicants(200_000, 1), "3x")
         features, _ = applicants(1_000_000, 2)
