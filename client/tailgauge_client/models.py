@@ -1621,6 +1621,8 @@ class Validation(Record):
 class ValueRange(Record):
     lowest: float
     highest: float
+    is_flag: bool
+    """Whether 0 and 1 were the only values."""
 
 
 class VarPath(Record):

@@ -11,7 +11,10 @@ import psycopg
 import pytest
 
 from app.datasets.samples import loans
-from tests.support.loans import score
+from app.risk.credit.card import Mixture
+from app.risk.credit.scoring import Scores
+from app.risk.credit.sql import as_sql
+from tests.support.loans import fitted, score, simulated
 
 LOANS = {"dataset": "sample:loans", "target": "defaulted"}
 APPLICANTS = loans.frame(400, seed=5).drop("defaulted")
@@ -85,6 +88,24 @@ def test_the_sql_gives_the_same_answers(stack, variant):
     columns = '"=a ""b"" <i>" TEXT, "*" DOUBLE PRECISION, "^flag$" BOOLEAN'
     found = run_sql(stack, card, columns, rows, reason_format="letter")
     assert_alike(found, expected, "letter", 0 if variant.get("rounding") else 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("intercept", "weights"), [(-0.4, [1, 1]), (0.5, [3, 2]), (0, [0, 0]), (-1, [0, 2])]
+)
+def test_the_sql_gives_the_same_reasons_where_a_mixture_is_held_to_a_bound(intercept, weights):
+    sample = simulated(1000)[0]
+    card = fitted(sample, subscales={"a": ["income"], "b": ["debt", "late"]}, mixture="centred")
+    mixture = Mixture(kind="centred", intercept=intercept, weights=weights)
+    card, names = card.model_copy(update={"mixture": mixture}), ["income", "debt", "late"]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE t (income, debt, late)")
+        rows = np.transpose([sample.columns[name].values for name in names]).tolist()
+        connection.executemany("INSERT INTO t VALUES (?, ?, ?)", rows)
+        found = [row[-4:-1] for row in connection.execute(as_sql(card, ["t"], 3, "code", [""]))]
+    words = [*card.reasons("code"), None]
+    expected = Scores(card, sample.columns).reasons(3).ids
+    assert found == [tuple(words[at] for at in own) for own in expected]
 
 
 @pytest.mark.parametrize("type", ["TEXT", "REAL", "NUMERIC", "DOUBLE PRECISION"])

@@ -203,8 +203,10 @@ def test_bins_are_previewed_fixed_and_carried_to_a_new_card(client):
     assert "utilisation" in client.get(bins["links"]["report"], params={"format": "markdown"}).text
     cuts = {"income": bins["result"]["cuts"]["income"]}
     groups = {"purpose": [["car", "business"], ["boat"]]}
+    labels = {"income": "Pay", "utilisation": "Use of credit"}
     first = client.run(
-        "scorecards", {**LOANS, "cuts": cuts, "groups": groups, "protected": ["age"]}
+        "scorecards",
+        {**LOANS, "cuts": cuts, "groups": groups, "protected": ["age"], "labels": labels},
     )
     old = {own["name"]: own for own in first["result"]["card"]["tables"][0]["features"]}
     assert old["income"]["binning"]["cuts"] == cuts["income"]
@@ -212,11 +214,13 @@ def test_bins_are_previewed_fixed_and_carried_to_a_new_card(client):
     assert "category_absent" in [warning["code"] for warning in first["warnings"]]
 
     later = {"dataset": "sample:loans_later", "target": "defaulted", "bins_from": first["id"]}
+    later["labels"] = {"INCOME": "Earnings"}
     second = client.run("scorecards", {**later, "cuts": {"INCOME": [50]}, "rebin": ["utilisation"]})
     new = {own["name"]: own for own in second["result"]["card"]["tables"][0]["features"]}
     assert list(new) == [name for name in old if old[name]["used"]]
     changed = {name for name in new if new[name]["binning"] != old[name]["binning"]}
     assert changed == {"income", "utilisation"}
+    assert [new[name]["label"] for name in labels] == ["Earnings", "Use of credit"]
     assert new["late_payments"]["bins"] != old["late_payments"]["bins"]
     assert second["result"]["exclusions"] == [
         {"column": "age", "rows": None, "reason": "protected"}

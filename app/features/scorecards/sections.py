@@ -8,6 +8,7 @@ from app.reports.document import Block, Blocks, Section, Table
 from app.risk.core import Cell, Estimate, listed, percent, rough
 from app.risk.credit import (
     ADVICE,
+    NEAR_MISS,
     BinEvidence,
     CreditPerformance,
     CreditTest,
@@ -114,18 +115,21 @@ def verdict(tests: Sequence[CreditTest]) -> list[str]:
     """The sentence that opens a report."""
     if not tests:
         return []
-    failed, open_ = (
-        [f"{test.area} ({test.name.lower()})" for test in tests if test.outcome == outcome]
-        for outcome in ("fail", "inconclusive")
-    )
-    if not (failed or open_):
-        return [f"All {len(tests)} tests pass."]
-    passed = len(tests) - len(failed) - len(open_)
-    return [
-        f"{passed} of {len(tests)} tests pass."
-        + f" Failed: {listed(failed, 20)}." * bool(failed)
-        + f" Inconclusive: {listed(open_)}." * bool(open_)
-    ]
+    kinds = {
+        "Failed": [test for test in tests if test.outcome == "fail"],
+        "Inconclusive": [test for test in tests if test.outcome == "inconclusive"],
+        "Passed narrowly": narrow_passes(tests),
+    }
+    passed = sum(test.outcome == "pass" for test in tests)
+    words = f"{'All' if passed == len(tests) else f'{passed} of'} {len(tests)} tests pass."
+    for kind, own in kinds.items():
+        if names := [f"{test.area} ({test.name.lower()})" for test in own]:
+            words += f" {kind}: {listed(names, 20)}."
+    return [words]
+
+
+def narrow_passes(tests: Sequence[CreditTest]) -> list[CreditTest]:
+    return [test for test in tests if test.outcome == "pass" and NEAR_MISS in test.finding]
 
 
 def tested(area: str, tests: Sequence[CreditTest], blocks: Iterable[Block]) -> Section:

@@ -164,6 +164,16 @@ class ScorecardSpec(CardOptions, BinningSpec):
         grouped = [name for names in (self.subscales or {}).values() for name in names]
         return {**super()._named_features, "subscales": grouped}
 
+    def with_bins_of(self, card: Card, dataset: Dataset) -> Self:
+        spec = super().with_bins_of(card, dataset)
+        names = own_names(dataset, spec.features_in(dataset)) - own_names(dataset, [*self.labels])
+        labels = {
+            feature.name: feature.label
+            for feature in card.features
+            if feature.label and column_named(dataset, feature.name) in names
+        }
+        return spec.model_copy(update={"labels": labels | self.labels})
+
     def resolved(self, dataset: Dataset, features: list[str]) -> Self:
         protected = own_names(dataset, self.protected)
         subscales = {}

@@ -48,6 +48,7 @@ class NearCopy(Result):
 class ValueRange(Result):
     lowest: float
     highest: float
+    is_flag: bool = Field(False, description="Whether 0 and 1 were the only values.")
 
     def __str__(self) -> str:
         return f"{show(self.lowest)} to {show(self.highest)}"
@@ -124,20 +125,20 @@ class Characteristic(FeatureEvidence):
         return [f"{name} {ending}" for ending in endings]
 
     def _shortcoming(self, code: int) -> str:
+        is_flag = self.training_range and self.training_range.is_flag
+        low, high = ("is false", "is true") if is_flag else ("is too low", "is too high")
         if self.slope:
-            return "is too low" if self.slope.points > 0 else "is too high"
+            return low if self.slope.points > 0 else high
         if self.binning.kind != "number":
             is_short = self.binning.kind == "boolean" or len(self.binning.groups[code]) == 1
             return f"is {self.bins[code].label}" if is_short else "is in a category of higher risk"
-        if not self.binning.cuts:
-            return "is on record"
         points = [bin.points for bin in self.bins[: self.binning.n_regular]]
         below, above = (
             any(other > points[code] for other in side) for side in (points[:code], points[code:])
         )
         if below == above:
-            return "is in a range of higher risk"
-        return "is too high" if below else "is too low"
+            return "is in a range of higher risk" if below else "is on record"
+        return high if below else low
 
 
 class PointsTable(Result):

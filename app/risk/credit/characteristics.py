@@ -97,6 +97,7 @@ def _range(feature: Binned, column: Column) -> ValueRange | None:
         return None
     ordinary = (feature.codes < feature.binning.n_regular) & np.isfinite(column.values)
     values = column.values[ordinary]
-    if not len(values) or values.min() == values.max():
+    if not len(values) or (lowest := values.min()) == (highest := values.max()):
         return None
-    return ValueRange(lowest=values.min(), highest=values.max())
+    is_flag = (lowest, highest) == (0, 1) and not (values % 1).any()
+    return ValueRange(lowest=lowest, highest=highest, is_flag=is_flag)

@@ -9,6 +9,7 @@ from app.risk.core import Bools, Floats, Ints
 from app.risk.credit.binned import Binned
 from app.risk.credit.logistic import LEAST_RIDGE, Design, inverse, minimise_quadratic
 from app.risk.credit.options import CardOptions
+from app.risk.credit.redundancy import NOTABLE_GAIN
 from app.risk.credit.shapes import Shape
 from app.risk.credit.trends import FREE, REVERSAL, Trend, agreement, choose_trend, lean_of
 
@@ -123,6 +124,8 @@ def _unproven(projection: _Projection, sizes: Floats, slope: Floats, options: Ca
     Each gets Wald's test in a regression on all features' points, with a degree of freedom for
     each step that the data chose. The bar is Benjamini and Hochberg's (1995), so it rises when few
     of the candidates matter, and it is higher where a feature's own bad rates give no support.
+    Points that run against those rates make reasons that no lender could give, so they must also
+    carry a notable share of what the card explains.
     `slope` is that of the log-likelihood at `sizes`.
     """
     features, used = projection.features, np.unique(projection.owners[sizes != 0])
@@ -133,10 +136,13 @@ def _unproven(projection: _Projection, sizes: Floats, slope: Floats, options: Ca
             for f, effects in zip(features, projection.design.effects(sizes), strict=True)
         ]
     )[used - 1]
-    floors = np.where(support < _OWN_SUPPORT, REVERSAL**0.5, 0)
     columns = sizes[:, None] * (projection.owners[:, None] == used)
     freedom = np.count_nonzero(columns, axis=0)
     information = columns.T @ projection.metric @ columns
+    floors = np.select(
+        [support < -(REVERSAL**0.5), support < _OWN_SUPPORT],
+        [max(REVERSAL, NOTABLE_GAIN * information.sum()) ** 0.5, REVERSAL**0.5],
+    )
     pull, stays = information.sum(axis=1) + slope @ columns, np.arange(len(used))
     while len(stays):
         covariance = inverse(information[np.ix_(stays, stays)])

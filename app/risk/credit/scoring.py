@@ -18,10 +18,14 @@ from app.risk.credit.trends import misfits
 # Keeps every probability strictly between 0 and 1.
 LARGEST_LOGIT = 35.0
 CENTRED_CEILING = 0.999
+# A subscale without weight can still move the centred mixture's floor.
+LEAST_WEIGHT = 1e-30
 _BLOCK = 256
 _ODDITIES = {
     "unseen_values": "A category or a missing value that training never saw got the feature's "
     "fewest points: {}.",
+    "rare_values": "A missing or special value that training saw too seldom to judge got 0 points, "
+    "as an average applicant would: {}. Check why the value is absent.",
     "out_of_range": "Values lie far outside the training range, and scored as its nearest end: {}. "
     "Check their unit.",
 }
@@ -103,6 +107,23 @@ def _mixed(mixture: Mixture, risks: Floats) -> Floats:
     return total
 
 
+def combined(mixture: Mixture | None, logits: Floats, risks: Floats) -> tuple[Floats, Floats]:
+    """The sum that the card is linear in, and the probability."""
+    if mixture is None:
+        return logits[0], risks[0]
+    index = _mixed(mixture, risks)
+    if mixture.kind == "logistic":
+        return index, risk_of(index)
+    if mixture.kind == "hedge":
+        return index, np.minimum(index, expit(LARGEST_LOGIT))
+    return index, np.clip(index, risks.min(axis=0), CENTRED_CEILING)
+
+
+def base_logits(card: Card) -> Floats:
+    """By table, for one applicant with average points."""
+    return logit_of(np.array([[table.base_points] for table in card.tables]), card.scaling)
+
+
 @dataclass(frozen=True)
 class Reasons:
     """For each row, the bins that raise its risk most. An id of -1 fills a short list."""
@@ -132,25 +153,16 @@ class Scores:
         )
         self.codes: Codes = np.concatenate(self._table_codes)
         self._logits = logit_of(np.array(totals), card.scaling)
-        self._base_logits = logit_of(np.array([[t.base_points] for t in card.tables]), card.scaling)
+        self._base_logits = base_logits(card)
         self.risks = risk_of(self._logits)
-        self.index, self.probability = self._combined(self._logits, self.risks)
-        self._base_index, base = self._combined(self._base_logits, risk_of(self._base_logits))
+        self.index, self.probability = combined(card.mixture, self._logits, self.risks)
+        self._base_index, base = combined(
+            card.mixture, self._base_logits, risk_of(self._base_logits)
+        )
         self.base, self.points = float(base[0]), totals[0]
         if card.mixture:
             points = card.scaling.offset - card.scaling.factor * logit(self.probability)
             self.points = rounded(points, card.rounding)
-
-    def _combined(self, logits: Floats, risks: Floats) -> tuple[Floats, Floats]:
-        """The sum that the card is linear in, and the probability."""
-        if (mixture := self.card.mixture) is None:
-            return logits[0], risks[0]
-        index = _mixed(mixture, risks)
-        if mixture.kind == "logistic":
-            return index, risk_of(index)
-        if mixture.kind == "hedge":
-            return index, np.minimum(index, expit(LARGEST_LOGIT))
-        return index, np.clip(index, risks.min(axis=0), CENTRED_CEILING)
 
     def feature_points(self) -> Floats:
         """By feature and row."""
@@ -168,8 +180,7 @@ class Scores:
         for at, table in enumerate(self.card.tables):
             gain = -scale / self.card.scaling.factor
             if mixture:
-                # A subscale without weight can still move the centred mixture's floor.
-                weight = max(mixture.weights[at], 1e-30)
+                weight = max(mixture.weights[at], LEAST_WEIGHT)
                 gain = gain * weight * _sigmoid_chord(self._logits[at], self._base_logits[at])
             found[first : (first := first + len(table.features))] *= gain
         found += 0.0  # No answer shows -0.0.
@@ -225,12 +236,12 @@ class Scores:
 
     @cached_property
     def unseen(self) -> dict[str, Bools]:
-        """The features that meet a value they were not trained on, and the rows."""
+        """The features with points that meet a value they were not trained on, and the rows."""
         features, largest = self.card.features, self.codes.max(axis=1).tolist()
         return {
             feature.name: self.codes[at] == code
             for at, (feature, code) in enumerate(zip(features, largest, strict=True))
-            if code == len(feature.bins)
+            if feature.used and code == len(feature.bins)
         }
 
     @cached_property
@@ -248,8 +259,22 @@ class Scores:
                     found[feature.name] = far
         return found
 
+    def _rare(self) -> dict[str, Bools]:
+        """The features with points that meet a thin special or missing bin, and the rows."""
+        found = {}
+        for feature, codes in zip(self.card.features, self.codes, strict=True):
+            apart = range(feature.binning.n_regular, len(feature.bins))
+            thin = [code for code in apart if feature.bins[code].thin]
+            if feature.used and thin and (rows := np.isin(codes, thin)).any():
+                found[feature.name] = rows
+        return found
+
     def oddities(self) -> Oddities:
-        flags = {"unseen_values": self.unseen, "out_of_range": self.out_of_range}
+        flags = {
+            "unseen_values": self.unseen,
+            "rare_values": self._rare(),
+            "out_of_range": self.out_of_range,
+        }
         return Counter(
             {(code, name): int(own[name].sum()) for code, own in flags.items() for name in own}
         )

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from app.risk.core import InputError
 from app.risk.credit.card import Card, Characteristic, Mixture, ReasonFormat
-from app.risk.credit.scoring import CENTRED_CEILING, LARGEST_LOGIT, logit_of, risk_of
+from app.risk.credit.scoring import (
+    CENTRED_CEILING,
+    LARGEST_LOGIT,
+    LEAST_WEIGHT,
+    base_logits,
+    combined,
+    risk_of,
+)
 
 # Expressions by the quoted name of the column that each adds.
 Layer = dict[str, str]
@@ -47,10 +54,16 @@ def as_sql(
         total = _rounded(
             f"{offset} + {factor} * LN((1 - {probability}) / {probability})", card.rounding
         )
-    losses = [
-        f"SELECT {card.starts[at]} + {bins[at]} AS id, -{points[at]} * {gain} AS loss"
+    parts = {
+        at: f"-{points[at]} * {gain}"
         for own, gain in zip(members, gains, strict=True)
         for at in own
+    }
+    if card.mixture and card.mixture.kind == "centred" and parts:
+        layers += _bound_layers(card, list(parts.values()))
+        parts = {at: f'{part} * "card share"' for at, part in parts.items()}
+    losses = [
+        f"SELECT {card.starts[at]} + {bins[at]} AS id, {part} AS loss" for at, part in parts.items()
     ]
     wording = _wording(card, format)
     answers = {
@@ -184,12 +197,12 @@ def _mixture_layers(
         [f'"{word} {at + 1}"' for at in range(len(sums))] for word in ("logit", "risk", "gain")
     )
     chords = []
-    for table, weight, logit, risk in zip(card.tables, mixture.weights, logits, risks, strict=True):
-        base = logit_of(table.base_points, card.scaling)
+    bases = base_logits(card)[:, 0]
+    for base, weight, logit, risk in zip(bases, mixture.weights, logits, risks, strict=True):
         run, level = f"({logit} - {_number(float(base))})", float(risk_of(base))
         chords.append(
-            f"{_number(weight)} * CASE WHEN ABS{run} > 1e-7 THEN ({risk} - {level!r}) / {run} "
-            f"ELSE {level * (1 - level)!r} END"
+            f"{max(weight, LEAST_WEIGHT)!r} * CASE WHEN ABS{run} > 1e-7 "
+            f"THEN ({risk} - {level!r}) / {run} ELSE {level * (1 - level)!r} END"
         )
     terms = (f"{_number(w)} * {risk}" for w, risk in zip(mixture.weights, risks, strict=True))
     mixed = {'"card sum"': " + ".join([_number(mixture.intercept), *terms])}
@@ -199,6 +212,23 @@ def _mixture_layers(
         dict(zip(gains, chords, strict=True)) | mixed,
         {'"card risk"': _probability(mixture, '"card sum"', risks)},
     ], gains
+
+
+def _bound_layers(card: Card, parts: Sequence[str]) -> list[Layer]:
+    """The "card share" of the harmful parts that a bound leaves, as in `Scores.contributions`."""
+    bases = base_logits(card)
+    base = combined(card.mixture, bases, risk_of(bases))[1].item()
+    up, down, change = '"card up"', '"card down"', '"card change"'
+    sums = {
+        up: " + ".join(f"CASE WHEN {part} > 0 THEN {part} ELSE 0 END" for part in parts),
+        down: " + ".join(f"CASE WHEN {part} < 0 THEN -({part}) ELSE 0 END" for part in parts),
+        change: f'("card risk" - {base!r}) * {_number(card.scaling.factor)}',
+    }
+    share = (
+        f"CASE WHEN {up} = 0 OR {change} + {down} <= 0 THEN 0 WHEN {change} > {up} THEN {change} "
+        f"/ {up} WHEN {change} + {down} < {up} THEN ({change} + {down}) / {up} ELSE 1 END"
+    )
+    return [sums, {'"card share"': share}]
 
 
 def _probability(mixture: Mixture, mixed: str, risks: list[str]) -> str:

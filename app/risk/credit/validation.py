@@ -179,7 +179,9 @@ def _validated(subject: _Subject, sample: TrainingSet, options: ValidationOption
                 baseline_from=subject.auc_from,
                 change=difference(measured.auc, subject.auc),
             )
-            evidence.append(_auc_fall(change, measured.auc, confidence))
+            # Training flatters, so a fall from there is no sign of decay.
+            if subject.auc_from != "training":
+                evidence.append(_auc_fall(change, measured.auc, confidence))
     evidence += [*by_grade, *(subject.drift.evidence(subject.used) if subject.drift else ())]
     if options.by is not None:
         column, cuts = sample.attributes[options.by], options.cuts.get(options.by)

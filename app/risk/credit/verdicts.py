@@ -28,6 +28,7 @@ ADVICE = {
     "unequal_calibration": "Find out what the model misses in that group before pricing with it.",
     "proxy_features": "Justify each proxy, or leave it out and compare.",
 }
+NEAR_MISS = "This would fail as the only test, but among so many it may be chance."
 
 
 class CreditTest(Result):
@@ -67,16 +68,18 @@ def judged(evidence: Iterable[Evidence | None], confidence: float) -> list[Credi
     counts = Counter(own.is_primary for own in found if own.p_value is not None)
     tests = []
     for own in found:
-        threshold, outcome = None, own.otherwise
+        threshold, outcome, finding = None, own.otherwise, own.finding
         if own.p_value is not None:
             threshold = (1 - confidence) / len(counts) / counts[own.is_primary]
             outcome = "fail" if own.p_value < threshold else outcome
+            if threshold <= own.p_value < 1 - confidence:
+                finding += f" {NEAR_MISS}"
         tests.append(
             CreditTest(
                 area=own.area,
                 name=own.name,
                 code=own.code,
-                finding=own.finding,
+                finding=finding,
                 p_value=own.p_value,
                 threshold=threshold,
                 outcome=outcome,

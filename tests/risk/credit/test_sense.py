@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.isotonic import IsotonicRegression
 
 from app.risk.credit.card import Mixture
-from app.risk.credit.scoring import Scores
+from app.risk.credit.scoring import Scores, oddity_warnings
 from app.risk.credit.trends import misfits
 from tests.support.loans import (
     MODELS,
@@ -77,6 +77,14 @@ def test_points_that_neither_the_bad_rates_nor_a_joint_test_support_are_dropped(
     used = [feature for feature in scorecard.card.features if feature.used]
     assert not {"term", "revol_util", "num_il_tl"} & {feature.name for feature in used}
     assert {test.outcome for test in scorecard.tests} == {"pass"}
+
+
+@pytest.mark.parametrize("model", ["additive", "boosting"])
+def test_a_real_reversal_that_adds_little_is_dropped(lending, model):
+    """Given the rate, long loans look safer; on their own, 6.5% go bad against 4.6%."""
+    scorecard = developed(lending, holdout=0, model=model)
+    assert "term" not in [feature.name for feature in scorecard.card.features if feature.used]
+    assert "points_oppose_trend" not in codes(scorecard)
 
 
 def test_few_of_many_useless_features_get_points():
@@ -182,3 +190,30 @@ def test_letters_say_what_is_wrong_in_the_lenders_words():
         {"Income is too low", "Debt in relation to income is too high"},
         {"Income was not provided", "Home could not be assessed"},
     ]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    ("bads", "value", "word"), [([50, 200], 1, "true"), ([200, 50], 0, "false")]
+)
+def test_a_flag_of_0_and_1_is_neither_too_high_nor_too_low(model, bads, value, word):
+    card = fitted(grouped([500, 500], bads, guarantor=[0, 1]), model=model)
+    (at,) = scored(card, guarantor=[value]).reasons(1).ids[0]
+    assert card.findings[at].letter == f"Guarantor is {word}"
+
+
+def test_the_best_range_is_a_reason_only_for_being_on_record():
+    card = fitted(grouped([2000, 400, 300], [50, 100, 200], arrears=[None, 2, 5]))
+    ids = scored(card, arrears=[2, 5]).reasons(1).ids[:, 0]
+    assert [card.findings[at].letter for at in ids] == [
+        "Arrears is on record",
+        "Arrears is too high",
+    ]
+
+
+def test_an_answer_names_the_values_that_got_points_without_evidence():
+    card = fitted(grouped([900, 700, 1], [100, 300, 0], x=[0, 2, None], job=["a"] * 3))
+    scores = scored(card, x=[None, 2], job=["new", "new"])
+    (warning,) = oddity_warnings(card, scores.oddities())
+    assert warning.code == "rare_values" and "'x' in 1 row" in warning.message
+    assert scores.probability[0] == scores.base and not scores.unseen

@@ -10,12 +10,14 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
+from app.features.scorecards.sections import verdict
 from app.risk.core import Column
 from app.risk.credit.drift import homogeneity
 from app.risk.credit.metrics import auc_variance
 from app.risk.credit.partitions import partition
 from app.risk.credit.predictions import Predictions
 from app.risk.credit.validation import ValidationOptions, validate
+from app.risk.credit.verdicts import NEAR_MISS, Evidence, judged
 from tests.support.loans import any_model, codes, column, developed, forecast, real_sample
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -84,6 +86,25 @@ def test_a_real_card_that_is_too_extreme_on_later_loans_is_flagged():
     validation = validate(developed(loans.take(np.arange(7000))), later, ValidationOptions())
     assert validation.recalibration.platt.slope.upper < 0.95
     assert failures(validation) == {"Slope"} and "miscalibrated" in codes(validation)
+
+
+def test_a_fall_from_the_training_auc_is_shown_and_is_no_decay():
+    staff = real_sample("modeldata", "attrition", "Attrition", "Yes")
+    order = np.random.default_rng(0).permutation(len(staff))
+    scorecard = developed(staff.take(order[:735]), holdout=0)
+    validation = validate(scorecard, staff.take(order[735:]), ValidationOptions())
+    assert validation.auc_change.change.estimate < 0
+    assert "Change in AUC" not in [test.name for test in validation.tests]
+
+
+def test_a_pass_that_is_owed_to_the_other_tests_says_so():
+    evidence = [
+        Evidence("calibration", "Slope", "miscalibrated", p, "") for p in (0.01, 0.03, 0.06)
+    ]
+    tests = judged(evidence, 0.95)
+    assert [test.outcome for test in tests] == ["fail", "pass", "pass"]
+    assert [test.finding for test in tests] == ["", f" {NEAR_MISS}", ""]
+    assert verdict(tests[1:]) == ["All 2 tests pass. Passed narrowly: calibration (slope)."]
 
 
 def test_probabilities_of_0_and_1_are_judged_like_any_others():

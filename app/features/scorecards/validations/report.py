@@ -11,6 +11,7 @@ from app.features.scorecards.sections import (
     group_cells,
     headline,
     metrics_table,
+    narrow_passes,
     p_cell,
     ranged,
     tested,
@@ -83,6 +84,8 @@ def _answer(validation: Validation) -> Iterator[str]:
             f"AUC was {change.baseline.estimate:.3f} on the {_BASELINES[change.baseline_from]} "
             f"rows, so it has changed by {ranged(change.change, '+.3f')}."
         )
+    if change and change.baseline_from == "training":
+        yield "Training rows flatter a card, so that change is not tested."
     if drift:
         yield f"Against the rows that it was built on, the scores' PSI is {drift.score.psi:.3f}."
 
@@ -98,9 +101,8 @@ def _advice(validation: Validation) -> Iterator[str]:
     codes = {warning.code for warning in validation.warnings}
     yield from advice_on(validation.tests)
     yield from (advice for code, advice in _ADVICE.items() if code in codes)
-    for test in validation.tests:
-        if test.outcome == "pass" and (test.p_value or 1) < 1 - validation.confidence:
-            yield f"Watch this, which would fail if it were the only test. {test.finding}"
+    for test in narrow_passes(validation.tests):
+        yield f"Test this again on more loans. {test.finding}"
     change = validation.auc_change
     if change and "auc_decay" not in codes and (worst := -change.change.ends[1]) > AUC_GAP:
         yield f"Watch the ranking: the data cannot rule out a fall in AUC of {worst:.2f}."
