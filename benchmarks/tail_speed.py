@@ -82,7 +82,11 @@ def scipy_fits(values):
 
 def http(stack):
     rng, rows, client = np.random.default_rng(1), [], stack.client
+    deadline = time.perf_counter() + 20
     cases = [(500, 20, False), (10_000, 60, False), (10**6, 7, True), (10**6, 7, False)]
+    # The workers go on starting for some seconds after the service is ready.
+    while psutil.cpu_percent(1) > 20 and time.perf_counter() < deadline:
+        pass
     for count, repeats, is_stored in cases:
         ours, peer = [], []
         # Fresh values each time, and in turns, so that both meet the same load.

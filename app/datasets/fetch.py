@@ -1,6 +1,7 @@
 """Read some columns and rows of a stored table, and fetch no more of it than they take."""
 
 import functools
+import io
 import itertools
 import tempfile
 from collections.abc import Sequence
@@ -37,8 +38,8 @@ def fetch(
     needed = np.zeros(len(files.positions(0, n_bytes)), dtype=bool)
     for start, stop in [*spans, [footer_start, n_bytes]]:
         needed[files.positions(start, stop)] = True
-    # A file with holes, which take no space and are never read.
-    with tempfile.TemporaryFile() as parquet:
+    # A file with holes, which are never read. Only on a disk do they take no space.
+    with io.BytesIO() if needed.mean() > 0.5 else tempfile.TemporaryFile() as parquet:
         with database.read() as connection:
             edges = np.flatnonzero(np.diff(needed, prepend=False, append=False)).tolist()
             for first, last in itertools.islice(itertools.pairwise(edges), None, None, 2):

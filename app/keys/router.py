@@ -3,6 +3,7 @@
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, cast, get_args, get_origin
 
+import numpy as np
 from fastapi import APIRouter, Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.exceptions import RequestValidationError
@@ -26,6 +27,11 @@ def needs(scope: Scope, *others: Scope) -> dict[str, Any]:
     return {"x-scope": scope} | ({"x-other-scopes": others} if others else {})
 
 
+def _count(body: bytes, sign: str) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(sign)))
+
+
 class _ParsedRequest(Request):
     """Hands FastAPI a body validated straight from its bytes, which is several times faster."""
 
@@ -39,7 +45,7 @@ class _ParsedRequest(Request):
     def _parse(self, body: bytes, model: type[BaseModel]) -> None:
         # Parsed, a value takes many times the two bytes that it may take here.
         if len(body) > _MOST_FIELDS and (
-            body.count(b":") > _MOST_FIELDS or body.count(b",") > _MOST_VALUES
+            _count(body, ":") > _MOST_FIELDS or _count(body, ",") > _MOST_VALUES
         ):
             raise InputError(
                 "too_many_values",

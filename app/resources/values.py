@@ -2,7 +2,6 @@
 
 from typing import Self
 
-import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
@@ -44,7 +43,7 @@ def count_values(source: ValuesSource, project: Project) -> int:
 def load_values(source: ValuesSource, project: Project) -> Floats:
     """With NaN where one is missing."""
     if source.dataset is None or source.column is None:
-        return np.array(source.values, dtype=np.float64)
+        return pl.Series(source.values, dtype=pl.Float64).to_numpy(writable=True)
     return datasets.numbers(project, source.dataset, source.column)
 
 
