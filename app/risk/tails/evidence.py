@@ -51,16 +51,6 @@ class Evidence:
     def is_censored(self) -> bool:
         return self.sample.counts is not None
 
-    def explained(self, error: InputError) -> InputError:
-        """Why the model found no tail, if that is the share of the values that are cut off."""
-        if not self.is_censored or (share := self.sample.ranks[0] / self.sample.size) < 0.1:
-            return error
-        return InputError(
-            "constant_tail",
-            f"About {share:.0%} of the values lie at the most extreme one, or are censored there, "
-            "which leaves no tail to fit. For censored times, use a survival model.",
-        )
-
 
 def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
     """`sample` is that of the series, taken as it is."""
@@ -86,6 +76,13 @@ def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
         flags = (series.values == top) | (False if flags is None else flags)
     if flags is not None:
         sample = _censored(series, flags, options)
+        if (share := sample.ranks[0] / sample.size) > 0.5 and top < most:
+            raise InputError(
+                "constant_tail",
+                f"About {share:.0%} of the values lie at the most extreme one, or are censored "
+                "there, which leaves no tail to fit. If nothing lies beyond, give it as the "
+                "ceiling or floor. For censored times, use a survival model.",
+            )
     resolution = sample.resolution() if is_auto else 0.0
     smooth = sample.unrounded(resolution) if resolution else sample
     body = smooth.body(1 / inflation, resolution)

@@ -68,10 +68,7 @@ class Fitting:
                 examine(peaks, Sample.of(peaks.values), options),
                 clustering=find_clustering(series.values, self.threshold),
             )
-        try:
-            self.sketch = self._sketch()
-        except InputError as error:
-            raise self.evidence.explained(error) from None
+        self.sketch = self._sketch()
         self.curves = Curves(self.sketch, self.evidence.sample.size, options.confidence)
 
     def _require_enough(self, series: Series, sample: Sample) -> None:

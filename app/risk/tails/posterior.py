@@ -60,21 +60,21 @@ class Knots(NamedTuple):
 def knots_of(body: Body, threshold: float | None = None) -> Knots:
     """With a threshold, only the values beyond it are used."""
     origin, rate = body.origin(threshold)
-    most = body.count_at(rate) / 2
+    # Halfway from the origin to the top, whose rank is not 1 where the largest values are censored.
+    most, top = (body.count_at(rate) + body.counts[0] - 0.5) / 2, max(body.counts[0] + 0.5, 1)
     if threshold is not None:
         most = min(most, body.count_at(body.survival(threshold)))
-    # Where the largest values are censored, the top rank is not 1.
-    top = max(body.counts[0] + 0.5, 1)
-    ranks = np.append(_RANKS[(most >= _RANKS) & (top + 0.5 < _RANKS)], top)
+    ranks = _RANKS[(most >= _RANKS) & (top + 0.5 < _RANKS)]
+    ranks = np.append(ranks if len(ranks) or most < top + 1 else most, top)
     chances = body.probability_at(ranks - 0.5)
     excesses = body.quantile(chances) - origin
-    if len(ranks) < 2 or not excesses[0] > 0:
+    depths = np.log(rate / chances * (ranks - 0.5)) - digamma(ranks)
+    if len(ranks) < 2 or not excesses[0] > 0 or not (np.diff(depths, prepend=0) > 0).all():
         raise InputError(
             "constant_tail",
             "Too few of the values differ from the commonest to show a tail. Send more values, or "
             "ones that are not rounded or capped.",
         )
-    depths = np.log(rate / chances * (ranks - 0.5)) - digamma(ranks)
     return Knots(
         origin,
         -math.log(rate),

@@ -262,6 +262,12 @@ def test_the_chance_of_passing_a_heap_is_that_of_a_count(step):
         assert asked.probability.ends == approx(expected, abs=error / 2)
 
 
+def test_a_cap_that_many_values_reach():
+    waits = rng().exponential(size=2000)
+    assert holds(level(fit(np.minimum(waits, 0.9), return_periods=[20]).gpd), np.log(20))
+    assert level(fit(np.minimum(waits, 0.2), ceiling=0.2).gpd).ends == (0.2, 0.2, 0.2)
+
+
 def test_a_refusal_names_the_share_that_is_censored():
     waits = rng().exponential(size=2000)
     with pytest.raises(InputError, match=r"About 6\d% of the values"):
