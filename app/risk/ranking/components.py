@@ -69,15 +69,14 @@ def shapes_for_moment(shapes: Floats, limit: float, error: float, compared: int)
     """The shapes to read a moment from, since noise near its limit turns it into any number at all.
 
     The limit is 1 for the mean and ½ for the SD. Each shape is the median of a normal law of the
-    true one, given that the moment is finite. A shape past the limit stands, and the moment is
-    infinite, once it lies further above the ¼ that ordinary heavy tails reach than the largest of
-    m `compared` errors would: √(2 log m) standard errors.
+    true one, given that the moment is finite. A shape stands, and the moment is infinite, once it
+    lies further past the limit than the largest of m `compared` errors would: √(2 log m) of them.
     """
     if not error:
         return shapes.copy()
     given_finite = shapes + error * special.ndtri(special.ndtr((limit - shapes) / error) / 2)
-    by_chance = 0.25 + error * max(math.sqrt(2 * math.log(compared)), 2)
-    return np.where(shapes < max(by_chance, limit), given_finite, shapes)
+    by_chance = limit + error * math.sqrt(2 * math.log(max(compared, 2)))
+    return np.where(shapes < by_chance, given_finite, shapes)
 
 
 @kernel
