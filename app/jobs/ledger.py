@@ -49,9 +49,10 @@ def claim(
     return job
 
 
-def is_waiting(kind: str) -> sa.Exists:
+def is_waiting(kind: str, project: sa.Column[str]) -> sa.Exists:
     """One that has proved long does not count, since it may wait for long."""
-    return sa.exists().where(jobs.c.ready_at <= now(), jobs.c.kind == kind, ~jobs.c.is_long)
+    is_short = (jobs.c.ready_at <= now()) & ~jobs.c.is_long
+    return sa.exists().where(is_short, jobs.c.kind == kind, jobs.c.project == project)
 
 
 def is_unfinished(job_id: sa.Column[str]) -> sa.Exists:

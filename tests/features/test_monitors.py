@@ -224,6 +224,19 @@ def test_refits_wait_for_the_round_before_them(tmp_path):
     assert queued == [[True, False], [True, False]]
 
 
+def test_refits_wait_for_no_other_projects_round(tmp_path):
+    services = Services(settings := Settings(data_dir=tmp_path), Database(settings), print)
+    metadata.create_all(services.database.engine)
+    for project in (Project(name, services) for name in ("first", "second")):
+        lifecycle.put(project, "own", MonitorSpec())
+        with store.opened(project, "own", write=True) as root:
+            root.update(refit_due_at=now())
+        run.queue_due(services)
+    with services.database.write() as connection:
+        assert {ledger.claim(connection, 60).project for _ in range(2)} == {"first", "second"}
+    services.database.engine.dispose()
+
+
 def test_a_push_that_waits_for_a_put_has_the_new_settings(shared_stack):
     stack = shared_stack("celery")
     watch, database = Watch(stack.client), (project := default_project(**stack.settings)).database

@@ -26,6 +26,7 @@ from app.features.monitors.spec import MonitorSettings, MonitorSpec, RebaselineS
 from app.features.monitors.store import Stream, StreamRow
 from app.features.monitors.tables import ROOT, monitors, streams
 from app.features.monitors.views import AlertType
+from app.infra.allowance import need
 from app.infra.database import new_id, now, upsert
 from app.infra.idempotency import IdempotentRequest
 from app.infra.problems import ApiError
@@ -39,6 +40,7 @@ _FIT_SETTINGS = {"limit", "window", "return_periods", "confidence"}
 _OF_VALUES: list[AlertType] = ["tail_drift", "extreme_error", "risk_limit"]
 # So many streams are up to date when a request is answered. The workers do the others.
 _FITTED_AT_ONCE = 10
+_BYTES_PER_FITTED_VALUE = 100
 
 
 def put(project: Project, name: str, spec: MonitorSpec) -> bool:
@@ -49,6 +51,7 @@ def put(project: Project, name: str, spec: MonitorSpec) -> bool:
         takes_one = root is None or not _digests(root)
     known = dict(root.settings) if root else sources.implied_settings(project, spec.baseline)
     settings = MonitorSettings.model_validate(known | _given(spec))
+    _need_room_to_fit(settings)
     baseline = (
         sources.fetch(project, spec.baseline, settings) if takes_one and spec.baseline else None
     )
@@ -72,13 +75,16 @@ def put(project: Project, name: str, spec: MonitorSpec) -> bool:
     return False
 
 
-def rebaseline(project: Project, name: str, spec: RebaselineSpec, once: IdempotentRequest) -> None:
+def rebaseline(
+    project: Project, name: str, spec: RebaselineSpec, idempotent: IdempotentRequest
+) -> None:
     with store.opened(project, name) as root:
-        if scoped(once, root).recall(root.connection):
+        if scoped(idempotent, root).recall(root.connection):
             return
+    _need_room_to_fit(root.settings)
     baseline = sources.fetch(project, spec.baseline, root.settings) if spec.baseline else None
     with store.opened(project, name, write=True) as root:
-        if scoped(once, root).claim(root.connection, name):
+        if scoped(idempotent, root).claim(root.connection, name):
             return
         stale = _replace(root, spec.segment, baseline)
         if spec.baseline and not spec.segment:
@@ -179,6 +185,11 @@ def _change(root: Stream, spec: MonitorSpec) -> list[str]:
 def _make_due(stale: Sequence[Stream]) -> list[str]:
     store.update_all([(stream, {"refit_due_at": now()}) for stream in stale])
     return [stream.row.segment for stream in stale]
+
+
+def _need_room_to_fit(settings: MonitorSettings) -> None:
+    """Said ahead, since the fits follow a write, after which a request cannot be moved."""
+    need(_BYTES_PER_FITTED_VALUE * max(settings.window, settings.warm_up))
 
 
 def _bring_up_to_date(project: Project, name: str, segments: Sequence[str]) -> None:

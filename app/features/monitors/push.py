@@ -27,7 +27,7 @@ _NULLS_REMEMBERED = 1000
 _APPEND = batches.insert()
 
 
-def push(project: Project, name: str, batch: ErrorBatch, once: IdempotentRequest) -> str:
+def push(project: Project, name: str, batch: ErrorBatch, idempotent: IdempotentRequest) -> str:
     """The receipt as JSON, once the batch is durable."""
     foreseen: dict[str, Outcome] = {}
     if batch.segments:
@@ -44,18 +44,18 @@ def push(project: Project, name: str, batch: ErrorBatch, once: IdempotentRequest
         receipt = PushReceipt(
             accepted=accepted, count=root.row.total + accepted, extremes=extremes
         ).model_dump_json()
-        if earlier := scoped(once, root).claim(root.connection, receipt):
+        if earlier := scoped(idempotent, root).claim(root.connection, receipt):
             return earlier
         _store_new([own for own in chosen if own.row.segment and not own.row.length], root, given)
         _take(root, chosen, parts, outcomes, batch)
     return receipt
 
 
-def scoped(once: IdempotentRequest, root: Stream) -> IdempotentRequest:
+def scoped(idempotent: IdempotentRequest, root: Stream) -> IdempotentRequest:
     """A monitor that is deleted and made again does not remember its predecessor's keys."""
-    if once.digest is None:
-        return once
-    return dataclasses.replace(once, digest=sha256(f"{root.id} {once.digest}".encode()))
+    if idempotent.digest is None:
+        return idempotent
+    return dataclasses.replace(idempotent, digest=sha256(f"{root.id} {idempotent.digest}".encode()))
 
 
 def _split(batch: ErrorBatch, loss: Loss) -> dict[str, Pushed]:

@@ -100,10 +100,10 @@ def delete_monitor(name: MonitorName, project: ProjectDep) -> None:
     openapi_extra=needs(Scope.INGEST, Scope.WRITE),
 )
 async def push_errors(
-    name: MonitorName, batch: ErrorBatch, project: ProjectDep, once: Idempotent
+    name: MonitorName, batch: ErrorBatch, project: ProjectDep, idempotent: Idempotent
 ) -> Response:
     """Store a batch, whole and durably, and raise the alerts that it causes."""
-    receipt = await run_in_threadpool(push, project, name, batch, once)
+    receipt = await run_in_threadpool(push, project, name, batch, idempotent)
     return Response(receipt, media_type="application/json")
 
 
@@ -128,11 +128,11 @@ def list_errors(
 def rebaseline_monitor(
     name: MonitorName,
     project: ProjectDep,
-    once: Idempotent,
+    idempotent: Idempotent,
     spec: RebaselineSpec = RebaselineSpec(),  # noqa: B008 (it is frozen)
 ) -> Monitor:
     """Accept the recent values, or a given baseline, as normal, and resolve the open alerts."""
-    lifecycle.rebaseline(project, name, spec, once)
+    lifecycle.rebaseline(project, name, spec, idempotent)
     return get_monitor(name, project, spec.segment)
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.features.monitors import alerts, baselines, fits, store, watching
 from app.features.monitors.store import Stream
-from app.features.monitors.tables import streams
+from app.features.monitors.tables import monitors, streams
 from app.features.monitors.values import moment
 from app.infra.database import now
 from app.infra.services import Services
@@ -31,8 +31,8 @@ class RefitSpec(JobSpec):
 
 
 def queue_due(services: Services) -> None:
-    """Refits go ahead of analyses, so they come in rounds, between which analyses get a turn."""
-    waiting = ledger.is_waiting(REFIT.name)
+    """A project's refits come in rounds, between which its analyses and others get a turn."""
+    waiting = ledger.is_waiting(REFIT.name, monitors.c.project)
     in_hand = ledger.is_unfinished(streams.c.refit_job)
     due = (
         store.STREAMS.where(streams.c.refit_due_at <= now(), ~in_hand, ~waiting)
