@@ -98,7 +98,7 @@ class Tail:
             self.probability(limit.period, "limit.period"),
             self.settings.confidence,
             curves.body.size,
-            n / curves.body.size,
+            max(n / curves.body.size, 1),
             is_hidden=is_hidden,
         )
 
