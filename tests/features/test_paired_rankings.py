@@ -32,3 +32,9 @@ def test_sorted_values_are_paired_only_as_columns_of_one_table(embedded):
     table = pl.DataFrame({"a": ERRORS[0], "b": 1.05 * ERRORS[0]}).sort("a")
     columns = [{"dataset": embedded.upload(table), "column": "a"}] * 2
     assert ranked(embedded, columns[0], {**columns[1], "column": "b"}) == (1, [["a", "b"]])
+
+
+def test_that_holds_where_the_tails_have_no_finite_sd(embedded):
+    errors = np.abs(np.random.default_rng(0).standard_t(1.5, 5000))
+    assert ranked(embedded, errors, 1.05 * errors)[0] == 1
+    assert ranked(embedded, 1.05 * errors, errors)[0] == 0

@@ -17,6 +17,8 @@ from app.risk.ranking.results import RankedAlternative, Ranking, UnrankedGroup
 _COLUMNS = {"mean_sd": [0, 1], "mean_var": [0, 2]}
 _MOST_REPLICATES = 10_000_000
 _MOST_DRAWS = 3e10
+# Far below any difference of shapes that data can show, and far above their rounding.
+_TIE_BREAK = 1e-6
 
 
 def rank(
@@ -31,7 +33,7 @@ def rank(
     measures = np.vstack([each.measures(each.summary[None]) for each in alternatives])
     criteria = measures[:, _COLUMNS[options.measure]]
     _require_positive(names, criteria, options)
-    shapes = measures[:, 3]
+    shapes = _heaviness(measures)
     table, weights = _weighed(criteria, options.theta)
     scores, utilities = table.scores(weights), table.utilities(weights)
     places = _places(scores, shapes)
@@ -90,6 +92,11 @@ def _weighed(criteria: Floats, theta: float | str) -> tuple[DecisionMatrix, Floa
     return DecisionMatrix(counted), np.array([1 - theta, theta])
 
 
+def _heaviness(measures: Floats) -> Floats:
+    """The shape, nudged by the VaR: a multiple of a tail has the same shape, but is riskier."""
+    return np.asarray(measures[:, 3] + _TIE_BREAK * np.log(measures[:, 2].clip(1e-300, 1e300)))
+
+
 def _places(scores: Floats, shapes: Floats) -> Ints:
     """Finite scores are below 1. Among infinite ones, the heavier tail is the riskier."""
     return ranks(np.where(np.isinf(scores), 2 + shapes, scores))
@@ -117,7 +124,8 @@ def _bootstrap(
     for index, alternative in enumerate(alternatives):
         progress(index, len(alternatives))
         rng = np.random.default_rng(seeds[leaders.get(index, index)])
-        drawn[:, index] = alternative.replicates(count, rng).T[[*_COLUMNS[options.measure], 3]]
+        measures = alternative.replicates(count, rng)
+        drawn[:, index] = *measures.T[_COLUMNS[options.measure]], _heaviness(measures)
     weight = 0.5 if options.theta == "auto" else options.theta
     for members in paired:
         places, rng = [*members], np.random.default_rng(seeds[max(members)])
