@@ -15,12 +15,11 @@ class AssessedTable:
     def __init__(self, features: Any, groups: Any, times: Any, ids: Any) -> None:
         self.columns = {} if features is None else _features(features)
         self.spec: dict[str, Any] = {}
+        # These only inform `auto`, so that naming the groups does not let the future leak.
         if times is not None:
-            self.spec["split"] = {"type": "time", "column": self.add("time", times)}
-            if groups is not None:
-                self.spec["split"]["groups"] = self.add("group", groups)
-        elif groups is not None:
-            self.spec["split"] = {"type": "grouped", "column": self.add("group", groups)}
+            self.spec["split"] = {"times": self.add("time", times)}
+        if groups is not None:
+            self.spec.setdefault("split", {})["groups"] = self.add("group", groups)
         if ids is not None:
             self.spec["id_column"] = self.add("id", ids)
         elif index := _own_index(features):
@@ -115,9 +114,9 @@ def _features(features: Any) -> dict[str, Any]:
 def _own_index(features: Any) -> list[Any]:
     """A pandas frame's labels, by which its owner will look the worst rows up."""
     index = features.index if hasattr(features, "iloc") else None
-    if index is None or any(index.names) or not index.is_unique or index.dtype.kind != "i":
+    if index is None or any(index.names) or not index.is_unique:
         return []
-    return cells(index)
+    return cells(index) if index.inferred_type in ("integer", "string") else []
 
 
 def _content_ids(contents: Any) -> dict[str, Any]:

@@ -107,7 +107,7 @@ class Client:
         """Retrain a model with `fit` and `predict` here, on splits that the service chooses.
 
         A dict of models by name compares each with the first. `groups`, `times` and `ids` are
-        columns, or the names of columns of `X`; without them the service looks for such columns.
+        columns, or the names of columns of `X`; the service looks for such columns besides.
         """
         from tailgauge_client.retraining import Retrainer, is_classifier
 

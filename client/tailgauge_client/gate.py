@@ -89,7 +89,7 @@ def _against_first(result: models.Assessment) -> Iterator[Check]:
 def _one_in(chance: float | None) -> str:
     if chance is None:
         return "unknown"
-    if chance > 0.1:
+    if chance > 0.1 or chance == 0:
         return f"{chance:.0%}"
     return f"1 in {_rough(1 / chance)}" if chance > 1e-9 else "under 1 in a billion"
 

@@ -114,3 +114,15 @@ def test_what_a_classifier_gives_is_read_as_scikit_learn_means_it(tg, names):
     if len(names) == 2:
         result = tg.assess_predictions(y, chances[:, 1], classes=model.classes_).result
         assert result.mean_error.estimate == pytest.approx(log_loss(y, chances))
+
+
+def test_named_groups_leave_the_dates_in_force_and_a_text_index_names_the_rows(tg):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"year": rng.integers(1990, 2020, 300)}, [f"r{row}" for row in range(300)])
+    y = pd.Series(rng.normal(size=300), x.index)
+    both = {"old": np.zeros(300), "new": -0.05 * y}
+    job = tg.assess_predictions(y, both, x, groups=rng.integers(100, size=300))
+    assert job.result.split == "time"
+    assert "'group'" in job.result.split_reason
+    assert job.result.worst_rows[0].id == y.abs().idxmax()
+    assert "The tail of new is worse than that of old" in job.summary

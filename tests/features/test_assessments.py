@@ -126,7 +126,7 @@ def test_splits_follow_groups_and_times(embedded, untidy):
     def held_out(kind, column):
         job = embedded.run("assessments", {**spec, "split": {"type": kind, "column": column}})
         assert column not in job["result"]["features"]
-        assert "groups_ignored" not in codes(job)
+        assert ("groups_ignored" in codes(job)) == (kind == "time")
         return errors_of(embedded, job["result"]).join(table.cast({"row": pl.Int32}), on="row")
 
     by_machine = held_out("grouped", "machine_id").group_by("machine_id").agg(pl.n_unique("round"))

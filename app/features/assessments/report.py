@@ -44,7 +44,12 @@ def report(result: Assessment) -> Report:
 
 
 def summary(result: Assessment) -> str:
-    return _headline(result) + _gate_in_words(result)
+    return " ".join([_headline(result) + _gate_in_words(result), *_others_in_words(result)])
+
+
+def _others_in_words(result: Assessment) -> Iterator[str]:
+    for model, comparison in zip(result.models[1:], result.comparisons, strict=True):
+        yield _comparison_in_words(result.name, comparison) + _gate_in_words(model)
 
 
 def _gate_in_words(model: ModelAssessment) -> str:
@@ -127,8 +132,7 @@ def _answer(result: Assessment) -> Iterator[str]:
             f"{_percent(segments[0].rate)} of "
             f"errors are extreme, against {_percent(segments[0].rate_elsewhere)} elsewhere."
         )
-    for model, comparison in zip(result.models[1:], result.comparisons, strict=True):
-        yield _comparison_in_words(result.name, comparison) + _gate_in_words(model)
+    yield from _others_in_words(result)
 
 
 def _mistakes(result: Assessment) -> Iterator[Section]:

@@ -46,7 +46,9 @@ def load_validation(project: Project, spec: AssessmentSpec) -> CrossValidation:
     columns = datasets.read(project, spec.dataset, used.all)
     split = used.options.split
     for name in used.clues:
-        may_order = split.type == "auto" or (split.type == "time" and name == split.column)
+        may_order = (split.type == "auto" and split.times in (None, name)) or (
+            split.type == "time" and name == split.column
+        )
         columns[name] = as_dates(name, columns[name], must_be_clear=may_order)
     steps = datasets.row_steps(project, spec.dataset)
     file_rows = as_numbers(steps) if steps else None

@@ -58,9 +58,13 @@ def _with_stored_names(spec: AssessmentSpec, dataset: Dataset) -> AssessmentSpec
         return None if name is None else dataset.column(name, *types).name
 
     times: tuple[ColumnType, ...] = (
-        ("timestamp", "number", "text") if spec.split.type == "time" else ()
+        ("timestamp", "number", "text") if spec.split.type in ("auto", "time") else ()
     )
-    split = {"column": stored(spec.split.column, *times), "groups": stored(spec.split.groups)}
+    split = {
+        "column": stored(spec.split.column, *times),
+        "groups": stored(spec.split.groups),
+        "times": stored(spec.split.times, *times),
+    }
     predictions = [
         model.model_copy(
             update={"classes": {key: stored(name, "number") for key, name in model.classes.items()}}

@@ -25,8 +25,10 @@ class SplitSpec(Spec):
         "default the target).",
     )
     groups: Text | None = Field(
-        None, description="In time order, also train on no row that shares this with a tested one."
+        None,
+        description="For `auto` and `time`: train on no row that shares this with a tested one.",
     )
+    times: Text | None = Field(None, description="For `auto`: when each row arose.")
     gap: int = Field(
         0, strict=True, ge=0, le=10**7, description="Distinct times skipped before each test."
     )
@@ -37,13 +39,17 @@ class SplitSpec(Spec):
             raise ValueError("a grouped split needs the `column` that names the groups")
         if self.type in ("auto", "random") and self.column is not None:
             raise ValueError("with a `column`, set `type` to grouped, time or stratified")
-        if (self.gap or self.groups) and self.type != "time":
-            raise ValueError("only a split of type `time` takes a `gap` or `groups`")
+        if self.gap and self.type != "time":
+            raise ValueError("only a split of type `time` takes a `gap`")
+        if self.groups and self.type not in ("auto", "time"):
+            raise ValueError("only a split of type `auto` or `time` takes `groups`")
+        if self.times and self.type != "auto":
+            raise ValueError("only a split of type `auto` takes `times`; others take a `column`")
         return self
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in (self.column, self.groups) if name is not None]
+        return [name for name in (self.column, self.groups, self.times) if name is not None]
 
 
 class Predictions(Spec):

@@ -1,7 +1,7 @@
 """Choose the splits: those that the caller named, or the ones that leak nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -64,28 +64,39 @@ def plan_splits(
     options: AssessmentOptions,
 ) -> Plan:
     """`columns` are all that may tell how the rows are related."""
-    moments = find_moments(columns)
-    timeless = {
-        name: own for name, own in columns.items() if not moments or name not in moments.columns
-    }
-    groups = find_groups(timeless, features, outcome)
-    if options.split.type == "auto":
-        return _safe(moments, groups, outcome, is_given=options.predictions is not None)
     split, kind = options.split, options.split.type
+    if split.times is None:
+        moments = find_moments({name: own for name, own in columns.items() if name != split.groups})
+    else:
+        moments = Moments([split.times], _as_times(columns, split.times, "times"))
+    timeless = {
+        name: own
+        for name, own in columns.items()
+        if not moments or name not in moments.columns or name == split.groups
+    }
+    groups = find_groups(timeless, features, outcome, split.groups)
+    if kind == "auto":
+        plan = _safe(moments, groups, outcome, is_given=options.predictions is not None)
+        return replace(plan, used=[*plan.used, *filter(None, [split.groups])])
     codes = np.arange(len(outcome.values))
     if split.column is not None:
-        column = columns[split.column]
-        if kind == "time" and column.dtype == pl.String and not spells_dates(column):
-            detail = f"split.column: {split.column!r} holds text; choose one of dates or numbers."
-            raise InputError("wrong_column_type", detail)
-        codes = _codes(column)
+        name = split.column
+        codes = _codes(_as_times(columns, name, "column") if kind == "time" else columns[name])
     elif kind == "stratified":
         cuts = np.quantile(outcome.values, np.arange(1, _STRATA) / _STRATA)
         codes = outcome.codes if outcome.levels else cuts.searchsorted(outcome.values)
     kept = None if split.groups is None else ranks(columns[split.groups])
     used = [name for name in (split.column, split.groups) if name and kind != "stratified"]
-    notices = [*_overruled(kind, moments, groups if kept is None else None)]
+    together = kept if kept is not None else codes if kind in ("grouped", "time") else None
+    notices = [*_overruled(kind, moments, groups, together)]
     return Plan(kind, codes, "The request named this split.", kept, used, notices)
+
+
+def _as_times(columns: Mapping[str, pl.Series], name: str, option: str) -> pl.Series:
+    if columns[name].dtype == pl.String and not spells_dates(columns[name]):
+        detail = f"split.{option}: {name!r} holds text; choose one of dates or numbers."
+        raise InputError("wrong_column_type", detail)
+    return columns[name]
 
 
 def _codes(column: pl.Series) -> Ints:
@@ -138,8 +149,10 @@ def _recurring(groups: Groups) -> str:
     return " and ".join(copies + subjects * bool(groups.columns))
 
 
-def _overruled(kind: SplitType, moments: Moments | None, groups: Groups | None) -> Iterator[Notice]:
-    """What a named split lets a model see that it may not have seen in use."""
+def _overruled(
+    kind: SplitType, moments: Moments | None, groups: Groups, together: Ints | None
+) -> Iterator[Notice]:
+    """What a named split, which parts no rows that are `together`, lets a model see too soon."""
     if moments and kind != "time":
         message = (
             f"The rows have times in {named(moments.columns)}, and these splits let the model "
@@ -147,7 +160,8 @@ def _overruled(kind: SplitType, moments: Moments | None, groups: Groups | None) 
             "than those here: leave `split` out."
         )
         yield Notice(code="time_ignored", message=message)
-    if groups and groups.found and kind not in ("grouped", "time"):
+    firsts = np.unique(groups.codes, return_index=True)[1][groups.codes]
+    if groups.found and (together is None or (together != together[firsts]).any()):
         message = (
             f"In this table {_recurring(groups)}, and such rows fall on both sides of these "
             "splits. On new ones the errors may be larger than those here: leave `split` out."

@@ -72,11 +72,17 @@ def ranks(column: pl.Series) -> Ints:
 
 
 def find_groups(
-    columns: Mapping[str, pl.Series], features: Sequence[Column], outcome: Column
+    columns: Mapping[str, pl.Series],
+    features: Sequence[Column],
+    outcome: Column,
+    known: str | None = None,
 ) -> Groups:
-    """Copies first, then subjects by their column's name, then subjects by their likeness."""
+    """The `known` column's, then copies, then subjects by their name, then by their likeness."""
     n = len(outcome.values)
     groups, rng = Groups(np.arange(n)), np.random.default_rng(0)
+    if known is not None:
+        groups = Groups(in_order(ranks(columns[known])), columns=[known])
+        columns = {name: column for name, column in columns.items() if name != known}
     if (copies := _copies(features, outcome, rng)) is not None and groups.join(copies):
         groups.n_copies = n - int(copies.max()) - 1
     glance = rng.choice(n, min(n, _GLANCE * math.isqrt(n)), replace=False)
@@ -169,8 +175,13 @@ class _Likeness:
             for other in (same, near)
         )
         gain = between - within
-        margin = _STANDARD_ERRORS * gain.std(ddof=1) / math.sqrt(len(gain))
-        is_clear = gain.mean() > max(margin, _LEAST_LIKENESS * between.mean())
+        if gain.mean() <= _LEAST_LIKENESS * between.mean():
+            return 0.0
+        # Among a few subjects one odd neighbour swamps the gains, but not their relative sizes.
+        # Those lean upwards in small groups, so they have to clear the least likeness itself.
+        relative = gain / np.where(gain, between + within, 1)
+        least = _LEAST_LIKENESS / (2 - _LEAST_LIKENESS)
+        is_clear = _is_clearly_positive(gain) or _is_clearly_positive(relative - least)
         return float(gain.mean() / between.mean()) if is_clear else 0.0
 
     def _gaps(self, rows: Ints, others: Ints) -> Floats:
@@ -178,7 +189,7 @@ class _Likeness:
 
     @cached_property
     def _residuals(self) -> Floats:
-        """The target less a plain trend, which would otherwise hide what the subjects add."""
+        """The target less a quadratic trend, which would otherwise hide what the subjects add."""
         values, sample = self.outcome.values, self.shuffled[:_TREND_ROWS]
         if self.outcome.levels:
             commonest = np.argsort(-np.bincount(self.outcome.codes))[:_TREND_CLASSES]
@@ -194,9 +205,13 @@ class _Likeness:
         ]
         strength = [np.abs(_tamed(term[sample]) @ centred[sample]).max() for term in terms]
         chosen = [_tamed(terms[at]) for at in np.argsort(strength)[-_TREND_COLUMNS:]]
-        design = np.column_stack([np.ones(len(values)), *chosen])
+        design = np.column_stack([np.ones(len(values)), *chosen, *np.square(chosen)])
         residuals = target - design @ np.linalg.lstsq(design[sample], target[sample])[0]
         return np.asarray(residuals.round(9))
+
+
+def _is_clearly_positive(values: Floats) -> bool:
+    return bool(values.mean() > _STANDARD_ERRORS * values.std(ddof=1) / math.sqrt(len(values)))
 
 
 def _tamed(values: Floats | np.ndarray) -> Floats:

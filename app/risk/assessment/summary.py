@@ -15,7 +15,7 @@ from app.risk.assessment.results import Assessment, ModelAssessment
 from app.risk.assessment.rounds import CompletedRounds
 from app.risk.assessment.row_errors import RowErrors
 from app.risk.assessment.tail import fit_errors
-from app.risk.core import InputError, Ints, Notice, named
+from app.risk.core import InputError, Ints, Notice, counted, named
 from app.risk.tails import TailFit, TailOptions
 
 _RARE_CLASS = 10
@@ -191,8 +191,8 @@ def _model_notices(
     capped = np.count_nonzero(row_errors.max_error >= cap - 1e-9)
     if validation.loss == "log_loss" and capped:
         message = (
-            f"In {capped:,} rows the model gave the actual class no chance at all. That log loss "
-            f"is infinite and is counted as {cap:.1f}, so the tail shows this cap rather than the "
+            f"In {counted(int(capped), 'row')} the model gave the actual class next to no chance. "
+            f"That log loss is capped at {cap:.1f}, so the tail shows this cap rather than the "
             "model. Have it give every class some chance, or use the `brier` loss."
         )
         yield Notice(code="certain_and_wrong", message=message)

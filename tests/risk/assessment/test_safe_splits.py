@@ -171,3 +171,40 @@ def test_a_named_split_is_obeyed_and_its_leaks_are_named():
     validation = validation_from(table, split={"type": "random"})
     assert not never_shared(validation, patient)
     assert warned(validation).keys() == {"time_ignored", "groups_ignored"}
+
+
+@pytest.mark.parametrize(
+    "split", [{"type": "time", "column": "shift"}, {"type": "grouped", "column": "shift"}]
+)
+def test_a_split_by_another_column_warns_of_the_subjects_that_it_parts(split):
+    patient, table = visits()
+    table |= {"patient_id": patient, "shift": np.arange(1200) // 20}
+    assert "'patient_id'" in warned(validation_from(table, split=split))["groups_ignored"]
+    whole = validation_from({**table, "shift": patient // 4}, split=split)
+    assert "groups_ignored" not in warned(whole)
+
+
+@pytest.mark.parametrize(
+    ("whose", "when", "split"),
+    [
+        ("bed", "day", {"groups": "bed"}),
+        ("patient_id", "shift", {"times": "shift"}),
+        ("bed", "shift", {"groups": "bed", "times": "shift"}),
+    ],
+)
+def test_auto_takes_what_it_is_told_and_finds_the_rest(whose, when, split):
+    rng = np.random.default_rng(0)
+    patient, number = rng.integers(200, size=1200), rng.integers(700, size=1200)
+    table = {whose: patient, when: number, "x": rng.random(1200), "y": rng.random(1200)}
+    validation = validation_from(table, split=split)
+    assert never_shared(validation, patient)
+    assert all(train.max() < test.min() for train, test in sides(validation, number))
+    assert [feature.name for feature in validation.features] == ["x"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_unnamed_subjects_on_a_growth_curve_stay_together(seed):
+    rng = np.random.default_rng(seed)
+    rat, age = np.divmod(np.arange(16 * 11), 11)
+    weight = 40 * age - 2 * age**2 + 5 * rng.standard_t(3, 16)[rat] + rng.normal(size=len(rat))
+    assert never_shared(validation_from({"rat": rat, "age": age, "y": weight}), rat)
