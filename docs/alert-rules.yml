@@ -23,10 +23,15 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }} has had an error beyond its extreme level"
       - alert: MonitorSilent
-        expr: time() - max by (project, monitor) (tailgauge_monitor_last_push_timestamp_seconds) > 3600
+        expr: max by (project, monitor) (tailgauge_monitor_alert_open{type="silence"}) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.monitor }} has had no values for longer than its silence_seconds"
+      - alert: MonitorStale
+        expr: time() - max by (project, monitor) (tailgauge_monitor_last_push_timestamp_seconds) > 3 * 86400
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.monitor }} has had no values for an hour"
+          summary: "{{ $labels.monitor }} has had no values for three days"
       # Raise 10000 if a monitor's refit_every is larger.
       - alert: RefitsStalled
         expr: >

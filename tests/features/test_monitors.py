@@ -311,6 +311,8 @@ def test_pages_and_metrics_show_the_monitor_and_keep_names_as_text(client):
     assert samples["tailgauge_monitor_tail_shape", None] == monitor["fit"]["shape"]["estimate"]
     rules = json.dumps(yaml.safe_load((ROOT / "docs/alert-rules.yml").read_text()))
     assert set() < set(re.findall(r"tailgauge_monitor_\w+", rules)) <= {name for name, _ in samples}
+    kinds = {kind for name, kind in samples if name == "tailgauge_monitor_alert_open"}
+    assert set(re.findall(r'alert_open\{type=\\"(\w+)', rules)) == kinds
 
 
 def test_retention_deletes_by_number_and_by_age(stack):
