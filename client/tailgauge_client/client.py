@@ -113,6 +113,8 @@ class Client:
 
         if isinstance(y, str):
             raise TypeError("Give `y` as values, and leave its column out of `X`.")
+        if isinstance(X, Mapping):
+            raise TypeError("Give `X` as a frame or an array, whose rows can be picked.")
         is_several = isinstance(estimator, Mapping)
         last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
         estimators = estimator if is_several else {type(last).__name__: estimator}
