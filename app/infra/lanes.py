@@ -25,6 +25,7 @@ from app.infra.turns import Turns
 ALLOWANCE_BYTES = 16 * 2**20
 MOST_OPEN_REQUESTS = 500
 _PIECE_BYTES = 2**16
+_LONGEST_IN_MEMORY = 4 * _PIECE_BYTES
 
 
 class Later(Response):
@@ -72,7 +73,7 @@ class Lanes:
                 async with (self._pushes if is_push else self._requests).taken(project):
                     with allowance.of(ALLOWANCE_BYTES - size):
                         body.seek(0)
-                        response = await handle(body.read())
+                        response = await _on_disk_if_long(await handle(body.read()))
             if response is None:
                 response = await self._aside(project, replay(request.scope), body)
         return await response.then(self) if isinstance(response, Later) else response
@@ -81,7 +82,7 @@ class Lanes:
         """The same for a step of a `Later`; `work` too is a partial of a module's function."""
         async with self._requests.taken(project):
             with allowance.of(ALLOWANCE_BYTES):
-                return await run_in_threadpool(work)
+                return await _on_disk_if_long(await run_in_threadpool(work))
         with tempfile.TemporaryFile() as no_body:
             return await self._aside(project, functools.partial(_called, work), no_body)
 
@@ -91,9 +92,8 @@ class Lanes:
             response = await self._side.run(project, work, body, content)
             if response.body or not content.seek(0, io.SEEK_END):
                 return response
-            content.seek(0)
             files.pop_all()
-        return StreamingResponse(_pieces(content), response.status_code, response.headers)
+        return _streamed(response, content)
 
 
 async def pieces_of(response: Response) -> AsyncIterator[Any]:
@@ -110,7 +110,24 @@ async def _called(work: Callable[[], Response], _app: FastAPI, _body: bytes) -> 
     return work()
 
 
+async def _on_disk_if_long(response: Response) -> Response:
+    """Its caller may take any time to read it. With the disk full, it has to stay in memory."""
+    if len(getattr(response, "body", b"")) > _LONGEST_IN_MEMORY:
+        with contextlib.suppress(OSError), contextlib.ExitStack() as files:
+            content = files.enter_context(tempfile.TemporaryFile())
+            await run_in_threadpool(content.write, response.body)
+            content.flush()
+            files.pop_all()
+            return _streamed(response, content)
+    return response
+
+
+def _streamed(response: Response, content: IO[bytes]) -> Response:
+    content.seek(0)
+    return StreamingResponse(_pieces(content), response.status_code, response.headers)
+
+
 async def _pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
     with file:
-        while piece := await run_in_threadpool(file.read, 4 * _PIECE_BYTES):
+        while piece := await run_in_threadpool(file.read, _LONGEST_IN_MEMORY):
             yield piece

@@ -70,11 +70,17 @@ def _delete_unused(database: Database, cutoff: datetime) -> None:
         ~is_wanted(dataset_table),
     )
     with database.read() as connection:
-        headers, uploads = connection.execute(old_jobs).all(), connection.scalars(old_uploads).all()
+        job_ids = connection.scalars(old_jobs.with_only_columns(jobs.c.id)).all()
+        upload_ids = connection.scalars(old_uploads).all()
+    # Each is checked again in its write, since it may have been pinned or used meanwhile.
     # Whatever a live job still holds is refused now and goes in a later round.
-    for project, *header in headers:
+    for job_id in job_ids:
         with contextlib.suppress(ApiError), database.write() as connection:
-            delete(connection, project, JobHeader(*header))
-    for dataset_id in uploads:
+            ledger.lock(connection, job_id)
+            if row := connection.execute(old_jobs.where(jobs.c.id == job_id)).first():
+                delete(connection, row.project, JobHeader(*row[1:]))
+    for dataset_id in upload_ids:
+        still_old = old_uploads.where(dataset_table.c.id == dataset_id).with_for_update()
         with contextlib.suppress(ApiError), database.write() as connection:
-            datasets.delete(connection, dataset_id)
+            if connection.scalar(still_old):
+                datasets.delete(connection, dataset_id)

@@ -1,6 +1,7 @@
 """The routes that every analysis shares."""
 
 import asyncio
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -27,6 +28,7 @@ from app.resources.project import Project, ProjectDep
 from app.risk.core import Text
 
 DEFAULT_WAIT_SECONDS = 5
+_LONGEST_SPEC_HELD = 2**16
 
 Prefer = Annotated[
     str | None,
@@ -43,6 +45,9 @@ def once_settled(
     """
     if job.status not in ACTIVE or not seconds:
         return respond(job)
+    # The row is read again after the wait; this one serves only if that fails.
+    if len(job.spec) > _LONGEST_SPEC_HELD:
+        job = dataclasses.replace(job, spec="{}")
     return Later(functools.partial(_wait, project, job, seconds, respond))
 
 

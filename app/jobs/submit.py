@@ -28,9 +28,11 @@ from app.resources import uses
 from app.resources.labels import name_values
 from app.resources.project import Project
 from app.resources.references import references_in
+from app.risk.core import InputError
 
 # Whatever needs more than this is the workers' to check and to run.
 _QUICK_BYTES = 2**29
+_MOST_SETTINGS_BYTES = 4 * 2**20
 _INSERT = jobs.insert().returning(*JOB_COLUMNS)
 
 log = logging.getLogger(__name__)
@@ -60,7 +62,7 @@ def submit(
     row = _new_row(project.name, analysis) | name_values(spec.name)
     webhook = spec.webhook and spec.webhook.model_dump_json(context=WITH_SECRETS)
     row |= {"tags": spec.tags or {}, "webhook": webhook}
-    row |= {"spec": spec.model_dump_json(), "provenance": json.dumps(provenance)}
+    row |= {"spec": _echo(spec), "provenance": json.dumps(provenance)}
     logs.job_id.set(row["id"])
     context = JobContext(project, row["id"])
     # Quick work is done first, so that bad input is a plain 422 and the job costs one commit.
@@ -100,6 +102,14 @@ def enqueue(connection: sa.Connection, project: str, task: Task[Any, Any], spec:
     connection.execute(jobs.insert(), row)
     blobs.save(connection, row["id"], REQUEST_BLOB, spec.model_dump_json().encode())
     return str(row["id"])
+
+
+def _echo(spec: JobSpec) -> str:
+    """The request without its bulk data, which every look at the job loads."""
+    if len((echo := spec.model_dump_json()).encode()) > _MOST_SETTINGS_BYTES:
+        detail = f"Apart from its data, a request may hold {_MOST_SETTINGS_BYTES >> 20} MiB."
+        raise InputError("too_many_values", f"{detail} Shorten its longest setting.")
+    return echo
 
 
 def _request_hash(spec: JobSpec, body: bytes) -> str:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from fastapi import Depends, Query
 from pydantic import ConfigDict, Field
 
+from app.infra.allowance import PER_RESULT_BYTE, need
 from app.infra.database import metadata
 from app.infra.paging import Paging, PagingDep
 from app.infra.problems import matching
@@ -136,7 +137,12 @@ class Labelled:
             found, cursor = search.paging.fetch(connection, ids.where(*filters), key)
             chosen = table.c.id.in_([row.id for row in found])
             rows = sa.select(*table.c[*columns]).where(chosen).order_by(table.c.id.desc())
-            return list(connection.execute(rows)), cursor
+            page = []
+            with connection.execute(rows) as stored:
+                for row in stored:
+                    need(PER_RESULT_BYTE * sum(len(str(value)) for value in row))
+                    page.append(row)
+            return page, cursor
 
     def _count(self, project: Project, tag: str) -> sa.Select[int]:
         """How many rows have the tag, up to `_COMMON`."""

@@ -1,15 +1,19 @@
 """Heavy work is done in a side process, with the answers that light work gets."""
 
+import asyncio
 import io
 import json
 import signal
+import tracemalloc
 import uuid
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import polars as pl
 import psutil
+from fastapi import Response
 
+from app.infra.lanes import Lanes, pieces_of
 from tests.support.greed import LIFETIMES
 from tests.support.stack import Client, Stack, default_project, is_gone, wait_until
 
@@ -57,6 +61,39 @@ def test_a_short_request_for_a_long_answer_does_not_swell_the_api(shared_stack):
             while wait([answer], 0.01).not_done:
                 sizes.append(api.memory_info().rss)
         assert len(answer.result().content) > 10**7 and max(sizes) - sizes[0] < 40e6
+
+
+def test_an_answer_that_is_not_yet_read_takes_no_memory():
+    async def held_and_read():
+        lanes = Lanes(None, None)
+        await lanes.call("default", Response)
+        tracemalloc.start()
+        response = await lanes.call("default", lambda: Response(b"12" * 10**7))
+        # A thread keeps its last result until its next piece of work.
+        await lanes.call("default", Response)
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return held, b"".join([piece async for piece in pieces_of(response)])
+
+    held, read = asyncio.run(held_and_read())
+    assert held < 10**6 and read == b"12" * 10**7
+
+
+def test_the_metrics_of_many_segments_come_with_the_counts_of_requests(client):
+    segments, path = [*range(1000)], f"/v1/monitors/{(name := uuid.uuid4().hex)}"
+    client.put(path)
+    client.post(f"{path}/errors", json={"values": segments, "segments": segments})
+    lines = client.get("/metrics").text.splitlines()
+    client.delete(path)
+    assert sum("_values_total{" in line and name in line for line in lines) == 1001
+    assert any('route="/v1/monitors/{name}/errors"' in line for line in lines)
+
+
+def test_settings_that_every_look_at_a_job_would_load_are_limited(embedded):
+    model = {"type": "umbridge", "url": "http://127.0.0.1", "config": {"mesh": "x" * 2**22}}
+    inputs = [{"name": "x", "distribution": "normal", "mean": 0, "sd": 1}]
+    refused = embedded.post("/v1/simulations", json={"inputs": inputs, "model": model})
+    assert (refused.status_code, refused.json()["code"]) == (422, "too_many_values")
 
 
 def test_a_large_table_is_fitted_and_streamed_whole(client):

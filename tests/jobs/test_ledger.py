@@ -6,15 +6,20 @@ import polars as pl
 import pytest
 
 from app.datasets import store as datasets
+from app.infra import allowance
 from app.infra.database import Database, now
 from app.infra.migrations import migrate
+from app.infra.paging import Paging
 from app.infra.services import Services
 from app.infra.settings import Settings
 from app.jobs import ledger, queries, retention, schedule, upkeep
 from app.jobs.analysis import JobSpec, Task
+from app.jobs.routes import once_settled
 from app.jobs.submit import enqueue
 from app.jobs.tables import jobs
+from app.jobs.views import job_response
 from app.jobs.waiting import seconds_to_wait
+from app.resources.labels import Search
 from app.resources.project import Project
 from app.resources.uses import uses
 from app.risk.core import Findings
@@ -83,6 +88,41 @@ def test_retention_counts_from_the_last_use_and_spares_what_is_pinned(services):
         "pinned",
         "awaited",
     ]
+
+
+def test_retention_spares_what_is_pinned_while_it_deletes_others(services, monkeypatch):
+    project, long_ago = Project("default", services), now() - timedelta(days=2)
+    upload, delete = datasets.pack(pl.DataFrame({"x": [1.0]})), retention.delete
+    with services.database.write() as connection:
+        ids = [enqueue(connection, "default", TASK, JobSpec()) for _ in range(2)]
+        connection.execute(jobs.update().values(finished_at=long_ago))
+        datasets.insert(connection, project, upload)
+        connection.execute(datasets.datasets.update().values(created_at=long_ago))
+
+    def pin_the_rest(connection, *job):
+        delete(connection, *job)
+        for table in (jobs, datasets.datasets):
+            connection.execute(table.update().values(tags={"pinned": ""}))
+
+    monkeypatch.setattr(retention, "delete", pin_the_rest)
+    retention.expire([], services)
+    assert sum(bool(project.find(jobs, id)) for id in ids) == 1
+    assert project.find(datasets.datasets, upload.description.id)
+
+
+def test_a_long_list_and_a_long_wait_keep_to_the_allowance(services):
+    project, tags = Project("default", services), {str(key): "x" * 200 for key in range(20)}
+    with services.database.write() as connection:
+        ids = [enqueue(connection, "default", TASK, JobSpec()) for _ in range(30)]
+        connection.execute(jobs.update().values(tags=tags, folded_name="", spec="x" * 10**5))
+    listed = []
+    for limit in (3, 30):
+        with allowance.of(2**20):
+            listed.append(len(queries.search_jobs(Search(project, Paging(limit), [], []))[0]))
+    assert listed == [3]
+
+    waiting = once_settled(project, queries.get(project, None, ids[0]), 60, job_response)
+    assert len(repr(waiting.then)) < 10**4
 
 
 def test_a_failed_transaction_stores_nothing(services):

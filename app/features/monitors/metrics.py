@@ -11,6 +11,7 @@ from app.features.monitors import alerts, status, tables
 from app.features.monitors.store import STREAMS
 from app.features.monitors.tables import fits, monitors, streams
 from app.features.monitors.views import AlertType, MonitorFit, StreamStatus
+from app.infra.allowance import need
 from app.resources.project import Project
 
 _HELP = {
@@ -28,6 +29,9 @@ _HELP = {
     "psi": "The population stability index of the window against the baseline.",
 }
 
+# Up to 47 samples, each with its labels and its line of text.
+_BYTES_PER_STREAM = 50_000
+
 Sample = tuple[str, dict[str, str], float | None]
 
 
@@ -37,6 +41,8 @@ def collect(connection: sa.Connection, project: Project | None) -> Iterable[Metr
         for name, text in _HELP.items()
     }
     chosen = project.owned(monitors, STREAMS) if project else STREAMS
+    n_streams = connection.scalar(chosen.with_only_columns(sa.func.count())) or 0
+    need(_BYTES_PER_STREAM * n_streams)
     current = chosen.with_only_columns(streams.c.id, fits.c.summary)
     current = current.join(fits, fits.c.id == streams.c.fit_id)
     summaries = {row.id: row.summary for row in connection.execute(current)}
