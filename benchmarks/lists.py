@@ -65,6 +65,7 @@ def fill(stack):
     for number, kind, status in zip(range(JOBS), kinds.tolist(), statuses.tolist(), strict=True):
         result = whole[:1000] if number % 10 else whole if number % 5000 else whole * 1000
         own = {"id": job_id(number), "kind": kind, "status": status, "result": result}
+        own["result_length"] = len(result)
         rows.append(row := real | own | labels(rng, number))
         terms = [*row["tags"], *map(":".join, row["tags"].items())]
         tags += [(project.name, term, row["id"]) for term in terms]

@@ -21,6 +21,7 @@ class TooLarge(Exception):
 @dataclass
 class _Allowance:
     left: float
+    may_wait: bool
 
 
 _current: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
@@ -33,6 +34,16 @@ def need(n_bytes: float) -> None:
             raise TooLarge
 
 
+def need_to_wait() -> None:
+    """For the database, which work on the event loop must never do."""
+    if (allowance := _current.get()) and not allowance.may_wait:
+        raise TooLarge
+
+
+def left() -> float:
+    return allowance.left if (allowance := _current.get()) else inf
+
+
 def is_set() -> bool:
     return _current.get() is not None
 
@@ -43,9 +54,9 @@ def lift() -> None:
 
 
 @contextlib.contextmanager
-def of(n_bytes: float) -> Iterator[None]:
+def of(n_bytes: float, *, may_wait: bool = True) -> Iterator[None]:
     """Leave the block as soon as it needs more."""
-    token = _current.set(_Allowance(n_bytes))
+    token = _current.set(_Allowance(n_bytes, may_wait))
     try:
         with contextlib.suppress(TooLarge):
             yield

@@ -129,6 +129,7 @@ class Database:
 
     def read(self) -> sa.Connection:
         """A connection on which each statement sees the latest commit."""
+        allowance.need_to_wait()
         return self.engine.connect()
 
     @contextmanager
@@ -142,6 +143,7 @@ class Database:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Wait in line to write, since SQLite's own wait sleeps in ever longer steps."""
+        allowance.need_to_wait()
         if not self._writers.acquire(timeout=_WAIT_SECONDS):
             raise sa.exc.TimeoutError("the database is too busy to write")
         try:

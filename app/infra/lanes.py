@@ -5,13 +5,14 @@ out to need more has stored nothing yet, and starts again in a side process, whe
 memory nor its hold on the interpreter's lock affects other requests.
 """
 
+import asyncio
 import contextlib
 import functools
 import io
 import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import IO, Any
+from typing import IO, Any, ParamSpec
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -24,8 +25,29 @@ from app.infra.turns import Turns
 
 ALLOWANCE_BYTES = 16 * 2**20
 MOST_OPEN_REQUESTS = 500
+_BRIEF_BYTES = 2**16
 _PIECE_BYTES = 2**16
 _LONGEST_IN_MEMORY = 4 * _PIECE_BYTES
+
+P = ParamSpec("P")
+
+
+def brief(endpoint: Callable[P, Response]) -> Callable[P, Awaitable[Response]]:
+    """For a route that stores nothing and whose `need` tells its time, such as scoring.
+
+    A few rows are answered on the event loop, since threads would spend longer passing the
+    interpreter's lock around. With more, or at any use of the database, it starts again in one.
+    """
+
+    @functools.wraps(endpoint)
+    async def answer(*arguments: P.args, **named: P.kwargs) -> Response:
+        # Holding its turn for one round of the loop lets other projects' requests in between.
+        await asyncio.sleep(0)
+        with allowance.of(_BRIEF_BYTES, may_wait=False):
+            return endpoint(*arguments, **named)
+        return await run_in_threadpool(endpoint, *arguments, **named)
+
+    return answer
 
 
 class Later(Response):

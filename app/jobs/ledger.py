@@ -155,8 +155,8 @@ def ending(outcome: Success | Problem | None) -> dict[str, Any]:
         return {**values, "status": Status.CANCELLED}
     if isinstance(outcome, Problem):
         return {**values, "status": Status.FAILED, "error": outcome.model_dump_json()}
-    result = outcome.result
-    values |= {"result": result.model_dump_json(), "warnings": to_json(result.warnings).decode()}
+    result, warnings = outcome.result.model_dump_json(), to_json(outcome.result.warnings).decode()
+    values |= {"result": result, "result_length": len(result), "warnings": warnings}
     return {**values, "status": Status.SUCCEEDED, "summary": outcome.summary}
 
 

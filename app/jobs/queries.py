@@ -1,29 +1,52 @@
 """Look up a project's jobs and their results, by an id from a URL or a reference in a request."""
 
+import functools
+import sys
+import time
 from typing import TypeVar
 
+import sqlalchemy as sa
+
+from app.infra import allowance
 from app.infra.allowance import PER_RESULT_BYTE, need
 from app.infra.problems import ApiError, not_found
 from app.jobs import blobs
 from app.jobs.rows import JobHeader, JobRow, Status
-from app.jobs.tables import jobs, labelled_jobs
+from app.jobs.tables import JOB_COLUMNS, jobs, labelled_jobs
 from app.resources import uses
 from app.resources.labels import Search
-from app.resources.project import Project
+from app.resources.project import AnySelect, Project
 from app.resources.references import Reference
 from app.risk.core import Findings
 
 R = TypeVar("R", bound=Findings)
 
-_COLUMNS = JobRow.columns()
+# For so long a process may go by an earlier look-up of a result, and a deletion waits.
+REMEMBERED_SECONDS = 0.05
+
+_ROOM = sa.bindparam("room", type_=sa.BigInteger)
+_WHOLE = sa.select(
+    *(column for column in JOB_COLUMNS if column is not jobs.c.result),
+    sa.case((jobs.c.result_length <= _ROOM, jobs.c.result)),
+    jobs.c.result_length,
+)
 
 
 def get(project: Project, kind: str | None, job_id: str) -> JobRow:
-    row = project.find(jobs, job_id, *_COLUMNS, "folded_name")
-    if row is None or row.folded_name is None or kind not in (None, row.kind):
+    """A result that is too long for the request's allowance is never loaded."""
+    room = int(min(allowance.left() / PER_RESULT_BYTE, sys.maxsize))
+    with project.database.read() as connection:
+        row = connection.execute(_listed(project), {"id": job_id, "room": room}).first()
+    if row is None or kind not in (None, row.kind):
         raise _refusal(job_id, not_found(f"job in {kind} with id" if kind else "job", job_id))
-    need(PER_RESULT_BYTE * (len(row.spec) + len(row.result or "")))
+    need(PER_RESULT_BYTE * (len(row.spec) + row.result_length))
     return JobRow(*row[:-1])
+
+
+@functools.lru_cache(maxsize=1024)
+def _listed(project: Project) -> AnySelect:
+    is_listed = jobs.c.folded_name.is_not(None)
+    return project.owned(jobs, _WHOLE).where(jobs.c.id == sa.bindparam("id"), is_listed)
 
 
 def succeeded(project: Project, kind: str, job_id: str) -> JobRow:
@@ -36,7 +59,12 @@ def succeeded(project: Project, kind: str, job_id: str) -> JobRow:
 
 
 def require_result(project: Project, kind: str, job_id: str) -> None:
-    """As `succeeded`, without reading the result."""
+    """As `succeeded`, without reading the result. A busy one seldom costs a query."""
+    _require_once(project, kind, job_id, time.monotonic() // REMEMBERED_SECONDS)
+
+
+@functools.lru_cache(maxsize=1024)
+def _require_once(project: Project, kind: str, job_id: str, _period: float) -> None:
     if project.find(jobs, job_id, "kind", "status") != (kind, Status.SUCCEEDED):
         succeeded(project, kind, job_id)
     uses.note(project, job_id)

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import time
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -111,6 +112,8 @@ def jobs_router(kind: str | None, job_model: Any) -> APIRouter:
             retention.delete(connection, project.name, job)
         retention.sweep_files(project.services)
         project.database.scrub()
+        if job.status == Status.SUCCEEDED:
+            time.sleep(queries.REMEMBERED_SECONDS)
 
     return router
 

@@ -44,6 +44,8 @@ jobs = sa.Table(
     sa.Column("result", sa.Text),
     # Set once a run has outlasted a short job's time.
     sa.Column("is_long", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Known without loading the result, which SQLite's `length` would do.
+    sa.Column("result_length", sa.BigInteger, nullable=False, server_default="0"),
     sa.Index(None, "project", "ready_at", "is_long", sqlite_where=_READY, postgresql_where=_READY),
     # Each holds all that a list filters by, so that a search reads no row.
     sa.Index(None, "project", "id", "folded_name"),

@@ -13,21 +13,34 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 from standardwebhooks import Webhook as Signer
 
-from app.infra.database import UNAVAILABLE, now
+from app.infra.database import UNAVAILABLE, Timestamp, metadata, now, upsert
+from app.infra.idempotency import sha256
 from app.infra.outbound import Outbound, OutboundError
 from app.infra.services import Services
-from app.resources.project import Project
+from app.resources.project import Project, project_column
 from app.risk.core import InputError
 from app.webhooks import signing
 from app.webhooks.outbox import deliveries
 
 RETRY_AFTER_SECONDS = (1, 3, 10, 30, 120, 600, 1800, 7200, 21_600, 57_600)
 KEPT_FOR = timedelta(days=30)
+# Not for ever, or a receiver that was mended would never hear of an alert again.
+GONE_FOR = timedelta(hours=1)
 _TIMEOUT_SECONDS = 10
 # Events at once to a receiver that has yet to answer, and to one that keeps answering.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 32
 _RECEIVERS_PER_HOST, _RECEIVERS_PER_PROJECT = 32, 96
 _SETTLED = dict.fromkeys(("payload", "headers", "next_attempt_at"))
+
+# What a receiver asked for with a 410 or a Retry-After, which holds for later events too.
+pauses = sa.Table(
+    "webhook_pauses",
+    metadata,
+    project_column(primary_key=True),
+    sa.Column("url_digest", sa.String, primary_key=True),
+    sa.Column("until", Timestamp, nullable=False),
+    sa.Column("is_gone", sa.Boolean, nullable=False),
+)
 
 
 class _Receiver(NamedTuple):
@@ -37,6 +50,10 @@ class _Receiver(NamedTuple):
     @property
     def host(self) -> tuple[str, str]:
         return self.project, urlsplit(self.url).netloc
+
+    @property
+    def key(self) -> dict[str, str]:
+        return {"project": self.project, "url_digest": sha256(self.url.encode())}
 
     @property
     def pending(self) -> sa.ColumnElement[bool]:
@@ -72,13 +89,14 @@ class Couriers:
 def forget_old_deliveries(services: Services) -> None:
     with services.database.write() as connection:
         connection.execute(deliveries.delete().where(deliveries.c.created_at < now() - KEPT_FOR))
+        connection.execute(pauses.delete().where(pauses.c.until < now()))
 
 
 def _deliver(services: Services, receiver: _Receiver) -> None:
     """Until nothing is due or something fails; then other receivers get their turn."""
     size = _FIRST_BATCH
     with contextlib.suppress(*UNAVAILABLE):
-        while batch := _claim(services, receiver, size):
+        while not _is_paused(services, receiver) and (batch := _claim(services, receiver, size)):
             secrets, _ = signing.in_force(Project(receiver.project, services))
             errors = asyncio.run(_send_all(services, [*map(Signer, secrets)], batch))
             with services.database.write() as connection:
@@ -86,7 +104,8 @@ def _deliver(services: Services, receiver: _Receiver) -> None:
                     own = deliveries.update().where(deliveries.c.id == event.id)
                     connection.execute(own, _outcome(event.attempts, error))
                 for error in filter(None, errors):
-                    _heed(connection, receiver, error)
+                    _note_pause(connection, receiver, error)
+                _heed_pause(connection, receiver)
             if any(errors):
                 return
             size = min(2 * size, _LARGEST_BATCH)
@@ -149,12 +168,42 @@ def _outcome(attempts: int, error: OutboundError | None) -> dict[str, Any]:
     return {"next_attempt_at": now() + timedelta(seconds=delay), "last_error": str(error)}
 
 
-def _heed(connection: sa.Connection, receiver: _Receiver, error: OutboundError) -> None:
-    """What a receiver asks for holds for all the events that wait for it."""
+def _note_pause(connection: sa.Connection, receiver: _Receiver, error: OutboundError) -> None:
+    is_gone = error.status == HTTPStatus.GONE
+    asked = timedelta(seconds=min(error.retry_after, RETRY_AFTER_SECONDS[-1]))
+    if is_gone or asked:
+        pause = {"until": now() + (GONE_FOR if is_gone else asked), "is_gone": is_gone}
+        insert = upsert(connection, pauses).values(receiver.key | pause)
+        is_longer = pauses.c.until < insert.excluded.until
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=receiver.key, set_=pause, where=is_longer)
+        )
+
+
+def _pause(connection: sa.Connection, receiver: _Receiver) -> Any:
+    query = pauses.select().filter_by(**receiver.key).where(pauses.c.until > now())
+    return connection.execute(query).first()
+
+
+def _is_paused(services: Services, receiver: _Receiver) -> bool:
+    with services.database.read() as connection:
+        if _pause(connection, receiver) is None:
+            return False
+    with services.database.write() as connection:
+        _heed_pause(connection, receiver)
+    return True
+
+
+def _heed_pause(connection: sa.Connection, receiver: _Receiver) -> None:
+    """Put off or fail all the events that wait for the receiver."""
+    if (pause := _pause(connection, receiver)) is None:
+        return
     waiting = deliveries.update().where(receiver.pending)
-    if error.status == HTTPStatus.GONE:
-        connection.execute(waiting, {**_SETTLED, "status": "failed", "last_error": str(error)})
-    elif error.retry_after:
-        until = now() + timedelta(seconds=min(error.retry_after, RETRY_AFTER_SECONDS[-1]))
-        sooner = waiting.where(deliveries.c.next_attempt_at < until)
-        connection.execute(sooner, {"next_attempt_at": until})
+    if pause.is_gone:
+        reason = (
+            f"the host answered with status 410, and gets nothing until {pause.until:%H:%M} UTC"
+        )
+        connection.execute(waiting, {**_SETTLED, "status": "failed", "last_error": reason})
+    else:
+        sooner = waiting.where(deliveries.c.next_attempt_at < pause.until)
+        connection.execute(sooner, {"next_attempt_at": pause.until})

@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import signal
+import threading
 import tracemalloc
 import uuid
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -13,7 +14,9 @@ import polars as pl
 import psutil
 from fastapi import Response
 
-from app.infra.lanes import Lanes, pieces_of
+from app.infra import allowance
+from app.infra.lanes import Lanes, brief, pieces_of
+from app.jobs import queries
 from tests.support.greed import LIFETIMES
 from tests.support.stack import Client, Stack, default_project, is_gone, wait_until
 
@@ -77,6 +80,38 @@ def test_an_answer_that_is_not_yet_read_takes_no_memory():
 
     held, read = asyncio.run(held_and_read())
     assert held < 10**6 and read == b"12" * 10**7
+
+
+def test_a_result_that_is_too_long_for_the_allowance_is_not_loaded(stack):
+    job = stack.client.run("tail-fits", {"values": VALUES, "group": [1, 2, 3, 4] * 500})
+    project = default_project(**stack.settings)
+    length, found = len(queries.get(project, None, job["id"]).result), None
+    tracemalloc.start()
+    with allowance.of(length):
+        found = queries.get(project, None, job["id"])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found is None and peak < length / 2
+
+
+def test_brief_work_leaves_the_event_loop_for_the_database_or_for_many_rows(tmp_path):
+    database = default_project(data_dir=tmp_path).database
+
+    def is_on_loop(work):
+        work()
+        return threading.current_thread() is threading.main_thread()
+
+    assert asyncio.run(brief(is_on_loop)(lambda: allowance.need(100)))
+    assert not asyncio.run(brief(is_on_loop)(lambda: allowance.need(10**6)))
+    assert not asyncio.run(brief(is_on_loop)(lambda: database.read().close()))
+
+
+def test_a_card_that_was_just_used_scores_no_more_once_it_is_deleted(client):
+    loans = {"dataset": "sample:loans", "target": "defaulted", "features": ["age"]}
+    card, body = client.run("scorecards", loans)["links"]["self"], {"rows": [{"age": 30}]}
+    assert len({client.post(f"{card}/scores", json=body).text for _ in range(5)}) == 1
+    client.delete(card)
+    assert client.post(f"{card}/scores", json=body).status_code == 404
 
 
 def test_the_metrics_of_many_segments_come_with_the_counts_of_requests(client):

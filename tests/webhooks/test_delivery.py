@@ -43,15 +43,22 @@ def test_a_receiver_that_hangs_delays_only_its_own_events_and_410_ends_them(stac
         assert not any(event["last_error"] for event in stuck()), "none has timed out yet"
         released.set()
         wait_until(lambda: {event["status"] for event in stuck()} == {"failed"})
+        later = announce(stack, f"{server.url}/hangs")
+        assert "410" in wait_until(lambda: later()[0]["last_error"])
+        assert (later()[0]["status"], later()[0]["attempts"]) == ("failed", 0)
     assert len(server.requests) <= 5
 
 
-def test_retry_after_holds_back_all_of_a_receivers_events(stack):
+def test_retry_after_holds_back_all_of_a_receivers_events_and_later_ones(stack):
+    def soonest(events):
+        return min(datetime.fromisoformat(event["next_attempt_at"]) for event in events)
+
     with mock_server(lambda _request: (429, b"", {"Retry-After": 3600})) as server:
         events = announce(stack, server.url, 10)
         wait_until(lambda: any(event["last_error"] for event in events()))
-    soonest = min(datetime.fromisoformat(event["next_attempt_at"]) for event in events())
-    assert soonest > datetime.now(UTC) + timedelta(minutes=58)
+        later = announce(stack, server.url)
+        wait_until(lambda: soonest(later()) > datetime.now(UTC) + timedelta(minutes=58))
+    assert soonest(events()) == soonest(later()) and later()[0]["attempts"] == 0
 
 
 def test_both_secrets_sign_until_the_overlap_ends(stack):

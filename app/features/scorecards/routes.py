@@ -21,6 +21,7 @@ from app.features.scorecards.scoring_spec import (
 )
 from app.features.scorecards.scorings import SCORINGS, ScoringSpec, bare_response
 from app.infra.idempotency import Idempotent
+from app.infra.lanes import brief
 from app.jobs import queries
 from app.jobs.routes import Prefer, once_settled
 from app.jobs.submit import submit
@@ -60,6 +61,7 @@ def _example(**body: object) -> object:
 
 
 @router.post("/{id}/scores", response_model=ScoredRows, openapi_extra=needs(Scope.READ))
+@brief
 def score_applicants(
     id: Text,
     body: Annotated[RowsToScore, _example(rows=[_APPLICANT], **_LOSS)],

@@ -37,7 +37,7 @@ EXAMPLE = {
 
 
 def stored_card(project: Project, scorecard_id: str) -> Card:
-    """Parsed once, but looked up every time: any process may have deleted it since."""
+    """Parsed once, but looked up again: any process may have deleted it since."""
     queries.require_result(project, NAME, scorecard_id)
     return _card(project, scorecard_id)
 

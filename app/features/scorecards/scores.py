@@ -1,5 +1,6 @@
 """Score JSON rows or a stored dataset."""
 
+import functools
 import json
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -36,12 +37,18 @@ _BYTES_PER_ROW, _BYTES_PER_CELL = 4000, 400
 def recalibration_of(project: Project, scorecard_id: str, options: ScoringOptions) -> Mapper | None:
     if (choice := options.recalibration) is None:
         return None
-    job = queries.succeeded(project, "validations", choice.validation)
+    queries.require_result(project, "validations", choice.validation)
+    return _recalibration(project, scorecard_id, choice.validation, choice.method)
+
+
+@functools.lru_cache(maxsize=64)
+def _recalibration(project: Project, scorecard_id: str, validation: str, method: str) -> Mapper:
+    job = queries.succeeded(project, "validations", validation)
     maps = Validation.model_validate_json(job.result or "").recalibration
     if maps is None or json.loads(job.spec)["scorecard"] != scorecard_id:
         detail = "recalibration: name a validation of this scorecard that had enough outcomes."
         raise InputError("unusable_reference", detail)
-    return maps.platt.apply if choice.method == "platt" else maps.isotonic.apply
+    return maps.platt.apply if method == "platt" else maps.isotonic.apply
 
 
 def _loss_if_bad(options: ScoringOptions, amounts: Mapping[str, Column]) -> Floats | None:
