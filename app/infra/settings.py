@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     public_url: Annotated[str, Field(pattern=r"^(https?://[^\s?#]+)?$")] = ""
     lease_seconds: PositiveFloat = 30
     max_job_seconds: PositiveFloat = 6 * 3600
+    max_request_seconds: PositiveFloat = 120
     max_job_memory_mb: PositiveInt = 8192
     max_queued_jobs: PositiveInt = 10_000
     max_requests_per_second: PositiveFloat = 5000

@@ -13,6 +13,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import time
 from collections.abc import Awaitable, Callable
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
@@ -40,10 +41,16 @@ _MOST_IDLE_BYTES = 640 * 2**20
 _LONGEST_BY_PIPE = 2**16
 _TICK_SECONDS = 0.05
 _NICENESS = 5
+# After a request this long, its project is kept off the spare for so long.
+_LONG_SECONDS, _KEPT_OFF_SECONDS = 5, 300
 
 _TOO_LARGE = (
     "The request needs more memory than a process may use (TAILGAUGE_MAX_JOB_MEMORY_MB). "
     "Ask for less at a time."
+)
+_TOO_LONG = (
+    "The request took longer than one may (TAILGAUGE_MAX_REQUEST_SECONDS), and was stopped. "
+    "Ask for less at a time, or submit a dataset as a job."
 )
 _LOST = "The process that had this request ended. Retry, with the same Idempotency-Key if any."
 
@@ -125,14 +132,18 @@ class _Side:
         return self.process.is_alive() and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
     def ask(self, work: Work, files: tuple[IO[bytes], ...]) -> Response:
+        settings = self._services.settings
+        deadline = time.monotonic() + settings.max_request_seconds
         try:
             self._channel.send((work, logs.request_id.get()))
             for file in files:
                 file.flush()
                 send_handle(self._channel.pipe, file.fileno(), self.process.pid)
             while not self._channel.pipe.poll(_TICK_SECONDS):
-                if self.memory > self._services.settings.max_job_memory_mb * 2**20:
+                if self.memory > settings.max_job_memory_mb * 2**20:
                     raise ApiError(422, "out_of_memory", _TOO_LARGE)
+                if time.monotonic() > deadline:
+                    raise ApiError(422, "out_of_time", _TOO_LONG)
             response, wake_ups = self._channel.receive()
         except (EOFError, ConnectionError, psutil.NoSuchProcess):
             log.warning("a side process ended")
@@ -147,12 +158,17 @@ class _Side:
 
 
 class SideProcesses:
-    """Each starts when it is first needed. One project never takes the last of several."""
+    """Each starts when it is first needed. One project never takes the last of several.
+
+    While all are busy, a spare one serves a project that has none and has not been slow of late.
+    """
 
     def __init__(self, services: Services, make_app: MakeApp) -> None:
         count = services.settings.side_processes
         self._start = functools.partial(_Side, services, make_app)
         self._turns = Turns(count, per_project=max(count - 1, 1))
+        self._spare = Turns(int(services.settings.spares), per_project=1)
+        self._kept_off_until: dict[str, float] = {}
         self._idle: list[_Side] = []
 
     def start_one(self) -> None:
@@ -161,8 +177,18 @@ class SideProcesses:
 
     async def run(self, project: str, work: Work, body: IO[bytes], content: IO[bytes]) -> Response:
         """The response, whose body is left in `content` if it is long."""
-        async with self._turns.taken(project):
-            return await run_in_threadpool(self._run, work, (body, content))
+        async with self._line_for(project).taken(project):
+            started = time.monotonic()
+            try:
+                return await run_in_threadpool(self._run, work, (body, content))
+            finally:
+                if (ended := time.monotonic()) - started > _LONG_SECONDS:
+                    self._kept_off_until[project] = ended + _KEPT_OFF_SECONDS
+
+    def _line_for(self, project: str) -> Turns:
+        is_light = self._kept_off_until.get(project, 0) < time.monotonic()
+        is_shut_out = self._turns.is_full and not self._turns.has(project)
+        return self._spare if is_light and is_shut_out and not self._spare.is_full else self._turns
 
     def _run(self, work: Work, files: tuple[IO[bytes], ...]) -> Response:
         side = self._take()

@@ -17,6 +17,14 @@ class Turns:
         self._held: Counter[str] = Counter()
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
 
+    @property
+    def is_full(self) -> bool:
+        return not self._free
+
+    def has(self, project: str) -> bool:
+        """Whether it holds a place or waits for one."""
+        return self._held[project] > 0 or project in self._waiting
+
     @contextlib.asynccontextmanager
     async def taken(self, project: str) -> AsyncIterator[None]:
         turn = asyncio.get_running_loop().create_future()
