@@ -1,6 +1,7 @@
 """Take a batch: one transaction stores it, moves the detectors on and raises their alerts."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -24,19 +25,21 @@ from app.risk.monitoring import Extremes
 
 # The share of nulls is that of about so many of the latest values.
 _NULLS_REMEMBERED = 1000
+_SCANNED_UNDER_LOCK = 20_000
 _APPEND = batches.insert()
 
 
 def push(project: Project, name: str, batch: ErrorBatch, idempotent: IdempotentRequest) -> str:
     """The receipt as JSON, once the batch is durable."""
     foreseen: dict[str, Outcome] = {}
-    if batch.segments:
-        # Many segments may each need a fit, for which other pushes must not wait.
+    split = functools.cache(lambda loss: _split(batch, loss))
+    if batch.segments or len(batch.values or batch.actual or ()) > _SCANNED_UNDER_LOCK:
+        # Other pushes must not wait for a long scan, or for many segments' fits.
         with store.opened(project, name) as root:
-            parts = _split(batch, root.settings.loss)
+            parts = split(root.settings.loss)
             foreseen = _outcomes(_streams(root, parts)[0], parts, {})
     with store.opened(project, name, write=True) as root:
-        parts = _split(batch, root.settings.loss)
+        parts = split(root.settings.loss)
         chosen, given = _streams(root, parts)
         outcomes = _outcomes(chosen, parts, foreseen)
         extremes = _extremes(chosen, parts, outcomes)
