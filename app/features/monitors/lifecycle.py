@@ -25,6 +25,7 @@ from app.features.monitors.push import scoped
 from app.features.monitors.spec import MonitorSettings, MonitorSpec, RebaselineSpec
 from app.features.monitors.store import Stream, StreamRow
 from app.features.monitors.tables import ROOT, monitors, streams
+from app.features.monitors.thinning import thin_out
 from app.features.monitors.views import AlertType
 from app.infra.allowance import need
 from app.infra.database import new_id, now, upsert
@@ -93,6 +94,7 @@ def rebaseline(
 
 
 def delete(project: Project, name: str) -> None:
+    thin_out(project, name)
     with store.opened(project, name, write=True) as root:
         root.connection.execute(monitors.delete().filter_by(id=root.row.monitor_id))
         own = fits.parameters_of(project.name, name)
