@@ -127,6 +127,7 @@ def _chores(settings: Settings) -> list[Chore]:
     return [
         Chore(upkeep.Sweeper(), min(2, settings.lease_seconds / 4)),
         Chore(delivery.Couriers(), 0.3),
+        Chore(lambda services: services.database.checkpoint(), 0.25),
         Chore(functools.partial(retention.expire, catalog.TASKS.keys() - catalog.ANALYSES), 300),
         Chore(retention.sweep_files, 5),
         Chore(delivery.forget_old_deliveries, 3600),

@@ -24,6 +24,8 @@ _WAIT_SECONDS = 30
 _PAUSE_SECONDS = 0.01
 # As many as a writer frees in one turn.
 _PAGES = 128
+# A chore empties the log beside the writers. Past this, one of them does it in its turn.
+_LONGEST_LOG_PAGES = 2**14
 _ROOM_FOR_THE_LOG = 8 * 2**20
 # A process that freezes inside a transaction must not keep its locks for ever.
 _BEGIN_ON_POSTGRES = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {500 * _WAIT_SECONDS}"
@@ -79,6 +81,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
         connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
+    connection.execute(f"PRAGMA wal_autocheckpoint={_LONGEST_LOG_PAGES}")
 
 
 def _ping_after_a_pause(engine: sa.Engine) -> None:
