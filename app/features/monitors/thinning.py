@@ -45,17 +45,15 @@ def _history(root: Stream) -> Iterator[sa.Delete]:
 
 def _values_and_segments(root: Stream) -> Iterator[sa.Delete]:
     oldest = sa.select(sa.func.min(batches.c.stop)).where(batches.c.stream_id == streams.c.id)
-    query = sa.select(*streams.c["id", "segment", "length"], oldest.scalar_subquery())
+    query = sa.select(*streams.c["id", "segment", "length"], oldest.label("oldest"))
     group, size = [], 0
-    for id, segment, length, first in root.connection.execute(
-        query.where(streams.c.monitor_id == root.row.monitor_id)
-    ):
-        if length > VALUES_PER_ROW:
-            for stop in range(first or length, length, VALUES_PER_ROW):
-                yield batches.delete().where(batches.c.stream_id == id, batches.c.stop <= stop)
-        if segment != ROOT:
-            group.append(id)
-            size += min(length, VALUES_PER_ROW) + _STREAM_IN_VALUES
+    for own in root.connection.execute(query.where(streams.c.monitor_id == root.row.monitor_id)):
+        if own.length > VALUES_PER_ROW:
+            for stop in range(own.oldest or own.length, own.length, VALUES_PER_ROW):
+                yield batches.delete().where(batches.c.stream_id == own.id, batches.c.stop <= stop)
+        if own.segment != ROOT:
+            group.append(own.id)
+            size += min(own.length, VALUES_PER_ROW) + _STREAM_IN_VALUES
         if size > VALUES_PER_ROW:
             yield streams.delete().where(streams.c.id.in_(group))
             group, size = [], 0
