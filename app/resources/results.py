@@ -5,14 +5,22 @@ import numpy as np
 from app.jobs import queries
 from app.resources.project import Project
 from app.risk.assessment import Assessment
-from app.risk.core import Floats
+from app.risk.core import Floats, InputError, named
 from app.risk.tails import TailFit
 
 FIRST_ERRORS_BLOB = "one_error_per_row"
 
 
-def tail_fit(project: Project, fit_id: str) -> TailFit:
-    return queries.result(project, "tail-fits", fit_id, TailFit)
+def tail_fit(project: Project, fit_id: str, group: str | None = None) -> TailFit:
+    """Of all the values, or of one group's."""
+    fit = queries.result(project, "tail-fits", fit_id, TailFit)
+    if group is None:
+        return fit
+    fitted = {own.name: own.fit for own in fit.groups or () if own.fit}
+    if group not in fitted:
+        names = named(fitted, 30) or "none"
+        raise InputError("unknown_group", f"group: {group!r} has no fit; those that have: {names}.")
+    return fitted[group]
 
 
 def assessment(project: Project, assessment_id: str) -> Assessment:

@@ -12,8 +12,8 @@ from app.keys.store import Scope
 from app.resources.project import ProjectDep
 from app.resources.results import tail_fit
 from app.resources.tail_parameters import TailParameters, tail_parameters
-from app.risk.core import InputError, Text, named
-from app.risk.tails import TailAnswers, TailFit, TailQuestion, answer
+from app.risk.core import Text
+from app.risk.tails import TailAnswers, TailQuestion, answer
 
 router = guarded_router("/v1", NAME)
 
@@ -27,8 +27,7 @@ def query_tail_fit(
     ],
 ) -> Response:
     """Answer new periods and tolerances from the stored fit, without its data."""
-    fit = tail_fit(project, id)
-    fit = fit if query.group is None else _group(fit, query.group)
+    fit = tail_fit(project, id, query.group)
     own = {
         "return_periods": [entry.period for entry in fit.main.return_levels],
         "horizon": fit.main.worst_case.horizon,
@@ -37,14 +36,6 @@ def query_tail_fit(
     given = {name: value for name, value in query if name != "group" and value is not None}
     answers = answer(fit, TailQuestion().model_copy(update=own | given))
     return Response(answers.model_dump_json(), media_type="application/json")
-
-
-def _group(fit: TailFit, name: str) -> TailFit:
-    fitted = {group.name: group.fit for group in fit.groups or () if group.fit}
-    if name not in fitted:
-        names = named(fitted, 30) or "none"
-        raise InputError("unknown_group", f"group: {name!r} has no fit; those that have: {names}.")
-    return fitted[name]
 
 
 @router.get("/tail-parameters")
