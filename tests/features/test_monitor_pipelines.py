@@ -90,6 +90,55 @@ def test_a_limit_alert_has_the_severity_of_the_latest_fit(embedded):
     assert alert["message"] in watch.get("/dashboard")
 
 
+def test_a_limit_alert_does_not_wait_for_its_window_or_a_refit(embedded):
+    watch = Watch(embedded, limit={"tolerance": 3.5, "period": 100}, refit_every=10**6)
+    watch.push(watch.errors(3000))
+    for scale, chance in ((2.5, 0.162), (10, 0.726)):
+        watch.push(watch.errors(500, scale))
+        (alert,) = watch.alerts("risk_limit")
+        assert alert["severity"] == pytest.approx(100 * chance, rel=0.25)
+    assert alert["escalated_at"]
+    assert alert["since"] == pytest.approx(3000, abs=250)
+    watch.push(watch.errors(2000))
+    assert watch.alerts("risk_limit")[0]["resolution"] == "recovered"
+
+
+@pytest.mark.parametrize("pushes", [[[1.3], [2.6]], [[1.3, 2.6]]], ids=["apart", "in one push"])
+def test_a_relapse_is_announced(embedded, pushes):
+    watch = Watch(embedded, refit_every=10**6)
+    for scales in ([1.25], [10], *pushes):
+        watch.push([error for scale in scales for error in watch.errors(1000, scale)])
+    (alert,) = watch.alerts("tail_drift")
+    assert watch.get(alert["link"].removeprefix(watch.path)).count("Alert escalated") == 2
+
+
+def test_an_early_glitch_does_not_drown_later_extremes(embedded):
+    watch = Watch(embedded, refit_every=10**6)
+    watch.push([*watch.errors(500, 1.3), 1e6, *watch.errors(1500, 1.3)])
+    watch.push([100])
+    (alert,) = watch.alerts("extreme_error")
+    assert (alert["worst"], alert["severity"]) == (1e6, pytest.approx(100 / alert["level"]))
+    assert alert["escalated_at"]
+
+
+def test_errors_after_a_baseline_of_zeros_are_severe(embedded):
+    watch = Watch(embedded, baseline={"values": [0] * 500})
+    watch.push([0.001] * 50)
+    assert watch.alerts("tail_drift")[0]["severity"] == pytest.approx(501, rel=0.02)
+
+
+@pytest.mark.parametrize("glitches", [[500], [500, -9999], [9999] * 60])
+def test_glitches_in_a_tail_fit_do_not_blind_the_level(embedded, glitches):
+    rng = np.random.default_rng(3)
+    values = rng.permutation([*np.abs(rng.normal(size=4000)), *glitches])
+    fit = embedded.run("tail-fits", {"values": values.tolist()})
+    watch = Watch(embedded, baseline={"tail_fit": fit["id"]}, false_alarm_period=1e5)
+    # The true level is 4.42.
+    assert 4 < watch.created["stream"]["extreme_level"] < 10
+    watch.push(watch.errors(5000))
+    assert watch.alerts() == []
+
+
 def test_a_limit_is_judged_on_misses_of_zero_or_one(embedded):
     rng, limit = np.random.default_rng(0), {"tolerance": 0.5, "period": 10}
     baseline = {"values": (1.0 * (rng.random(5000) < 0.05)).tolist()}
@@ -129,7 +178,7 @@ def test_values_are_found_by_time_and_size_across_segments(client):
         {
             "id": range(900),
             "value": [None if i % 7 == 0 else round(rng.random(), 1) for i in range(900)],
-            "segment": rng.choice(["a", "b", "c"], 900),
+            "segment": [*rng.choice(["a", "b", "c"], 899).tolist(), None],
             "time": rng.permutation(minutes(0, 900)),
             "model_version": ["v1"] * 600 + ["v2"] * 300,
         }
@@ -137,7 +186,7 @@ def test_values_are_found_by_time_and_size_across_segments(client):
     for part in table.iter_slices(100):
         ids, values, segments, times, versions = part.to_dict(as_series=False).values()
         watch.push(values, ids=ids, segments=segments, timestamps=times, model_version=versions[0])
-    table = table.drop_nulls().with_row_index("position")
+    table = table.drop_nulls("value").with_row_index("position")
     fields = ["position", "id", "value", "segment", "model_version"]
 
     def listed(**query):
@@ -156,6 +205,7 @@ def test_values_are_found_by_time_and_size_across_segments(client):
     assert listed(order="worst", segment="b", min_value=0.5, **span) == chosen != []
     assert history(watch, segment="a") == ["baseline", "model_version"]
     assert re.search(r"<text[^>]*> v2</text>", watch.get("/dashboard", segment="a"))
+    assert "Recent errors in the segments" in watch.get("/dashboard")
     for query in ("cursor=x", "order=best", "min_value=nan", "since=soon"):
         watch.call("GET", f"/errors?{query}", 422)
 
@@ -165,7 +215,9 @@ def test_a_segmented_monitor_is_a_view_over_its_segments(stack):
     assert watch.created["stream"]["open_alerts"] == ["risk_limit"]
     watch.push(watch.errors(600), segments=[index % 30 for index in range(600)])
     monitor = watch.get()
-    assert (monitor["state"], monitor["fit"], len(monitor["segments"])) == ("ok", None, 30)
+    assert (monitor["state"], monitor["fit"], len(monitor["segments"])) == ("alerting", None, 30)
+    assert monitor["stream"]["open_alerts"] == []
+    wait_until(lambda: all(own["open_alerts"] == ["risk_limit"] for own in watch.get()["segments"]))
     assert watch.get(segment="7")["tail"] == watch.created["tail"]
     database = default_project(**stack.settings).database
     own = sa.select(sa.func.count()).join_from(tables.baselines, tables.monitors)
@@ -177,7 +229,9 @@ def test_a_segmented_monitor_is_a_view_over_its_segments(stack):
     watch.call("POST", "/rebaseline", json={})
     assert watch.push(watch.errors(20, 50), segment="new")["extremes"]
     assert watch.get(segment="new")["state"] == "alerting"
-    assert watch.get(segment="7")["state"] == "warming_up"
+    assert watch.get(segment="7")["state"] == "ok"
+    assert watch.push(watch.errors(20, 50), segment="7")["extremes"]
+    assert "to replace the baseline, so it stays" in watch.get("/dashboard")
 
 
 def test_a_new_segment_warms_up_alone(embedded):
@@ -249,16 +303,23 @@ def test_silence_alerts_until_the_next_value(client):
 def test_what_keeps_a_monitor_from_seeing_is_said(shared_stack):
     stack = shared_stack("embedded")
     watch, project = Watch(stack.client), default_project(**stack.settings)
-    assert codes(watch) == ["no_values"]
+
+    def listed_state():
+        page = stack.client.get("/v1/dashboard").text
+        assert "may not be seeing" in page
+        return re.findall(rf"(?s)>{watch.name}</a></td>\s*<td[^>]*>(.*?)<", page)[-1]
+
+    assert (codes(watch), listed_state()) == (["no_values"], "No values")
     watch.push([None] * 90 + [1] * 10)
     assert "90% of the latest" in watch.get("/dashboard")
+    assert listed_state() == "Many nulls"
     watch.push([*watch.errors(2000), -40])
-    assert codes(watch) == ["negative_values"]
+    assert (codes(watch), listed_state()) == (["negative_values"], "Negative values")
     watch.call("PUT", json={"loss": "signed"})
     with store.opened(project, watch.name, write=True) as root:
         root.update(pushed_at=now() - timedelta(days=90))
     project.database.engine.dispose()
-    assert codes(watch) == ["stale"]
+    assert (codes(watch), listed_state()) == (["stale"], "No recent values")
 
 
 def test_a_generated_client_has_no_defaults_to_send(embedded):

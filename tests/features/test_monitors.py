@@ -155,7 +155,10 @@ def test_a_rebaseline_accepts_the_errors_since_the_drift(client):
     assert {alert["status"] for alert in watch.alerts()} == {"resolved"}
     watch.push(watch.errors(200, 9))
     assert watch.call("POST", "/rebaseline", headers=key)["state"] == "alerting"
-    assert watch.call("POST", "/rebaseline")["state"] == "warming_up"
+    monitor = watch.call("POST", "/rebaseline")
+    assert (monitor["state"], monitor["tail"]["n"]) == ("ok", pytest.approx(200, abs=30))
+    watch.push(watch.errors(20, 450))
+    assert watch.get()["state"] == "alerting"
 
 
 def test_a_put_changes_settings_only(embedded):
@@ -292,7 +295,7 @@ def test_pages_and_metrics_show_the_monitor_and_keep_names_as_text(client):
     watch.push(watch.errors(1000, 2))
     monitor = watch.refitted()
     pages = [watch.get("/dashboard"), client.get("/v1/dashboard").text, client.get("/").text]
-    assert pages[0].count("<svg") == 4
+    assert pages[0].count("<svg") == 5
     assert watch.alerts("tail_drift")[0]["message"] in pages[0]
     for page in pages:
         assert "&lt;b&gt;&#34;模型" in page

@@ -91,6 +91,12 @@ def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
             # Reasons keep their codes and order, but their effects were linearised in 0.1.0.
             for score in answer.get("scores", ()):
                 score["reasons"] = [{"code": reason["code"]} for reason in score["reasons"]]
+            if call["method"] == "GET" and call["url"].endswith("/errors"):
+                # The segments' values are now listed among those that had none.
+                values = client.get(call["url"], params={"limit": 1000}).json()["data"]
+                values = [value for value in values if value["segment"] is None]
+                assert_holds(values[: len(answer["data"])], answer["data"])
+                continue
             assert_holds(client.request(**call).json(), answer)
         listed = {job["links"]["self"]: job for job in client.get("/v1/jobs").json()["data"]}
         assert all(

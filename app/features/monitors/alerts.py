@@ -3,6 +3,7 @@
 A stream has at most one open alert of each type.
 """
 
+import math
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,6 +26,8 @@ ALERTS = sa.select(alerts, monitors.c.name.label("monitor")).join_from(
 
 # By how many times the severity must rise to be announced again. Errors that double always are.
 _MUCH_WORSE = {"tail_drift": 1.5, "extreme_error": 2.0, "risk_limit": 2.0, "silence": 10.0}
+# The lowest of many noisy severities is too low, so a relapse must rise so many times further.
+_SLACK = 1.15
 _ENDINGS = {
     "recovered": "Things are back to normal.",
     "rebaselined": "The baseline was replaced.",
@@ -131,13 +134,15 @@ def fire(stream: Stream, kind: AlertType, **facts: Any) -> None:
     _announce(stream, stream.connection.execute(_INSERT, row).one(), "alert.firing")
 
 
-def revise(stream: Stream, alert: AlertRow, fading: float = 0.0, **facts: Any) -> None:
-    """What was announced fades by this share towards a lower severity, so a relapse is news."""
+def revise(stream: Stream, alert: AlertRow, lowest: float = math.inf, **facts: Any) -> None:
+    """What was announced follows the severity down, so that a relapse is news.
+
+    `lowest` is how far that has fallen since the last revision.
+    """
     severity = facts.get("severity", alert.severity)
-    if escalates := severity >= _MUCH_WORSE[alert.type] * alert.announced:
+    facts["announced"] = min(alert.announced, _SLACK * min(lowest, severity))
+    if escalates := severity >= _MUCH_WORSE[alert.type] * facts["announced"]:
         facts |= {"announced": severity, "escalated_at": now()}
-    else:
-        facts["announced"] = alert.announced - min(fading, 1) * max(alert.announced - severity, 0)
     row = stream.connection.execute(_CHANGE, {"alert": alert.id, **facts}).one()
     if escalates:
         _announce(stream, row, "alert.escalated")

@@ -10,16 +10,19 @@ from typing import Self
 import numpy as np
 import sqlalchemy as sa
 
-from app.features.monitors import causes, fits, store
+from app.features.monitors import fits, limits, store
 from app.features.monitors.spec import MonitorSettings
 from app.features.monitors.store import Stream
 from app.features.monitors.tables import baselines, monitors, streams
 from app.features.monitors.values import moment
 from app.features.monitors.views import MonitorFit
-from app.infra.database import new_id
+from app.infra.database import new_id, now
 from app.risk.core import Floats
 from app.risk.monitoring import Detector
 from app.risk.tails import is_sorted
+
+# So many streams are up to date when a request is answered. The workers do the others.
+AT_ONCE = 10
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,13 @@ def load(stream: Stream, baseline_id: str | None) -> Baseline | None:
     return Baseline(row.id, row.detector, fitted, summary, recent)
 
 
+def recent(stream: Stream) -> Floats:
+    """The last values of the baseline, if it was given."""
+    own = stream.row.baseline_id or stream.row.given_id
+    found = stream.connection.scalar(sa.select(baselines.c.recent).filter_by(id=own))
+    return np.frombuffer(found or b"")
+
+
 def give(owner: Stream, chosen: Sequence[Stream], baseline: Baseline, count: int) -> None:
     """Store a baseline that a caller gave to a segment, or through its root to a whole monitor."""
     _store(owner, baseline, baseline.recent)
@@ -66,7 +76,6 @@ def give(owner: Stream, chosen: Sequence[Stream], baseline: Baseline, count: int
         own = monitors.update().filter_by(id=owner.row.monitor_id)
         owner.connection.execute(own.values(baseline_id=baseline.id))
     adopt(chosen, baseline, count)
-    causes.judge_limit(owner, baseline.summary)
     forget_unused(owner)
 
 
@@ -78,15 +87,21 @@ def adopt(chosen: Sequence[Stream], baseline: Baseline, count: int) -> None:
         [(own, shared | dict.fromkeys(("start", "warm_until"), own.row.length)) for own in chosen]
     )
     fits.make_current(chosen, baseline.summary.model_copy(update={"count": count}), None, lengths)
+    if limits.is_broken(chosen[0].settings, baseline.summary):
+        in_use = [stream for stream in chosen if stream.row.in_use]
+        for stream in in_use[:AT_ONCE]:
+            limits.judge(stream, baseline.summary)
+        store.update_all([(stream, {"refit_due_at": now()}) for stream in in_use[AT_ONCE:]])
 
 
 def restart(starts: Sequence[tuple[Stream, int]]) -> None:
-    """Drop their baselines. The values from each start on form the next, once there are enough."""
+    """The values from each start on form the next baseline: at once, but for a first warm-up."""
     fits.forget_tails([stream for stream, _ in starts])
     dropped = dict.fromkeys(("detector", "baseline_id", "fit_id", "refit_due_at"))
     changes = []
     for stream, start in starts:
-        warm_until = max(start + stream.settings.warm_up, stream.row.length)
+        wait = stream.settings.warm_up if stream.row.detector is None else 0
+        warm_until = max(start + wait, stream.row.length)
         changes.append((stream, dropped | {"start": start, "warm_until": warm_until}))
     store.update_all(changes)
 
@@ -101,7 +116,7 @@ def end_warm_up(stream: Stream, baseline: Baseline) -> None:
         when = {"count": int(last.positions[0]) + 1, "timestamp": moment(last.times[0])}
         summary = summary.model_copy(update=when)
     fits.make_current([stream], summary, None, [stream.row.warm_until])
-    causes.judge_limit(stream, summary)
+    limits.judge(stream, summary)
 
 
 def forget_unused(root: Stream) -> None:

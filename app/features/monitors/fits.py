@@ -7,7 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from app.features.monitors import causes, store
+from app.features.monitors import limits, store
 from app.features.monitors.spec import MonitorSettings
 from app.features.monitors.store import Stream
 from app.features.monitors.tables import baselines, fits
@@ -16,14 +16,13 @@ from app.infra.database import new_id, now
 from app.infra.paging import Paging
 from app.resources import tail_parameters
 from app.risk.core import Estimate, Floats, InputError, Notice
-from app.risk.monitoring import share_above
+from app.risk.monitoring import is_contradicted, share_above
 from app.risk.tails import ReturnLevel, TailFit, TailOptions, TailQuestion, answer, fit_tail
 
 SOURCE = "monitors"
 # However fast values come, a stream is refitted no more often than this.
 _PAUSE = timedelta(seconds=2)
-# A fitted chance outside the count's interval at this confidence gives way to the count.
-_CONTRADICTED = 0.999
+_SUMMARY = sa.select(fits.c.summary).where(fits.c.id == sa.bindparam("fit"))
 
 Fitted = TailFit | Notice
 FITTED: TypeAdapter[Fitted] = TypeAdapter(Fitted)
@@ -68,19 +67,18 @@ def _chance(fitted: Estimate | None, values: Floats, settings: MonitorSettings) 
     """Of exceeding the tolerance. Errors that have no tail, such as 0 or 1, are counted."""
     if settings.limit is None or not len(values):
         return fitted
-    _, low, high = share_above(values, settings.limit.tolerance, _CONTRADICTED).ends
-    if fitted and low <= fitted.estimate <= high:
+    count = (values > settings.limit.tolerance).sum()
+    if fitted and not is_contradicted(fitted.estimate, count, len(values)):
         return fitted
     return share_above(values, settings.limit.tolerance, settings.confidence)
 
 
 def record(stream: Stream, fitted: Fitted, summary: MonitorFit, length: int) -> None:
     """Make this the current fit, which has seen the stream's first `length` values."""
-    n_new = length - stream.row.fitted_length
     tail = fitted.model_dump_json() if isinstance(fitted, TailFit) else None
     make_current([stream], summary, tail, [length])
     record_parameters(stream, fitted)
-    causes.judge_limit(stream, summary, n_new)
+    limits.judge(stream, summary)
 
 
 def make_current(
@@ -120,6 +118,11 @@ def current(stream: Stream) -> tuple[MonitorFit | None, TailFit | None]:
     summary = MonitorFit.model_validate_json(row[0])
     tail = FITTED.validate_json(row[1]) if row[1] and not summary.problem else None
     return summary, tail if isinstance(tail, TailFit) else None
+
+
+def current_summary(stream: Stream) -> MonitorFit | None:
+    found = stream.connection.scalar(_SUMMARY, {"fit": stream.row.fit_id})
+    return MonitorFit.model_validate_json(found) if found else None
 
 
 def history(stream: Stream, paging: Paging) -> tuple[list[MonitorFit], str | None]:

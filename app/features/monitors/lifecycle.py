@@ -19,10 +19,16 @@ from app.features.monitors import (
     sources,
     store,
     tables,
+    watching,
 )
 from app.features.monitors.baselines import Baseline
 from app.features.monitors.push import scoped
-from app.features.monitors.spec import MonitorSettings, MonitorSpec, RebaselineSpec
+from app.features.monitors.spec import (
+    SMALLEST_BASELINE,
+    MonitorSettings,
+    MonitorSpec,
+    RebaselineSpec,
+)
 from app.features.monitors.store import Stream, StreamRow
 from app.features.monitors.tables import ROOT, monitors, streams
 from app.features.monitors.thinning import thin_out
@@ -33,14 +39,11 @@ from app.infra.idempotency import IdempotentRequest
 from app.infra.problems import ApiError
 from app.resources.project import Project
 from app.resources.tail_parameters import tail_parameters
-from app.risk.core import counted
-from app.risk.monitoring import Detector
+from app.risk.core import counted, named
 from app.webhooks import outbox
 
 _FIT_SETTINGS = {"limit", "window", "return_periods", "confidence"}
-_OF_VALUES: list[AlertType] = ["tail_drift", "extreme_error", "risk_limit"]
-# So many streams are up to date when a request is answered. The workers do the others.
-_FITTED_AT_ONCE = 10
+_OF_DETECTOR: list[AlertType] = ["tail_drift", "extreme_error"]
 _BYTES_PER_FITTED_VALUE = 100
 
 
@@ -130,31 +133,48 @@ def _replace(root: Stream, segment: str | None, baseline: Baseline | None) -> li
     owner = root.of_segment(segment) if segment else root
     chosen = [owner] if segment else [root, *root.with_siblings(streams.c.segment != ROOT)]
     if baseline is None:
-        # A stream that has had no value since keeps the baseline that it has.
-        chosen = [own for own in chosen if own.row.length > own.row.start]
-        starts = _starts_of_new_normal(root, chosen)
-        if not chosen:
-            return []
-    own_alerts = tables.alerts.c.stream_id.in_([stream.id for stream in chosen])
-    alerts.resolve_all(root, "rebaselined", _OF_VALUES, own_alerts)
-    if baseline:
-        size = f" of {counted(baseline.summary.n, 'error')}" if baseline.summary.n else ""
-        history.note(root, "baseline", f"A baseline{size} was given.", segment)
-        baselines.give(owner, chosen, baseline, root.row.total)
-        return []
-    history.note(root, "baseline", "The recent errors were accepted as the new normal.", segment)
+        return _accept_recent(root, chosen, segment)
+    _resolve(root, chosen)
+    size = f" of {counted(baseline.summary.n, 'error')}" if baseline.summary.n else ""
+    history.note(root, "baseline", f"A baseline{size} was given.", segment)
+    baselines.give(owner, chosen, baseline, root.row.total)
+    return []
+
+
+def _accept_recent(root: Stream, chosen: Sequence[Stream], segment: str | None) -> list[str]:
+    """A stream that has a baseline is never left without one.
+
+    It trades it for a warm-up's worth of values or, to end an alert, for as few as will do.
+    """
+    settings, own = root.settings, tables.alerts.c
+    query = sa.select(own.stream_id, own.type, own.since_in_stream).where(alerts.IS_OPEN)
+    query = query.filter_by(monitor_id=root.row.monitor_id).where(own.type.in_(_OF_DETECTOR))
+    raised = root.connection.execute(query).all()
+    onsets = {row.stream_id: row.since_in_stream for row in raised if row.type == "tail_drift"}
+    alerting, most = {row.stream_id for row in raised}, max(settings.window, settings.warm_up)
+    starts, kept = [], []
+    for stream in (stream for stream in chosen if stream.row.length > stream.row.start):
+        row, needed = stream.row, SMALLEST_BASELINE if stream.id in alerting else settings.warm_up
+        start = max(onsets.get(stream.id, row.start), row.length - most)
+        if row.detector is None or row.length - start >= needed:
+            starts.append((stream, start))
+        else:
+            kept.append(row.segment)
+    news = ["The recent errors were accepted as the new normal."] * bool(starts)
+    if kept:
+        where = f" in {named([name or 'those with no segment' for name in kept])}" * any(kept)
+        news.append(f"Too few errors have come{where} to replace the baseline, so it stays.")
+    if news:
+        history.note(root, "baseline", " ".join(news), segment)
+    _resolve(root, renewed := [stream for stream, _ in starts])
     baselines.restart(starts)
     baselines.forget_unused(root)
-    return _make_due(chosen)
+    return _make_due(renewed)
 
 
-def _starts_of_new_normal(root: Stream, chosen: Sequence[Stream]) -> list[tuple[Stream, int]]:
-    own = tables.alerts.c
-    query = sa.select(own.stream_id, own.since_in_stream).where(alerts.IS_OPEN)
-    drifts = query.filter_by(monitor_id=root.row.monitor_id, type="tail_drift")
-    onsets = {row.stream_id: row.since_in_stream for row in root.connection.execute(drifts)}
-    most = max(root.settings.window, root.settings.warm_up)
-    return [(s, max(onsets.get(s.id, s.row.start), s.row.length - most)) for s in chosen]
+def _resolve(root: Stream, renewed: Sequence[Stream]) -> None:
+    theirs = tables.alerts.c.stream_id.in_([stream.id for stream in renewed])
+    alerts.resolve_all(root, "rebaselined", [*_OF_DETECTOR, "risk_limit"], theirs)
 
 
 def _change(root: Stream, spec: MonitorSpec) -> list[str]:
@@ -173,8 +193,7 @@ def _change(root: Stream, spec: MonitorSpec) -> list[str]:
         root.update(silent_at=silence.deadline(new, root.connection.scalar(last) or now()))
     # A segment's detector takes up the new period with its next push.
     if "false_alarm_period" in changed and root.row.detector:
-        (detector := Detector(root.row.detector)).set_period(new.false_alarm_period)
-        root.update(detector=bytes(detector))
+        root.update(detector=bytes(watching.detector_of(root, root.row.detector)))
     stale: list[Stream] = []
     if "warm_up" in changed:
         stale += root.with_siblings(streams.c.detector.is_(None))
@@ -195,7 +214,7 @@ def _need_room_to_fit(settings: MonitorSettings) -> None:
 
 
 def _bring_up_to_date(project: Project, name: str, segments: Sequence[str]) -> None:
-    for segment in segments[:_FITTED_AT_ONCE]:
+    for segment in segments[: baselines.AT_ONCE]:
         keep = run.refit(project, name, segment)
         with project.database.write() as connection:
             keep(connection)

@@ -2,21 +2,29 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
-from app.features.monitors.store import Stream
+from app.features.monitors.spec import MonitorSettings
 from app.features.monitors.values import dated
-from app.features.monitors.views import StreamStatus
 from app.infra.database import now
 from app.risk.core import Notice, named, percent
 
 _STALE_AFTER = timedelta(days=3)
 _MANY_NULLS = 0.2
+# The codes under which a monitor with no alert is not called OK, and what a list says instead.
+DOUBTS = {
+    "no_values": "No values",
+    "stale": "No recent values",
+    "stale_segments": "Silent segments",
+    "many_nulls": "Many nulls",
+    "negative_values": "Negative values",
+}
 
 
-def of_monitor(root: Stream, shown: list[StreamStatus]) -> Iterator[Notice]:
-    """`shown` are the streams that the reader is looking at."""
-    row, settings = root.row, root.settings
-    pushes = {own.segment: own.last_push_at for own in shown if own.last_push_at}
+def of_monitor(
+    row: Any, settings: MonitorSettings, pushes: dict[str | None, datetime]
+) -> Iterator[Notice]:
+    """`row` is of the root stream. `pushes` has the last one of each segment that is shown."""
     if row.total == 0:
         yield Notice(code="no_values", message="No value has been pushed, so nothing is known yet.")
     elif pushes:

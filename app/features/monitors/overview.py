@@ -1,6 +1,7 @@
 """All monitors on one page, and their part of the home page."""
 
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urlencode
 
 import sqlalchemy as sa
@@ -8,7 +9,7 @@ import sqlalchemy as sa
 from app.features.monitors import alerts, status, store, tables
 from app.features.monitors.alerts import words
 from app.features.monitors.values import dated
-from app.features.monitors.views import Alert
+from app.features.monitors.views import Alert, MonitorSummary
 from app.reports.document import Link, Report, Section, Table
 from app.resources.project import Project
 from app.risk.core import counted, rough, show
@@ -43,7 +44,7 @@ def alert_table(rows: Sequence[Alert], count: int) -> Table:
 
 
 def home(project: Project) -> Section:
-    table = _monitor_table(project, _ON_HOME_PAGE)
+    table = _monitor_table(_listed(project)[:_ON_HOME_PAGE])
     more = (Link("All monitors and their open alerts", "/v1/dashboard"), "", "", "", "", "")
     return Section(
         "Monitors", [Table(table.header, [*table.rows, more]) if table.rows else _NONE_YET]
@@ -58,9 +59,11 @@ def report(project: Project) -> Report:
         n_alerting = connection.scalar(raised.with_only_columns(count))
         open_alerts, n_open = alerts.worst_open(connection, project, raised, _ON_OVERVIEW)
     answer = [f"Monitors with open alerts: {n_alerting:,} of {n_monitors:,}."]
+    table = _monitor_table(listed := _listed(project))
+    if n_doubted := sum(bool(doubts) for *_, doubts in listed):
+        answer.append(f"Monitors that may not be seeing their model's errors: {n_doubted:,}.")
     if n_monitors > _ON_OVERVIEW:
         answer.append(f"The first {_ON_OVERVIEW} are listed; GET /v1/monitors has them all.")
-    table = _monitor_table(project, _ON_OVERVIEW)
     return Report(
         "Monitors",
         answer,
@@ -72,20 +75,25 @@ def report(project: Project) -> Report:
     )
 
 
-def _monitor_table(project: Project, limit: int) -> Table:
-    """Those with most open alerts first."""
+def _listed(project: Project) -> list[tuple[Any, MonitorSummary, list[str]]]:
+    """Those with most open alerts first, and then those in doubt."""
     query = project.owned(tables.monitors, status.SUMMARIES)
-    query = query.order_by(sa.desc("open_alerts"), tables.monitors.c.name).limit(limit)
+    query = query.order_by(sa.desc("open_alerts"), tables.monitors.c.name).limit(_ON_OVERVIEW)
     with project.database.read() as connection:
-        found = connection.execute(query).all()
+        found = [(row, status.summary(row)) for row in connection.execute(query)]
+    listed = [(row, own, status.doubts(row, own.settings)) for row, own in found]
+    return sorted(listed, key=lambda each: (-each[1].open_alerts, not each[2]))
+
+
+def _monitor_table(listed: Sequence[tuple[Any, MonitorSummary, list[str]]]) -> Table:
     rows = []
-    for row in found:
-        monitor = status.summary(row)
+    for row, monitor, doubts in listed:
         risk = monitor.settings.limit
+        states = [words(monitor.state)] * bool(monitor.open_alerts or not doubts) + doubts
         rows.append(
             (
                 dashboard_link(monitor.name, monitor.name),
-                words(monitor.state) if monitor.count or monitor.open_alerts else "No values",
+                ", ".join(states),
                 f"{show(risk.tolerance)} once in {show(risk.period)}" if risk else None,
                 dated(row.pushed_at) if row.pushed_at else None,
                 monitor.open_alerts,

@@ -162,6 +162,9 @@ def _take(
             alerts.resolve(root, "silence")
         if before.total == 0 and ROOT not in parts:
             alerts.resolve(root, "risk_limit", "moved_to_segments")
+        elif ROOT in parts and not before.in_use and before.detector:
+            # Its limit has not been judged while it was out of use.
+            root.row = root.row._replace(refit_due_at=now())
     for stream, part, outcome in zip(chosen, parts.values(), outcomes.values(), strict=True):
         first = stream.row.length
         _note_version(stream, version, part)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from app.features.monitors import alerts, fits, history, status, tables
+from app.features.monitors import alerts, fits, history, notices, status, tables
 from app.features.monitors.alerts import AlertRow, words
 from app.features.monitors.charts import Charts, Line
 from app.features.monitors.overview import alert_table, dashboard_link
@@ -44,7 +44,8 @@ def of_stream(stream: Stream) -> Report:
     sections = [
         Section("Open alerts", [alert_table(worst, n_open)] if worst else []),
         Section("Segments", [_segment_table(name, segments)] if segments else []),
-        *(_of_values(stream, monitor) if stream.row.in_use else [_of_segments(stream, segments)]),
+        _of_segments(stream, segments),
+        *(_of_values(stream, monitor, bool(segments)) if stream.row.in_use else []),
         _history(name, history.page(stream, Paging(_EVENTS_SHOWN))),
     ]
     return Report(
@@ -106,7 +107,7 @@ def _answer(
         yield "Waiting for the first errors."
     elif monitor.state == "warming_up":
         yield f"Warming up: the first {monitor.settings.warm_up:,} errors will form the baseline."
-    elif any(own.code in ("stale", "many_nulls", "negative_values") for own in monitor.warnings):
+    elif any(own.code in notices.DOUBTS for own in monitor.warnings):
         yield "No alert is open, but the monitor may not be seeing the model's errors."
     else:
         yield "No sign that the errors are worse than the baseline's."
@@ -125,9 +126,9 @@ def _answer(
         )
 
 
-def _of_values(stream: Stream, monitor: Monitor) -> Iterator[Section]:
+def _of_values(stream: Stream, monitor: Monitor, has_segments: bool) -> Iterator[Section]:
     charts, blocks = _errors(stream, monitor.stream, "Errors against the current limits")
-    yield Section("Recent errors", [*blocks])
+    yield Section("Recent errors" + " with no segment" * has_segments, [*blocks])
     fitted = fits.history(stream, Paging(_FITS_SHOWN))[0][::-1]
     yield Section(
         "The tail over time", [*charts.fits(monitor.settings, fitted), *_backtest(monitor, fitted)]
@@ -138,7 +139,7 @@ def _of_segments(root: Stream, segments: Sequence[StreamStatus]) -> Section:
     drawn = [
         _errors(root.of_segment(s.segment), s, s.segment or "") for s in segments[:_SEGMENTS_DRAWN]
     ]
-    title = "Recent errors" + " in the first segments" * (len(segments) > _SEGMENTS_DRAWN)
+    title = f"Recent errors in the {'first ' * (len(segments) > _SEGMENTS_DRAWN)}segments"
     return Section(title, [block for _, blocks in drawn for block in blocks])
 
 

@@ -118,7 +118,7 @@ def list_errors(
     min_value: Annotated[float | None, Query(allow_inf_nan=False)] = None,
     order: Order = "newest",
 ) -> Page[StoredError]:
-    """The stored values of a segment, or those that had none; if all had one, then all."""
+    """The stored values of the whole monitor, or of one segment."""
     search = Search(cast(float | None, since), cast(float | None, until), min_value, order)
     with store.opened(project, name) as root:
         return search.page(root.of_segment(segment), paging)

@@ -31,7 +31,7 @@ class Search:
     order: Order
 
     def page(self, stream: Stream, paging: Paging) -> Page[StoredError]:
-        """Of a stream that is not in use, the values of all the monitor's segments."""
+        """Of the root stream, all the monitor's values."""
         before, best = _key(paging.cursor), list[StoredError]()
         for rows in _in_groups(self._candidates(stream, before), paging.limit + 1):
             floor = self._key_of(best[-1]) if len(best) > paging.limit else (-math.inf, 0)
@@ -57,7 +57,7 @@ class Search:
 
     def _candidates(self, stream: Stream, before: Key) -> Iterator[Any]:
         """The bounds of the rows that may hold a match, best first."""
-        own, is_one = batches.c, stream.row.in_use
+        own, is_one = batches.c, stream.row.segment or stream.row.length == stream.row.total
         siblings = sa.select(streams.c.id).filter_by(monitor_id=stream.row.monitor_id)
         query = sa.select(*own["stream_id", "start", "stop", "largest", "monitor_stop"])
         query = query.where(own.stream_id == stream.id if is_one else own.stream_id.in_(siblings))

@@ -12,7 +12,7 @@ from app.infra.idempotency import sha256
 from app.resources.project import Project
 from app.resources.results import assessment, one_error_per_row, tail_fit
 from app.risk.core import Floats, InputError
-from app.risk.monitoring import Detector
+from app.risk.monitoring import Detector, with_glitches
 from app.risk.tails import TailFit, quantiles
 
 _MOST_QUANTILES = 1_000_000
@@ -73,8 +73,12 @@ def _from_fit(fit: TailFit, settings: MonitorSettings) -> Baseline:
             "Negate the values, both in the fit and in your pushes.",
         )
     size = min(round(fit.n_effective), _MOST_QUANTILES)
-    values = _usable(quantiles(fit, np.arange(1, size + 1) / (size + 1)))
-    grid = (fit.data.maximum, fit.sketch.resolution)
+    # The model would bend its whole tail towards a glitch.
+    seen = np.array([fit.sketch.tail_probabilities, fit.sketch.quantiles])
+    if (values := with_glitches(seen[0], seen[1], size)) is None:
+        values = quantiles(fit, np.arange(1, size + 1) / (size + 1))
+    values = _usable(values)
+    grid = (min(fit.data.minimum, fit.data.maximum, key=abs), fit.sketch.resolution)
     period = settings.false_alarm_period
     detector = Detector.from_baseline(values, period, in_time_order=False, grid=grid)
     is_usable = fit.gpd and fit.settings.period_unit == "values"

@@ -22,12 +22,16 @@ def _of_monitor(*columns: Any) -> AnySelect:
 
 SUMMARIES = sa.select(
     monitors,
-    _of_monitor(streams.c.total).where(streams.c.segment == ROOT).scalar_subquery().label("total"),
+    *(
+        _of_monitor(own).where(streams.c.segment == ROOT).scalar_subquery().label(own.name)
+        for own in streams.c["total", "null_share", "negative_at"]
+    ),
     _of_monitor(streams.c.id)
     .where(IN_USE, streams.c.baseline_id.is_not(None))
     .exists()
     .label("is_watching"),
     _of_monitor(sa.func.max(streams.c.pushed_at)).scalar_subquery().label("pushed_at"),
+    _of_monitor(sa.func.min(streams.c.pushed_at)).scalar_subquery().label("quietest_at"),
     _of_monitor(sa.func.count())
     .join_from(streams, alerts)
     .where(IS_OPEN)
@@ -50,6 +54,12 @@ def summary(row: Any) -> MonitorSummary:
     )
 
 
+def doubts(row: Any, settings: MonitorSettings) -> list[str]:
+    """Why the monitor in this row of `SUMMARIES` may not be seeing the errors."""
+    pushes = {None: row.pushed_at, "quietest": row.quietest_at} if row.pushed_at else {}
+    return [notices.DOUBTS[own.code] for own in notices.of_monitor(row, settings, pushes)]
+
+
 def describe(stream: Stream) -> Monitor:
     connection, segment = stream.connection, stream.row.segment
     is_own = monitors.c.id == stream.row.monitor_id
@@ -63,6 +73,7 @@ def describe(stream: Stream) -> Monitor:
     if segment:
         whole |= {"count": own.count, "state": own.state, "open_alerts": len(own.open_alerts)}
     shown = [own] if segment else [*statuses.values()]
+    pushes = {own.segment: own.last_push_at for own in shown if own.last_push_at}
     return Monitor(
         **whole,
         stream=own,
@@ -71,7 +82,7 @@ def describe(stream: Stream) -> Monitor:
         tail=tail,
         warnings=[
             *([fit.problem] if fit and fit.problem else []),
-            *notices.of_monitor(root, shown),
+            *notices.of_monitor(root.row, root.settings, pushes),
         ],
     )
 

@@ -5,18 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from app.features.monitors import alerts, baselines, causes
+from app.features.monitors import alerts, baselines, causes, fits, limits
 from app.features.monitors.baselines import Baseline
 from app.features.monitors.spec import SMALLEST_BASELINE
 from app.features.monitors.store import Stream
 from app.infra import allowance
 from app.risk.core import Floats
-from app.risk.monitoring import GROSS_CHANCE, Detector, Drift, Ended, Event, Extremes, glitch_level
+from app.risk.monitoring import (
+    FEWEST_RECENT,
+    GROSS_CHANCE,
+    Detector,
+    Drift,
+    Ended,
+    Event,
+    Extremes,
+    glitch_level,
+)
 
 # In a warm-up, a value is gross by comparison with so many before it.
 _COMPARED = 1000
 # A push that ends many warm-ups at once is heavy work.
 _FIT_BYTES = 2**20
+_RELEARNT = 200_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,15 @@ def premise(stream: Stream) -> tuple[Any, ...]:
     return row.length, row.start, row.warm_until, row.detector, row.settings
 
 
+def detector_of(stream: Stream, stored: bytes) -> Detector:
+    """Ready for the stream's next values."""
+    detector = Detector(stored)
+    if detector.needs_history:
+        _relearn(stream, detector)
+    detector.set_period(stream.settings.false_alarm_period)
+    return detector
+
+
 def foresee(stream: Stream, errors: Floats, times: Floats | None = None) -> Outcome:
     row, events, baseline = stream.row, list[Event](), None
     n_warming = max(row.warm_until - row.length, 0)
@@ -43,8 +62,7 @@ def foresee(stream: Stream, errors: Floats, times: Floats | None = None) -> Outc
         if len(errors) < n_warming or not (baseline := _formed(stream, errors[:n_warming], times)):
             return Outcome(premise(stream), events)
         stored = baseline.detector
-    detector = Detector(stored)
-    detector.set_period(stream.settings.false_alarm_period)
+    detector = detector_of(stream, stored)
     if baseline and (events or alerts.find_open(stream, "extreme_error")):
         detector.continue_episode(row.warm_until - 1)
     was_drifting = detector.is_drifting
@@ -74,6 +92,20 @@ def apply(stream: Stream, outcome: Outcome, first: int) -> None:
                 causes.report_extremes(stream, event)
             case Ended(kind):
                 alerts.resolve(stream, kind)
+    # While errors are changing, a limit cannot wait for the next refit.
+    is_changing = detector and (outcome.was_drifting or detector.is_drifting)
+    if is_changing and stream.settings.limit and length // FEWEST_RECENT > first // FEWEST_RECENT:
+        limits.judge(stream, fits.current_summary(stream), detector)
+
+
+def _relearn(stream: Stream, detector: Detector) -> None:
+    """From the baseline's last values, and the stream's own up to an open drift."""
+    row, drift = stream.row, alerts.find_open(stream, "tail_drift")
+    stop = drift.since_in_stream if drift else row.length
+    allowance.need(allowance.PER_COLUMN_BYTE * 8 * min(stop, _RELEARNT) + _FIT_BYTES)
+    own = stream.read(max(row.start, stop - _RELEARNT), stop)
+    normal = np.concatenate([baselines.recent(stream), own.errors])[-_RELEARNT:]
+    detector.relearn(normal, own.times if own.has_times else None)
 
 
 def _gross(stream: Stream, errors: Floats) -> list[Extremes]:

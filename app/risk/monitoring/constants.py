@@ -119,13 +119,18 @@ FEW_EXTREMES = 3
 GLITCH_CHANCE, GROSS_CHANCE = 1e-3, 1e-5
 # The usual gap is the mean of those among the top quarter of the values, within these numbers.
 FEWEST_GAPS, MOST_GAPS = 3, 60
-# As factors: a few glitches are at least twice as large as the rest, and more of them (up to one
-# value in 100) ten times. A thousand times is a glitch in any sample.
-FEW_GLITCHES, MOST_GLITCHES = 10, 100
-LEAST_GAP, LEAST_GAP_OF_MANY, CERTAIN_GAP = 2.0, 10.0, 1000.0
+# As factors: a few glitches are at least twice as large as the rest. More of them, up to a share
+# of the values, must stand further off. A thousand times is a glitch in any sample.
+FEW_GLITCHES, LEAST_GAP, CERTAIN_GAP = 10, 2.0, 1000.0
+LEAST_GAP_BY_SHARE = {0.01: 10.0, 0.05: 100.0}
 
 # The severity of a drift
 
 # It is judged on so many of the latest values, or on a spell or a day if that is longer, and on no
 # fewer than so many while the drift is young. The largest few are capped, as they would rule it.
 RECENT, FEWEST_RECENT, CAPPED = 500, 100, 3
+
+# Limits
+
+# A chance gives way to a count that would be so unlikely, were it right.
+CONTRADICTED = 1e-3

@@ -3,7 +3,6 @@
 The events depend on the values and their order alone, not on how they are cut into batches.
 """
 
-import json
 import math
 import sys
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from app.risk.core import Floats, Ints
-from app.risk.monitoring import drift, ladder, reference, scores, spells
+from app.risk.monitoring import drift, ladder, reference, scores, spells, storage
 from app.risk.monitoring.constants import (
     CAPPED,
     LARGEST_FIT,
@@ -26,7 +25,7 @@ from app.risk.monitoring.constants import (
     STEPS,
     VALUE_CLEAR,
 )
-from app.risk.monitoring.glitches import glitch_level
+from app.risk.monitoring.glitches import fences
 from app.risk.monitoring.level import extreme_level
 from app.risk.monitoring.review import mean
 
@@ -54,21 +53,12 @@ class Ended:
 Event = Drift | Extremes | Ended
 
 
-# The first line of a stored detector. It names every field with its type and length, so that a
-# migration can read the rest with NumPy alone. Any change of the state needs a new version.
-FORMAT = (
-    json.dumps(
-        {"format": "detector", "version": 2, "fields": drift.STATE.descr}, separators=(",", ":")
-    ).encode()
-    + b"\n"
-)
+_QUANTILES = 2000
 
 
 class Detector:
-    def __init__(self, stored: bytes) -> None:
-        if not stored.startswith(FORMAT):
-            raise ValueError("a stored detector has another format, and was not migrated")
-        self._states = np.frombuffer(bytearray(stored[len(FORMAT) :]), drift.STATE)
+    def __init__(self, stored: bytes | None = None) -> None:
+        self._states = storage.load(stored) if stored else storage.blank()
         self._state: Any = self._states[0]
 
     @classmethod
@@ -85,27 +75,34 @@ class Detector:
 
         `times`, in seconds, tell how many values make a day.
         """
-        detector = cls(FORMAT + bytes(drift.STATE.itemsize))
+        detector = cls()
         state = detector._state
-        state["drift_at"] = state["extreme_at"] = -1
-        state["pending"], state["discount"], state["period"] = 1, 1, period
-        state["level"] = math.inf
-        state["grid"] = grid
+        state["period"], state["grid"] = period, grid
         values = detector._rounded(values)
-        reference.summarise(state["reference"], values)
-        values = np.minimum(values, values[values <= glitch_level(values)].max())
-        state["usual"] = mean(values)
-        if not in_time_order:
-            values = np.random.default_rng(0).permutation(values)
-        ladder.prepare(state["ladder"], values, 0.0 if times is None else _values_per_day(times))
-        shifts = scores.shifts(state["ladder"]["scorer"], values)
-        state["spells"]["shifts"][: len(shifts)] = shifts
-        detector.learn(values if in_time_order else values[:0])
+        floor, ceiling = fences(values)
+        values = np.maximum(values, values[values >= floor].min())
+        reference.summarise(state["reference"], values, ceiling)
+        genuine = values[values <= ceiling]
+        detector._prepare(genuine if in_time_order else _shuffled(genuine), times)
+        detector._learn(values if in_time_order else values[:0])
         detector._set_level()
         return detector
 
     def __bytes__(self) -> bytes:
-        return FORMAT + self._states.tobytes()
+        return storage.dump(self._states)
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether it was stored in another layout, and must `relearn` before it takes values."""
+        return not self._state["ladder"]["step"]
+
+    def relearn(self, normal: Floats, times: Floats | None) -> None:
+        """See again how errors that are known to be normal vary over time."""
+        self._state["spells"]["rung"] = -1
+        ranks = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * self.reference["n"] + 0.5
+        self._prepare(_shuffled(reference.level_at(self.reference, ranks)), times)
+        self._learn(self._rounded(np.array(normal)))
+        self._set_pause()
 
     @property
     def reference(self) -> Any:
@@ -125,7 +122,9 @@ class Detector:
     def spell(self) -> int | None:
         """How many successive values are judged as one, if they cluster."""
         rung = self._state["spells"]["rung"]
-        return round(ladder.lengths(self._state["ladder"])[rung]) if rung >= 0 else None
+        if rung < 0 or self.needs_history:
+            return None
+        return round(float(ladder.lengths(self._state["ladder"])[rung]))
 
     @property
     def evidence(self) -> float:
@@ -151,13 +150,10 @@ class Detector:
         common = reference.level_at(self.reference, np.array([self.reference["n"] / 100]))[0]
         cap = max(np.sort(values)[-CAPPED - 1 :][0], common)
         origin, unit = self._state["ladder"]["scorer"][["origin", "unit"]].tolist()
+        if unit == scores.NO_SPREAD:
+            # By the rule of succession, one more value of the baseline might have been so large.
+            unit = max((float(cap) - origin) / (int(self.reference["n"]) + 1), unit)
         return min(max((mean(np.minimum(values, cap)) - origin) / unit, 1.0), sys.float_info.max)
-
-    def learn(self, normal: Floats) -> None:
-        """See how errors that are known to be normal vary over time."""
-        drift.learn(self._states, self._rounded(np.array(normal)))
-        self._state["spells"]["calm_at"] = self._state["ladder"]["seen"]
-        self._review()
 
     def set_period(self, period: float) -> None:
         if period != self._state["period"]:
@@ -189,6 +185,18 @@ class Detector:
                 self._review()
             if self.reference["n"] == state["relevel_at"]:
                 self._set_level()
+
+    def _prepare(self, typical: Floats, times: Floats | None) -> None:
+        state = self._state
+        state["usual"] = mean(typical)
+        ladder.prepare(state["ladder"], typical, 0.0 if times is None else _values_per_day(times))
+        shifts = scores.shifts(state["ladder"]["scorer"], typical)
+        state["spells"]["shifts"][: len(shifts)] = shifts
+
+    def _learn(self, normal: Floats) -> None:
+        drift.learn(self._states, normal)
+        self._state["spells"]["calm_at"] = self._state["ladder"]["seen"]
+        self._review()
 
     def _review(self) -> None:
         """Settle whether errors cluster, and by what spell. An alert keeps its own spell."""
@@ -244,9 +252,16 @@ class Detector:
         """The level is fitted anew whenever the reference has grown fourfold."""
         state, n = self._state, self.reference["n"]
         state["level"] = extreme_level(self.reference, state["period"], self.level, self.discount)
-        pause = min(filter(None, (LONGEST_PAUSE, self.spell, state["ladder"]["day"])))
-        state["pause"] = max(pause, SHORTEST_PAUSE)
         state["relevel_at"] = 4 * n if n < LARGEST_FIT else math.inf
+        self._set_pause()
+
+    def _set_pause(self) -> None:
+        pause = min(filter(None, (LONGEST_PAUSE, self.spell, self._state["ladder"]["day"])))
+        self._state["pause"] = max(pause, SHORTEST_PAUSE)
+
+
+def _shuffled(values: Floats) -> Floats:
+    return np.random.default_rng(0).permutation(values)
 
 
 def _values_per_day(times: Floats) -> float:

@@ -95,7 +95,7 @@ def advance(states: Any, values: Floats) -> int:
             state.missed = min(state.missed + 1, (LONGEST_WAIT + 1) * reference.n)
         state.count += 1
         state.unweighed += 1
-        stepped = observe(ladder, values[index], surprise)
+        stepped = observe(ladder, min(values[index], reference.ceiling), surprise)
         # Clustered values are weighed a step at a time, which spreads the cost of the discount.
         if stepped or state.discount == 1:
             _weigh(state)
@@ -115,8 +115,10 @@ def advance(states: Any, values: Floats) -> int:
 
 @kernel
 def learn(states: Any, normal: Floats) -> None:
+    reference = states[0].reference
     for value in normal:
-        observe(states[0].ladder, value, -math.log(locate(states[0].reference, value)[2]))
+        surprise = -math.log(locate(reference, value)[2])
+        observe(states[0].ladder, min(value, reference.ceiling), surprise)
 
 
 @kernel

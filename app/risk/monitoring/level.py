@@ -35,6 +35,6 @@ def extreme_level(reference: Any, period: float, previous: float, discount: floa
         fit = fit_tail(sample, _OPTIONS, ordered=False, diagnostics=False)
         level = predictive_level(fit, margin * period)
     except InputError:
-        largest, least = float(sample[0]), float(sample[-1])
-        level = largest + (largest - least)
+        largest, low = float(sample[0]), float(sample[len(sample) * 9 // 10])
+        level = largest + (largest - low)
     return min(level, sys.float_info.max)

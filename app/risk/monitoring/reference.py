@@ -3,6 +3,9 @@
 On an unchanged stream the rank of a value among all earlier ones is uniform, whatever their law
 and however few they are. Counting the values above and at each of some marks keeps that property
 in constant space: a new value's rank is then known to lie in a narrow interval.
+
+The baseline's glitches, and later values as large, are only counted. They share the top rank, so
+that glitches which go on are no drift, and leave the marks to the genuine tail.
 """
 
 from typing import Any
@@ -15,6 +18,9 @@ from app.risk.monitoring.constants import MARKS
 # Marks descend, and are dense in the tail. The spare slot holds a new one until another goes.
 REFERENCE = np.dtype(
     [
+        ("ceiling", "<f8"),
+        ("glitches", "<i8"),
+        # The other values.
         ("n", "<i8"),
         ("n_marks", "<i8"),
         ("mark", "<f8", MARKS + 1),
@@ -24,9 +30,11 @@ REFERENCE = np.dtype(
 )
 
 
-def summarise(reference: Any, values: Floats) -> None:
+def summarise(reference: Any, values: Floats, ceiling: float = np.inf) -> None:
     """Fill `reference` from a sample, with marks at geometrically spaced ranks."""
-    ascending, n = np.sort(values), len(values)
+    ascending = np.sort(values[values <= ceiling])
+    n = len(ascending)
+    reference["ceiling"], reference["glitches"] = ceiling, len(values) - n
     steps = np.arange(min(n, MARKS))
     ranks = steps + np.geomspace(1, n - steps[-1], len(steps)).round().astype(np.int64)
     marks = np.unique(ascending[n - ranks])[::-1]
@@ -37,7 +45,7 @@ def summarise(reference: Any, values: Floats) -> None:
 
 
 def level_at(reference: Any, ranks: Floats) -> Floats:
-    """The values of the given ranks, where 1 is the largest; linear between marks."""
+    """The values of the given ranks, where 1 is the first mark's; linear between marks."""
     size = reference["n_marks"]
     known = np.column_stack([reference["above"][:size] + 1, reference["at_least"][:size]])
     # Halved, so that the gap between two huge marks cannot overflow.
@@ -47,8 +55,8 @@ def level_at(reference: Any, ranks: Floats) -> Floats:
 
 def marks_near(reference: Any, probabilities: Floats) -> tuple[Floats, Floats]:
     """Descending marks near those tail probabilities, and the chance that a value exceeds each."""
-    size = reference["n_marks"]
-    chances = (reference["above"][:size] + 1) / (reference["n"] + 2)
+    size, glitches = reference["n_marks"], reference["glitches"]
+    chances = (glitches + reference["above"][:size] + 1) / (glitches + reference["n"] + 2)
     distances = np.abs(np.log(chances) - np.log(probabilities)[:, None])
     nearest = np.unique(distances.argmin(axis=1))
     return reference["mark"][nearest], chances[nearest]
@@ -57,6 +65,9 @@ def marks_near(reference: Any, probabilities: Floats) -> tuple[Floats, Floats]:
 @kernel
 def locate(reference: Any, value: float) -> tuple[int, float, float]:
     """The number of marks above `value`, and the bounds of its tail probability."""
+    glitches, total = reference.glitches, reference.glitches + reference.n + 1
+    if value > reference.ceiling:
+        return 0, 0.0, (glitches + 1) / total
     # Counting vectorises, and beats a binary search with its mispredicted branches.
     slot = 0
     for index in range(reference.n_marks):
@@ -68,12 +79,15 @@ def locate(reference: Any, value: float) -> tuple[int, float, float]:
         low, high = reference.above[slot], reference.at_least[slot]
     else:
         high = reference.above[slot]
-    return slot, low / (reference.n + 1), (high + 1) / (reference.n + 1)
+    return slot, (glitches + low) / total, (glitches + high + 1) / total
 
 
 @kernel
 def absorb(reference: Any, value: float, slot: int) -> None:
     """Count a value. Where its exact rank is known, it becomes a mark."""
+    if value > reference.ceiling:
+        reference.glitches += 1
+        return
     mark, above, at_least, size = (
         reference.mark,
         reference.above,

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy.special import bdtrc, betaincinv, kl_div
+from scipy.special import bdtrc, betainc, betaincinv, kl_div
 
 from app.risk.core import Estimate, Floats, Real, Result, Stability, population_stability
+from app.risk.monitoring.constants import CONTRADICTED, FEWEST_RECENT
 from app.risk.monitoring.reference import marks_near
 
 _TAIL_PROBABILITIES = np.array([0.5, 0.25, 0.1, 0.03, 0.01, 0.003, 0.001, 0.0001])
@@ -55,12 +56,37 @@ def share_above(values: Floats, level: float, confidence: float) -> Estimate:
     )
 
 
+def is_contradicted(chance: Any, count: Any, n: Any) -> Any:
+    """Whether so many in n put the chance outside Clopper and Pearson's interval."""
+    as_many = np.where(count > 0, betainc(count, n - count + 1, chance), 1)
+    as_few = np.where(count < n, betainc(n - count, count + 1, 1 - chance), 1)
+    return np.minimum(as_many, as_few) < CONTRADICTED / 2
+
+
+def since_change(values: Floats, level: float, chance: float, discount: float) -> Floats | None:
+    """The latest values, if they contradict this chance of exceeding the level.
+
+    They are the longest run whose own share no shorter one contradicts (Lepski's method), where
+    `discount` values count as one.
+    """
+    if len(values) < FEWEST_RECENT:
+        return None
+    n_runs = 1 + int(2 * np.log2(len(values) / FEWEST_RECENT))
+    sizes = np.geomspace(len(values), FEWEST_RECENT, n_runs).round().astype(int)
+    counts = np.cumsum(values[::-1] > level)[sizes - 1]
+    if not is_contradicted(chance, counts / discount, sizes / discount).any():
+        return None
+    clashes = is_contradicted((counts / sizes)[:, None], counts / discount, sizes / discount)
+    return values[-sizes[np.triu(clashes).any(axis=1).argmin()] :]
+
+
 def stability(baseline: Any, values: Floats) -> Stability:
     """The population stability index over the baseline's deciles."""
     levels, chances = marks_near(baseline, _DECILES)
-    before = np.rint(chances * (baseline["n"] + 2) - 1)
+    n = baseline["n"] + baseline["glitches"]
+    before = np.rint(chances * (n + 2) - 1)
     return population_stability(
-        np.diff(before, prepend=0, append=baseline["n"]),
+        np.diff(before, prepend=0, append=n),
         np.diff(_count_above(values, levels), prepend=0, append=len(values)),
     )
 

@@ -19,6 +19,8 @@ HARMONIC, GEOMETRIC, SQUARE, SPIKE = range(SCORES)
 # Keeps the fourth power of a spike within a float32.
 _LARGEST_SIZE = 1e6
 _ENOUGH_FOR_SHIFTS = 10_000
+# The unit of a baseline that never varied, against which any error is huge.
+NO_SPREAD = sys.float_info.min
 
 SCORER = np.dtype([("origin", "<f8"), ("unit", "<f8"), ("before", "<f8"), ("last", "<f8")])
 
@@ -30,7 +32,7 @@ def prepare(scorer: Any, baseline: Floats) -> None:
     low, typical = np.quantile(halves, [0.01, 0.5], method="lower")
     origin = 0.0 if 0 <= low <= typical / 4 else low
     unit = float((np.maximum(halves - origin, 0) / len(halves)).sum())
-    scorer["origin"], scorer["unit"] = 2 * origin, min(2 * unit, sys.float_info.max) or 1.0
+    scorer["origin"], scorer["unit"] = 2 * origin, min(2 * unit, sys.float_info.max) or NO_SPREAD
     scorer["before"] = scorer["last"] = 1.0
 
 

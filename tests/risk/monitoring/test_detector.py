@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from scipy.stats import binom
 
-from app.risk.monitoring import GROSS_CHANCE, glitch_level
+from app.risk.monitoring import GROSS_CHANCE, glitch_level, is_contradicted, since_change
 from app.risk.monitoring.constants import LONGEST_PAUSE as PAUSE
 from app.risk.monitoring.detector import Detector, Drift, Ended, Extremes
 from tests.support.error_streams import TUNING, shuffled, timestamps
@@ -154,14 +155,55 @@ def test_an_unchanged_stream_is_seldom_red():
     assert np.mean(red) <= 0.02
 
 
-@pytest.mark.parametrize("glitches", [[500], [1e6, 2e3, 40], [9999] * 30])
+@pytest.mark.parametrize(
+    "glitches",
+    [[500], [1e6, 2e3, 40], [500, -9999], [-9999] * 30, [9999] * 15, [9999] * 40 + [-1e300]],
+    ids=["one", "three", "at both ends", "low", "many", "4%"],
+)
 def test_glitches_in_a_baseline_do_not_blind_the_level(glitches):
-    baseline = np.abs(np.random.default_rng(12).normal(size=5000))
-    baseline[100 : 100 + len(glitches)] = glitches
+    rng = np.random.default_rng(12)
+    baseline = np.abs(rng.normal(size=1000))
+    baseline[rng.choice(1000, len(glitches), replace=False)] = glitches
     detector = Detector.from_baseline(baseline, 100_000)
     # The true 1-in-100,000 level of a half-normal is 4.42, and its mean 0.80.
-    assert 4 < detector.level < 10
+    assert 4 < detector.level < 12
     assert detector.usual == pytest.approx(0.8, rel=0.1)
+    assert detector.severity(3 * np.abs(rng.normal(size=500))) == pytest.approx(3, rel=0.1)
+    list(detector.scan(np.abs(rng.normal(size=20_000)), 0))
+    assert detector.reference["n"] > 4000
+    assert 4 < detector.level < 7
+
+
+def test_glitches_that_go_on_are_extreme_and_drift_only_when_they_multiply():
+    rng = np.random.default_rng(15)
+    shares = np.repeat([0.015, 0.1], [22_000, 2000])
+    stream = np.where(rng.random(len(shares)) < shares, 9999, errors(rng, len(shares)))
+    found = events(stream[:2000], stream[2000:], 1e6)
+    assert extremes(found) == np.flatnonzero(stream[2000:] == 9999).tolist()
+    assert 20_000 < drifts(found)[0].position < 20_500
+
+
+def test_a_state_of_another_layout_is_read_by_its_names():
+    rng = np.random.default_rng(16)
+    history = clustered(rng, 20_000)
+    detector = Detector.from_baseline(history, 100_000)
+    other = Detector(bytes(detector).replace(b'"inflation"', b'"old_ratio"'))
+    assert (other.needs_history, other.level) == (True, detector.level)
+    other.relearn(history, None)
+    assert (other.needs_history, other.spell) == (False, detector.spell)
+    assert (other.discount, other.usual) == pytest.approx((detector.discount, detector.usual), 0.02)
+
+
+def test_the_latest_values_count_only_if_they_contradict_a_chance():
+    rng = np.random.default_rng(17)
+    steady = [since_change(rng.random(10_000), 0.99, 0.01, 1) for _ in range(200)]
+    assert sum(latest is not None for latest in steady) <= 3
+    for before, after in ((0.01, 0.2), (0.2, 0.01)):
+        misses = 1.0 * (rng.random(10_000) < np.repeat([before, after], [9000, 1000]))
+        latest = since_change(misses, 0.5, misses.mean(), 1)
+        assert latest.mean() == pytest.approx(after, abs=0.04)
+    for count in range(12):
+        assert is_contradicted(0.01, count, 200) == (binom.sf(count - 1, 200, 0.01) < 0.0005)
 
 
 @pytest.mark.parametrize("size", [8, 20, 1000])
