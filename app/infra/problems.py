@@ -20,6 +20,8 @@ MEDIA_TYPE = "application/problem+json"
 _MOST_ERRORS_LISTED = 5
 # Pydantic puts the member of a union that it tried into an error's location.
 _UNION_MEMBER = re.compile(r"(float|int|str|bool|constrained-\w+|[a-z-]+\[.*\])")
+# It writes a bound such as 1e-150 out in full.
+_LONG_BOUND = re.compile(r"(?<=equal to )-?\d[\d.]{24,}$")
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +80,7 @@ def describe_errors(errors: Sequence[Any]) -> str:
             if isinstance(part, int) or not (part in models or _UNION_MEMBER.fullmatch(part))
         )
         message = error["msg"].removeprefix("Value error, ")[:500]
+        message = _LONG_BOUND.sub(lambda bound: f"{float(bound[0]):g}", message)
         if error["type"] == "extra_forbidden":
             message = "Unknown field; remove it or check its spelling against /docs"
         elif error["type"] == "string_pattern_mismatch":
