@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from app.reports.document import Axes
-from app.risk.core import shortened
+from app.risk.core import shortened_apart
 
 INK = "#1c2733"
 MUTED = "#6b7785"
@@ -22,7 +22,7 @@ def band(axes: Axes, x: Any, lower: Any, upper: Any, colour: str = BLUE, **optio
 
 def name_rows(axes: Axes, names: Sequence[str], length: int) -> None:
     """Label rows 0, 1, 2 and so on from the top down."""
-    labels = [shortened(" ".join(name.split()), length) for name in names]
+    labels = shortened_apart([" ".join(name.split()) for name in names], length)
     axes.set_yticks(range(len(names)), labels, color=INK)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)

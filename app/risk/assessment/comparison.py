@@ -1,9 +1,6 @@
 """Set each model against the first, row by row.
 
-If two models are equally good, each cluster's difference is as likely to have either sign. The
-means of random halves of the clusters then fall on both sides of the truth as evenly as draws
-from its posterior would, whatever the tails (Hartigan's typical values). The share of them above
-zero is one less the p-value of the exact test that flips those signs. Where the models
+The change is measured again on random halves of the clusters (`core.halves`). Where the models
 were retrained, the luck of each round's training is added to those draws.
 """
 
@@ -14,11 +11,9 @@ import numpy as np
 from app.risk.assessment.clusters import Variance, mean_estimate
 from app.risk.assessment.results import ModelComparison
 from app.risk.assessment.row_errors import RowErrors
-from app.risk.core import Estimate, Floats, Ints
+from app.risk.core import MOST_BUNDLES, Estimate, Floats, Ints, sums_of_halves
 
 _TAIL_FROM = 0.95
-# Sums of clusters are as symmetric as the clusters, so more of these would only cost time.
-_MOST_BUNDLES = 500
 _HALVES = 4000
 
 
@@ -63,11 +58,9 @@ def paired_change(
     differences: Floats, clusters: Ints, between_rounds: Variance, confidence: float, seed: int
 ) -> tuple[Estimate, float]:
     """Their mean with its interval, and the probability that it is above zero."""
-    bundles = clusters % _MOST_BUNDLES
-    totals, sizes = np.bincount(bundles, differences), np.bincount(bundles)
-    rng = np.random.default_rng(seed)
-    halves = rng.integers(2, size=(_HALVES, len(totals)), dtype=bool)
-    sums, counts = np.einsum("hb,b->h", halves, totals), np.einsum("hb,b->h", halves, sizes)
+    bundles, rng = clusters % MOST_BUNDLES, np.random.default_rng(seed)
+    totals = np.column_stack([np.bincount(bundles, differences), np.bincount(bundles)])
+    sums, counts = sums_of_halves(totals, _HALVES, rng).T
     luck = between_rounds.value**0.5 * rng.standard_t(between_rounds.freedom, _HALVES)
     means, outside = sums / np.maximum(counts, 1) + luck, (1 - confidence) / 2
     # An empty half says nothing, which leaves very few clusters without bounds.

@@ -2,6 +2,7 @@
 
 from app.risk.core.columns import Column, Kind, as_floats
 from app.risk.core.compiled import kernel
+from app.risk.core.halves import MOST_BUNDLES, sums_of_halves
 from app.risk.core.kernel_cache import _digest, _ingredients
 from app.risk.core.loss import LEAST_PROBABILITY, Loss, loss_range, losses
 from app.risk.core.newton import Step, damped_step, maximise
@@ -41,15 +42,17 @@ from app.risk.core.words import (
     percent,
     rough,
     shortened,
+    shortened_apart,
     show,
     show_ends,
 )
 
 __all__ = [
-    "EMPTY_COUNT", "LEAST_PROBABILITY", "STABLE_BELOW", "UNSTABLE_ABOVE", "Bools", "Cell", "Column",
-    "Confidence", "Estimate", "Findings", "Floats", "InputError", "Ints", "Kind", "Loss", "Notice",
-    "Number", "Probability", "Progress", "Real", "Result", "Seed", "Spec", "Stability", "Step",
-    "Text", "Times", "Values", "_digest", "_ingredients", "as_floats", "counted", "damped_step",
-    "digits_for", "kernel", "listed", "loss_range", "losses", "maximise", "named", "percent",
-    "population_stability", "rough", "shortened", "show", "show_ends", "unwatched",
+    "EMPTY_COUNT", "LEAST_PROBABILITY", "MOST_BUNDLES", "STABLE_BELOW", "UNSTABLE_ABOVE", "Bools",
+    "Cell", "Column", "Confidence", "Estimate", "Findings", "Floats", "InputError", "Ints", "Kind",
+    "Loss", "Notice", "Number", "Probability", "Progress", "Real", "Result", "Seed", "Spec",
+    "Stability", "Step", "Text", "Times", "Values", "_digest", "_ingredients", "as_floats",
+    "counted", "damped_step", "digits_for", "kernel", "listed", "loss_range", "losses", "maximise",
+    "named", "percent", "population_stability", "rough", "shortened", "shortened_apart", "show",
+    "show_ends", "sums_of_halves", "unwatched",
 ]  # fmt: skip

@@ -1,7 +1,9 @@
 """Numbers and lists as a person reads them."""
 
 import math
-from collections.abc import Iterable
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from app.risk.core.types import Estimate
 
@@ -52,6 +54,21 @@ def percent(fraction: float, digits: int = 4) -> str:
 
 def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def shortened_apart(texts: Sequence[str], length: int) -> list[str]:
+    """As `shortened`, but texts that would look the same show where they differ."""
+    labels = [shortened(text, length) for text in texts]
+    for label, count in Counter(labels).items():
+        alike = [place for place, own in enumerate(labels) if own == label]
+        if count > 1 and len({texts[place] for place in alike}) > 1 and length > 1:
+            # The word in which they part is kept whole, if it is short.
+            shared = os.path.commonprefix([texts[place] for place in alike])  # noqa: RUF071
+            start = max(shared.rfind(" ") + 1, len(shared) - length // 4)
+            rests = shortened_apart([texts[place][start:] for place in alike], length - 1)
+            for place, rest in zip(alike, rests, strict=True):
+                labels[place] = f"…{rest}"
+    return labels
 
 
 def listed(items: Iterable[object], most: int = 10) -> str:
