@@ -6,7 +6,6 @@ Two models share a part of each row's miss. The second one's misses are then sca
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,26 +16,31 @@ from benchmarks.common import print_table
 from tests.support.assessments import retrained_pair
 
 N, SURE = 2000, 0.95
-OPTIONS = RankingOptions(bootstrap=200)
+RANKINGS = [
+    RankingOptions(bootstrap=500),
+    RankingOptions(bootstrap=500, measure="mean_sd"),
+    RankingOptions(bootstrap=100, paired=False),
+]
+CASES = [(2000, 30, 0.5), (2000, 30, 0.99), (2000, 4, 0), (2000, 4, 0.9), (2000, 4, 0.999)]
+CASES += [(5000, 4, 1), (100, 10, 0.7), (500, 2, 0.95)]
 
 
-def errors(freedom, correlation, scale, rng):
+def errors(n, freedom, correlation, scale, rng):
     """Of a bivariate t, so that both models find the same rows hard."""
-    shared, *own = rng.normal(size=(3, N))
+    shared, *own = rng.normal(size=(3, n))
     misses = correlation**0.5 * shared + (1 - correlation) ** 0.5 * np.array(own)
-    return np.abs(misses) * np.sqrt(freedom / rng.chisquare(freedom, N)) * [[1], [scale]]
+    return np.abs(misses) * np.sqrt(freedom / rng.chisquare(freedom, n)) * [[1], [scale]]
 
 
 def chances(pair):
-    """That the second is worse, by a comparison, a paired ranking and an unpaired one."""
-    rows, models = np.arange(N), [RowErrors(N) for _ in pair]
+    """That the second is worse, by a comparison and then by each of the rankings."""
+    rows, models = np.arange(pair.shape[1]), [RowErrors(len(own)) for own in pair]
     for model, own in zip(models, pair, strict=True):
         model.add(rows, own, own)
     (comparison,) = compare("ab", models, rows, 0.95, 0)
     named = dict(zip("ab", pair, strict=True))
-    alternatives = [from_values(name, own, OPTIONS, "level") for name, own in named.items()]
-    apart = [replace(each, influence=None) for each in alternatives]
-    rankings = (rank(own, OPTIONS, "level") for own in (alternatives, apart))
+    alternatives = [from_values(name, own, RANKINGS[0], "level") for name, own in named.items()]
+    rankings = (rank(alternatives, options, "level") for options in RANKINGS)
     riskiest = [each.alternatives[1].bootstrap.probability_riskiest for each in rankings]
     return [comparison.probability_worse, *riskiest]
 
@@ -56,16 +60,16 @@ def retrained(tables):
 
 def held_out(tables):
     rng, rows = np.random.default_rng(0), []
-    for freedom, correlation in [(30, 0.5), (30, 0.99), (4, 0), (4, 0.9), (4, 0.999), (4, 1)]:
+    for n, freedom, correlation in CASES:
         cells = []
         for scale, count in ((1, tables), (1.05, tables // 4)):
             found = np.array(
-                [chances(errors(freedom, correlation, scale, rng)) for _ in range(count)]
+                [chances(errors(n, freedom, correlation, scale, rng)) for _ in range(count)]
             )
             cells.append(" / ".join(f"{share:.1%}" for share in (found > SURE).mean(axis=0)))
-        rows.append([f"t({freedom})", correlation, *cells])
-    title = f"Called worse with over {SURE:.0%}: comparison / paired ranking / unpaired ranking"
-    print_table(title, ["Misses", "Shared", "Equally good", "5% worse"], rows)
+        rows.append([n, f"t({freedom})", correlation, *cells])
+    title = f"Called worse with over {SURE:.0%}: comparison / ranking / by the SD / unpaired"
+    print_table(title, ["Rows", "Misses", "Shared", "Equally good", "5% worse"], rows)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,12 @@ from scipy import stats
 from benchmarks.common import duration, median_seconds, print_table
 from tests.support.stack import Stack
 
-ALTERNATIVES, EXCESSES, REPLICATES = 12, 150, 10_000
+ALTERNATIVES, REPLICATES = 12, 10_000
 EVD = """
-samples <- matrix(scan("stdin", quiet = TRUE), nrow = {excesses})
+samples <- lapply(strsplit(readLines(file("stdin")), " "), as.numeric)
 refit <- function(y) evd::fpot(y, 0, std.err = FALSE)
-invisible(refit(samples[, 1]))
-cat(system.time(apply(samples, 2, refit))[["elapsed"]] / ncol(samples))
+invisible(refit(samples[[1]]))
+cat(system.time(lapply(samples, refit))[["user.self"]] / length(samples))
 """
 
 
@@ -28,69 +28,61 @@ def draw(n, rng):
 
 
 def scipy_seconds(resamples):
-    started = time.perf_counter()
+    """By the CPU, so that a busy machine can only favour the peer."""
+    started = time.process_time()
     for resample in resamples:
         stats.genpareto.fit(resample, floc=0)
-    return (time.perf_counter() - started) / len(resamples)
+    return (time.process_time() - started) / len(resamples)
+
+
+def has_evd():
+    check = ["Rscript", "-e", "library(evd)"]
+    found = shutil.which("Rscript")
+    return found and not subprocess.run(check, capture_output=True, check=False).returncode
 
 
 def evd_seconds(resamples):
-    command = ["Rscript", "-e", EVD.format(excesses=EXCESSES).strip().replace("\n", "; ")]
-    numbers = " ".join(map(str, np.ravel(resamples)))
-    return float(subprocess.check_output(command, input=numbers, text=True))
+    command = ["Rscript", "-e", EVD.strip().replace("\n", "; ")]
+    lines = "\n".join(" ".join(map(str, resample)) for resample in resamples)
+    return float(subprocess.check_output(command, input=lines, text=True))
 
 
-def inline(n, rng):
-    return [{"name": str(i), "values": own.tolist()} for i, own in enumerate(draw(n, rng))]
+def inline(samples):
+    return [{"name": str(i), "values": own.tolist()} for i, own in enumerate(samples)]
+
+
+def cases(client, rng):
+    """Each one's samples and request."""
+    excesses, small, large = (draw(n, rng) for n in (150, 1500, 100_000))
+    given = {"alternatives": inline(excesses), "basis": "excess", "threshold": 0}
+    yield "150 excesses each", excesses, given
+    yield "1,500 values each, by default", small, {"alternatives": inline(small)}
+    shared = small * small[-1]
+    yield "The same, paired", shared, {"alternatives": inline(shared)}
+    table = pl.DataFrame({"x": large.ravel(), "g": np.arange(ALTERNATIVES).repeat(100_000)})
+    grouped = {"dataset": client.upload(table), "column": "x", "group": "g"}
+    yield "100,000 each, in a dataset", large, grouped
 
 
 def against_peers(client, rng):
-    spec = {"alternatives": inline(EXCESSES, rng), "basis": "excess", "threshold": 0}
-    ours = median_seconds(lambda: client.run("rankings", {**spec, "bootstrap": REPLICATES}))
-    resamples = [rng.choice(own["values"], EXCESSES) for own in spec["alternatives"] * 100]
-    peers = [("SciPy", scipy_seconds(resamples[:120]), "500x")]
-    if shutil.which("Rscript"):
-        peers.append(("R evd", evd_seconds(resamples), "30x"))
-    for name, each, target in peers:
-        theirs = each * ALTERNATIVES * REPLICATES
-        yield (
-            name,
-            duration(each),
-            f"{theirs:,.0f} s",
-            duration(ours),
-            f"{theirs / ours:,.0f}x",
-            target,
-        )
-
-
-def other_cases(client, rng, n=100_000):
-    table = pl.DataFrame({"x": draw(n, rng).ravel(), "g": np.arange(ALTERNATIVES).repeat(n)})
-    small = {"alternatives": inline(1500, rng)}
-    cases = {
-        "1,500 values each, no bootstrap": {**small, "bootstrap": 0},
-        "1,500 values each": small,
-        f"{n:,} values each, in a dataset": {
-            "dataset": client.upload(table),
-            "column": "x",
-            "group": "g",
-        },
-    }
-    for case, spec in cases.items():
-        yield case, duration(median_seconds(partial(client.run, "rankings", spec), at_least=1))
+    peers = {"SciPy": (scipy_seconds, 4)} | ({"R evd": (evd_seconds, 20)} if has_evd() else {})
+    for case, samples, spec in cases(client, rng):
+        ours = median_seconds(partial(client.run, "rankings", spec))
+        ranked = client.run("rankings", spec)["result"]["alternatives"]
+        thresholds = [each["tail"]["threshold"] for each in ranked]
+        excesses = [own[own > u] - u for own, u in zip(samples, thresholds, strict=True)]
+        for peer, (seconds, repeats) in peers.items():
+            each = seconds([rng.choice(own, len(own)) for own in excesses * repeats])
+            faster = each * ALTERNATIVES * REPLICATES / ours
+            yield case, duration(ours), peer, duration(each), f"{faster:,.0f}x"
 
 
 def main():
-    rng = np.random.default_rng(0)
     with Stack() as stack:
         print_table(
-            f"{ALTERNATIVES} alternatives of {EXCESSES} excesses, {REPLICATES:,} replicates",
-            ["Peer", "Per refit", "All refits", "Tailgauge", "Faster", "Target"],
-            against_peers(stack.client, rng),
-        )
-        print_table(
-            f"{ALTERNATIVES} alternatives with default settings",
-            ["Case", "Tailgauge"],
-            other_cases(stack.client, rng),
+            f"{ALTERNATIVES} alternatives, {REPLICATES:,} replicates (target: 1,000x SciPy)",
+            ["Case", "Tailgauge", "Peer", "Per refit", "Faster"],
+            against_peers(stack.client, np.random.default_rng(0)),
         )
 
 

@@ -32,7 +32,7 @@ def study(law, n, runs):
             covered.append(each.bootstrap.rank_lower <= truth <= each.bootstrap.rank_upper)
         top = max(found, key=lambda each: each.rank)
         right.append(top is found[-1])
-        infinite.append(np.isinf(top.sd))
+        infinite.append(np.isinf(top.score))
         claimed.append(top.bootstrap.probability_riskiest)
     return [f"{np.mean(outcomes):.0%}" for outcomes in (covered, claimed, right, infinite)]
 

@@ -66,6 +66,7 @@ class ApplicantScore(Record):
 
 
 class ArasRanking(Record):
+    variant: Literal["standard", "risk"]
     weights: list[float]
     alternatives: list[ArasScore]
 
@@ -73,6 +74,7 @@ class ArasRanking(Record):
 class ArasScore(Record):
     name: str
     score: float
+    """Higher is better, or for the variant `risk` worse."""
     utility: float
     rank: int
     """1 is the best."""
@@ -1093,6 +1095,8 @@ class Ranking(Record):
     bootstrap: RankAgreement | None
     unranked: list[UnrankedGroup]
     """Groups of a dataset with no usable tail."""
+    column: str | None
+    """What the values are, if a dataset names them."""
     paired: list[list[str]]
     """The sets that were resampled together."""
 

@@ -19,12 +19,11 @@ RANKINGS = Analysis(
     is_quick=is_quick,
     examples={
         "Sites": {"dataset": "sample:errors", "column": "error", "group": "site"},
-        "Months, by VaR": {
+        "Months": {
             "dataset": "sample:returns",
             "column": "loss",
             "group": "date",
             "by": "month",
-            "measure": "mean_var",
             "bootstrap": 2000,
         },
         "Known parameters": {

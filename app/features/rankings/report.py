@@ -1,15 +1,15 @@
 """The report of a ranking."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import cycle
 
 import numpy as np
 
 from app.reports import style
-from app.reports.document import Axes, Plot, Report, Section, Table
-from app.risk.core import Cell, listed, percent, shortened, show
+from app.reports.document import Axes, Block, Plot, Report, Section, Table
+from app.risk.core import Cell, digits_for, listed, percent, shortened_apart, show
 from app.risk.ranking import RankedAlternative, Ranking, outweighing_the_top
 
 _MOST_PLOTTED = 24
@@ -22,8 +22,9 @@ def report(ranking: Ranking) -> Report:
     if ranking.unranked:
         rows = [[each.name, each.reason] for each in ranking.unranked]
         sections.append(Section("Left out", [Table(["Group", "Reason"], rows)]))
+    title = f"Risk ranking of {ranking.column}" if ranking.column else "Risk ranking"
     answer, advice = list(_answer(ranking, ordered)), list(_advice(ranking, ordered[0]))
-    return Report("Risk ranking", answer, sections, advice)
+    return Report(title, answer, sections, advice)
 
 
 def summary(ranking: Ranking) -> str:
@@ -31,7 +32,25 @@ def summary(ranking: Ranking) -> str:
 
 
 def _spread(ranking: Ranking) -> str:
-    return "SD" if ranking.measure == "mean_sd" else f"{percent(ranking.alpha)} VaR"
+    return "SD" if ranking.measure == "mean_sd" else _rare_level(ranking)
+
+
+def _rare_level(ranking: Ranking) -> str:
+    return f"1-in-{show(1 / ranking.alpha)} level"
+
+
+def _shown(value: float, among: Iterable[float]) -> str:
+    """With the digits that it takes to tell the alternatives apart."""
+    finite = [each for each in among if math.isfinite(each)] or [0.0]
+    return show(value, digits_for(value, float(np.ptp(finite))))
+
+
+def _figures(each: RankedAlternative, among: Sequence[RankedAlternative]) -> list[str]:
+    """Its mean, VaR and SD."""
+    return [
+        _shown(getattr(each, name), (getattr(other, name) for other in among))
+        for name in ("mean", "var", "sd")
+    ]
 
 
 def _chance(probability: float) -> str:
@@ -62,41 +81,61 @@ def _answer(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Iterator[
             f"it comes top in {_chance(chance)} of resamples, and {rival.name} in "
             f"{_chance(rival.bootstrap.probability_riskiest)}."
         )
-    compared = (
-        f"the worst {percent(ranking.tail_fraction)} of its values"
+    yield _compared(ranking, worst, ordered[-1])
+
+
+def _compared(ranking: Ranking, worst: RankedAlternative, best: RankedAlternative) -> str:
+    (mean, *spreads), (least, *others) = (_figures(each, [worst, best]) for each in (worst, best))
+    which, values = ranking.measure == "mean_sd", f"{ranking.column or ''} values".strip()
+    tail = (
+        f"worst {percent(ranking.tail_fraction)} of {values}"
         if ranking.basis == "level"
-        else "its excesses over its own threshold"
+        else "excesses over its own threshold"
     )
-    yield (
-        f"{ordered[-1].name} ranks least risky. Each is judged by the mean of {compared} (weight "
-        f"{1 - ranking.theta:.2f}) and by the {_spread(ranking)} (weight {ranking.theta:.2f})."
+    return (
+        f"Its {tail} average {mean}, and its {_spread(ranking)} is {spreads[which]}. For "
+        f"{best.name}, the least risky, these are {least} and {others[which]}."
     )
-
-
-def _row(each: RankedAlternative) -> list[Cell]:
-    chance = [_chance(each.bootstrap.probability_riskiest)] if each.bootstrap else []
-    measures = (each.mean, each.sd, each.var, each.tail.shape)
-    return [each.name, each.rank, each.score, *measures, *chance]
 
 
 def _order(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
-    var = f"{percent(ranking.alpha)} VaR"
-    header = ["Alternative", "Rank", "Score", "Tail mean", "Tail SD", var, "Shape"]
-    rows = [_row(each) for each in ordered]
-    if not (agreement := ranking.bootstrap):
-        return Section("The order, riskiest first", [Table(header, rows)])
-    plotted = ordered[:_MOST_PLOTTED]
-    plot = Plot(
-        "ranks",
-        f"Ranks in {agreement.replicates:,} resamples",
-        partial(_draw_ranks, plotted),
-        f"Each bar holds {percent(ranking.confidence)} of them. The order of the medians agrees "
-        f"with the reported one at a Spearman correlation of {show(agreement.spearman)} (Kendall "
-        f"{show(agreement.kendall)}).",
-        wide=True,
-        height=1.2 + 0.22 * len(plotted),
+    """Places count from the riskiest, as a reader does, where ranks count from the safest."""
+    level = _rare_level(ranking).capitalize()
+    header = ["Alternative", "Place", *["Comes top"] * bool(ranking.bootstrap), "Tail mean"]
+    header += [level, "Tail SD", "Score", "Values"]
+    rows: list[list[Cell]] = [
+        [
+            each.name,
+            _place(each, ordered),
+            *([_chance(each.bootstrap.probability_riskiest)] if each.bootstrap else []),
+            *_figures(each, ordered),
+            _shown(each.score, (other.score for other in ordered)),
+            each.tail.n,
+        ]
+        for each in ordered
+    ]
+    caption = (
+        f"The score weighs the tail mean by {percent(1 - ranking.theta, 2)} and the "
+        f"{_spread(ranking)} by {percent(ranking.theta, 2)}."
     )
-    return Section("The order, riskiest first", [Table([*header, "Comes top"], rows), plot])
+    blocks: list[Block] = [Table(header, rows, caption)]
+    if agreement := ranking.bootstrap:
+        paired = [f"{listed(names)} were resampled on the same rows." for names in ranking.paired]
+        blocks.append(
+            Plot(
+                "ranks",
+                f"Places in {agreement.replicates:,} resamples",
+                partial(_draw_places, ordered),
+                " ".join([f"Each bar holds {percent(ranking.confidence)} of them.", *paired[:3]]),
+                wide=True,
+                height=1.2 + 0.22 * len(ordered[:_MOST_PLOTTED]),
+            )
+        )
+    return Section("The order, riskiest first", blocks)
+
+
+def _place(each: RankedAlternative, everyone: Sequence[RankedAlternative]) -> int:
+    return 1 + sum(other.rank > each.rank for other in everyone)
 
 
 def _tradeoff(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
@@ -105,20 +144,24 @@ def _tradeoff(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section
         "trade-off",
         "Score against the trade-off",
         partial(_draw_scores, ranking, plotted),
-        "Higher is riskier. Circles mark where two swap places; the dashed line is the θ used."
+        "Higher is riskier. Circles mark where two swap places; the dashed line is the weight used."
         + (f" Shown are the {len(plotted)} highest finite scores." if plotted != ordered else ""),
         wide=True,
         height=max(3.4, 1 + 0.17 * len(plotted)),
     )
     nearest = sorted(ranking.switches, key=lambda switch: abs(switch.theta - ranking.theta))
     rows: list[list[Cell]] = [
-        [switch.riskier_before, switch.riskier_after, switch.theta]
+        [switch.riskier_before, switch.riskier_after, percent(switch.theta, 3)]
         for switch in sorted(nearest[:_MOST_SWITCHES], key=lambda switch: switch.theta)
     ]
     more = len(nearest) > len(rows)
     caption = f"The {len(rows)} nearest of {len(nearest):,} switches" if more else "Switches"
-    table = Table(["Riskier below θ", "Riskier above θ", "θ"], rows, caption)
-    switches = table if rows else "The order is the same for every θ between 0 and 1."
+    table = Table(
+        ["Riskier with less", "Riskier with more", f"Weight of the {_spread(ranking)}"],
+        rows,
+        caption,
+    )
+    switches = table if rows else "The order is the same whatever the weights."
     return Section("Does the weighting matter?", [plot, switches] if plotted else [switches])
 
 
@@ -144,27 +187,30 @@ def _advice(ranking: Ranking, worst: RankedAlternative) -> Iterator[str]:
         yield f"Look into {worst.name} first. A tail fit of it says how bad its values can get."
     if any(worst.name in (each.riskier_before, each.riskier_after) for each in ranking.switches):
         yield (
-            f"Whether {worst.name} comes top depends on θ. Set it nearer 1 if rare disasters "
-            "matter most, and nearer 0 if the usual bad case does."
+            f"Whether {worst.name} comes top depends on the weights. Give the "
+            f"{_spread(ranking)} more if rare disasters matter most, and the mean more if the "
+            "usual bad case does."
         )
     unstable = any(each.bootstrap and each.bootstrap.share_infinite > 0.1 for each in everyone)
     if unstable and ranking.measure == "mean_sd":
-        yield 'Some tails are so heavy that the SD may be infinite. "mean_var" ranks those better.'
+        yield "Some tails are so heavy that the SD may be infinite. The VaR ranks those better."
     if ranking.basis == "excess":
-        yield 'Excesses ignore how high each threshold is. The basis "level" does not.'
+        yield "Excesses ignore how high each threshold is. To count that too, compare levels."
     yield "Scores are shares among these alternatives: the least risky may still be too risky."
 
 
-def _draw_ranks(plotted: Sequence[RankedAlternative], axes: Axes) -> None:
+def _draw_places(ordered: Sequence[RankedAlternative], axes: Axes) -> None:
+    plotted, past = ordered[:_MOST_PLOTTED], len(ordered) + 1
     spreads, rows = [each.bootstrap for each in plotted if each.bootstrap], range(len(plotted))
-    lower, upper = np.array([(each.rank_lower, each.rank_upper) for each in spreads]).T
+    lower, upper = past - np.array([(each.rank_upper, each.rank_lower) for each in spreads]).T
     axes.hlines(rows, lower - 0.1, upper + 0.1, color=style.BLUE, alpha=0.25, linewidth=9)
-    medians = [each.median_rank for each in spreads]
+    medians = [past - each.median_rank for each in spreads]
     axes.plot(medians, rows, "|", color=style.INK, markersize=11, label="Median")
-    axes.plot([each.rank for each in plotted], rows, "o", color=style.BLUE, ms=5, label="Reported")
+    places = [_place(each, ordered) for each in plotted]
+    axes.plot(places, rows, "o", color=style.BLUE, ms=5, label="Reported")
     style.name_rows(axes, [each.name for each in plotted], 24)
     axes.locator_params(axis="x", integer=True)
-    axes.set(xlabel="Rank (higher is riskier)")
+    axes.set(xlabel="Place (1 is the riskiest)")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
 
 
@@ -172,18 +218,19 @@ def _draw_scores(ranking: Ranking, plotted: Sequence[RankedAlternative], axes: A
     lines = {each.name: (each.score_at_0, each.score_at_1) for each in plotted}
     # Labels are pushed apart, upwards, where the lines end close together.
     gap = (np.ptp(list(lines.values())) or plotted[0].score_at_1) / max(18, len(lines))
-    height = -math.inf
+    height, labels = -math.inf, dict(zip(lines, shortened_apart([*lines], 24), strict=True))
     by_end = sorted(lines.items(), key=lambda line: line[1][1])
     for (name, ends), colour in zip(by_end, cycle(style.SERIES)):
         height = max(ends[1], height + gap)
         axes.plot([0, 1], ends, color=colour)
         axes.plot([1, 1.025], [ends[1], height], color=colour, linewidth=0.5)
-        axes.text(1.03, height, shortened(name, 24), color=colour, va="center")
+        axes.text(1.03, height, labels[name], color=colour, va="center")
     shown = [s for s in ranking.switches if {s.riskier_before, s.riskier_after} <= lines.keys()]
     heights = [np.interp(each.theta, [0, 1], lines[each.riskier_before]) for each in shown]
     axes.plot([each.theta for each in shown], heights, "o", color=style.INK, mfc="white", ms=4)
     axes.axvline(ranking.theta, color=style.INK, linestyle="--", linewidth=0.9)
-    room = 0.011 * max(len(shortened(name, 24)) for name in lines)
-    axes.set(xlabel=f"θ, from the mean alone to the {_spread(ranking)} alone", ylabel="Score")
+    room = 0.011 * max(map(len, labels.values()))
+    axes.set(xlabel=f"Weight of the {_spread(ranking)}; the mean has the rest", ylabel="Score")
     axes.set(xlim=(-0.01, 1.05 + room), xticks=np.linspace(0, 1, 6))
+    axes.xaxis.set_major_formatter("{x:.0%}")
     axes.grid(visible=False)

@@ -10,7 +10,11 @@ from app.keys.store import Scope
 from app.risk.core import Number, Result, Spec, Text
 from app.risk.ranking import DecisionMatrix, Weighting, ranks
 
+ArasVariant = Literal["standard", "risk"]
+
 _MAX_CRITERIA = 100
+# Sums of these and of their reciprocals neither overflow nor vanish.
+_LARGEST = 1e100
 _EXAMPLE: JsonValue = {
     "criteria": [{"name": "cost"}, {"name": "worst delay"}, {"name": "life", "better": "higher"}],
     "alternatives": [
@@ -31,7 +35,7 @@ class ArasCriterion(Spec):
 
 class ArasAlternative(Spec):
     name: Text
-    values: list[Annotated[Number, Field(ge=1e-100, le=1e100)]] = Field(
+    values: list[Number] = Field(
         max_length=_MAX_CRITERIA, description="A positive number for each criterion."
     )
 
@@ -41,8 +45,13 @@ class ArasSpec(Spec):
 
     criteria: list[ArasCriterion] = Field(min_length=1, max_length=_MAX_CRITERIA)
     alternatives: list[ArasAlternative] = Field(min_length=2, max_length=10_000)
-    weights: Weighting | list[Annotated[Number, Field(ge=0, le=1e100)]] = Field(
+    weights: Weighting | list[Annotated[Number, Field(ge=0)]] = Field(
         "equal", description="A scheme, or a weight for each criterion."
+    )
+    variant: ArasVariant = Field(
+        "standard",
+        description="`standard` adds up shares of merit, as Zavadskas and Turskis do. `risk` adds "
+        "up shares of harm, as a ranking of tails does, so that one bad criterion weighs more.",
     )
 
     @model_validator(mode="after")
@@ -51,19 +60,33 @@ class ArasSpec(Spec):
         for index, alternative in enumerate(self.alternatives):
             if len(alternative.values) != count:
                 raise ValueError(f"alternatives[{index}].values: give {count}, one per criterion")
+            for criterion, value in zip(self.criteria, alternative.values, strict=True):
+                if not 1 / _LARGEST <= value <= _LARGEST:
+                    place = f"{alternative.name!r} has {value:g} for {criterion.name!r}"
+                    raise ValueError(f"alternatives[{index}].values: {place}. {_advice(value)}")
         if isinstance(self.weights, list) and (len(self.weights) != count or not any(self.weights)):
             raise ValueError(f"weights: give {count}, one per criterion and not all zero")
         return self
 
 
+def _advice(value: float) -> str:
+    if value > 0:
+        return "Give that criterion in a unit that brings it nearer to 1"
+    return (
+        "ARAS compares ratios, so it needs numbers above zero. Add the same amount to that "
+        "criterion for all alternatives, such as 1 to a count; the amount can change the order"
+    )
+
+
 class ArasScore(Result):
     name: str
-    score: float
+    score: float = Field(description="Higher is better, or for the variant `risk` worse.")
     utility: float
     rank: int = Field(description="1 is the best.")
 
 
 class ArasRanking(Result):
+    variant: ArasVariant
     weights: list[float]
     alternatives: list[ArasScore]
 
@@ -72,15 +95,20 @@ class ArasRanking(Result):
 def rank_by_criteria(spec: ArasSpec) -> ArasRanking:
     """Rank alternatives on criteria that you supply. Nothing is stored."""
     matrix = np.array([alternative.values for alternative in spec.alternatives])
-    higher = [criterion.better == "higher" for criterion in spec.criteria]
-    table = DecisionMatrix(np.where(higher, 1 / matrix, matrix))
+    gains = spec.variant == "standard"
+    as_given = [(criterion.better == "higher") == gains for criterion in spec.criteria]
+    table = DecisionMatrix(np.where(as_given, matrix, 1 / matrix), gains=gains)
     if isinstance(spec.weights, list):
-        weights = np.array(spec.weights) / sum(spec.weights)
+        weights = np.array(spec.weights) / max(spec.weights)
+        weights /= weights.sum()
     else:
         weights = table.weights(spec.weights)
-    scores = table.scores(weights)
-    rows = zip(spec.alternatives, scores, table.utilities(weights), ranks(scores), strict=True)
+    scores, utilities = table.scores(weights), table.utilities(weights)
+    # Rounding keeps the order of a sum's terms from parting two that are equally good.
+    places = ranks(-np.log(utilities).round(12))
+    rows = zip(spec.alternatives, scores, utilities, places, strict=True)
     return ArasRanking(
+        variant=spec.variant,
         weights=weights.tolist(),
         alternatives=[
             ArasScore(name=alternative.name, score=score, utility=utility, rank=rank)

@@ -73,7 +73,8 @@ def run(spec: RankingSpec, job: JobContext) -> Ranking:
         reused = {given.name for given in spec.alternatives if given.tail_fit or given.scale}
     fitted = (each for each in alternatives if each.is_fitted and each.name not in reused)
     record_with(job, NAME, [(each.name, each.tail) for each in fitted])
-    return rank(alternatives, spec, spec.chosen_basis, unranked, job.progress)
+    ranking = rank(alternatives, spec, spec.chosen_basis, unranked, job.progress)
+    return ranking.model_copy(update={"column": spec.column})
 
 
 def count_or_refuse(spec: RankingSpec, project: Project) -> int:

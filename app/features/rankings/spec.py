@@ -9,7 +9,7 @@ from app.jobs.analysis import JobSpec
 from app.resources.references import AssessmentId, DatasetId, TailFitId
 from app.resources.values import ValuesSource
 from app.risk.core import Number, Text
-from app.risk.ranking import MOST_ALTERNATIVES, Basis, RankingOptions
+from app.risk.ranking import MOST_ALTERNATIVES, Basis, Measure, RankingOptions
 
 CalendarPart = Literal["year", "quarter", "month", "weekday", "hour"]
 
@@ -71,6 +71,10 @@ class RankingSpec(JobSpec, RankingOptions):
     @field_serializer("basis")
     def _echo_basis(self, _given: Basis | None) -> Basis:
         return self.chosen_basis
+
+    @field_serializer("measure")
+    def _echo_measure(self, _given: Measure | None) -> Measure:
+        return self.measure_for(self.chosen_basis)
 
     @property
     def chosen_basis(self) -> Basis:

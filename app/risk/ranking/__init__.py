@@ -13,12 +13,12 @@ from app.risk.ranking.alternatives import (
 )
 from app.risk.ranking.aras import DecisionMatrix, Weighting, ranks
 from app.risk.ranking.cautions import outweighing_the_top
-from app.risk.ranking.options import MOST_ALTERNATIVES, Basis, RankingOptions
+from app.risk.ranking.options import MOST_ALTERNATIVES, Basis, Measure, RankingOptions
 from app.risk.ranking.results import RankedAlternative, Ranking, UnrankedGroup
 from app.risk.ranking.scoring import rank
 
 __all__ = [
-    "MOST_ALTERNATIVES", "Alternative", "Basis", "DecisionMatrix", "RankedAlternative",
+    "MOST_ALTERNATIVES", "Alternative", "Basis", "DecisionMatrix", "Measure", "RankedAlternative",
     "RankedTail", "Ranking", "RankingOptions", "UnrankedGroup", "Weighting", "from_fit",
     "from_parameters", "from_values", "outweighing_the_top", "rank", "ranks",
 ]  # fmt: skip

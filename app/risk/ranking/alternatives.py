@@ -11,7 +11,6 @@ from app.risk.core import Floats, InputError, Result
 from app.risk.ranking import components
 from app.risk.ranking.components import LOG_SCALE, RATE, SHAPE
 from app.risk.ranking.options import Basis, RankingOptions
-from app.risk.ranking.pairing import Influence, influence_of
 from app.risk.tails import (
     Sample,
     Series,
@@ -20,6 +19,7 @@ from app.risk.tails import (
     choose_threshold,
     find_clustering,
     fit_tail,
+    main_tail,
     prepare,
     quantiles,
     variance_inflation,
@@ -32,6 +32,8 @@ _LEAST_EXCEEDANCES = 15
 _ENOUGH_IN_TAIL = 1000
 _ENOUGH_BEYOND = 100
 _STAND_IN_SIZE = 200_000
+# Shares of the tail that is compared, from its largest value to its least.
+_PROFILE = np.geomspace(1e-7, 1, 200)
 
 
 class RankedTail(Result):
@@ -66,8 +68,12 @@ class Alternative:
     """The standard error that the mean and SD allow for; with 0 they are the GPD's own."""
     compared: int = 1
     """How many alternatives the ranking has, each with its chance of a freak shape."""
-    influence: Influence | None = None
-    """Of its rows, if it may be paired with others."""
+    profile: Floats | None = None
+    """Its data's own quantiles, at chances that are the same for all alternatives."""
+    rows: Floats | None = None
+    """The values as they were given, by which it may be paired with others."""
+    table: str | None = None
+    """Where those are a column, if they are one."""
 
     @property
     def is_fitted(self) -> bool:
@@ -85,9 +91,12 @@ class Alternative:
         if not self.is_fitted:
             count = self.size * self.fraction
             found[:, 1] *= math.sqrt(count / (count - 1))
-        with np.errstate(over="ignore"):
-            measures = found * self.unit + [self.origin, 0, self.origin]
-        return np.column_stack([measures, summaries[:, SHAPE]])
+        return np.column_stack([self.in_units(found), summaries[:, SHAPE]])
+
+    @np.errstate(over="ignore")
+    def in_units(self, found: Floats) -> Floats:
+        """The mean, SD and VaR of `values`, as the caller measures them."""
+        return found * self.unit + [self.origin, 0, self.origin]
 
     @property
     def resample_size(self) -> int:
@@ -117,9 +126,15 @@ class Alternative:
 def from_values(
     name: str, values: Floats, options: RankingOptions, basis: Basis, table: str | None = None
 ) -> Alternative:
-    """NaN is missing. `table` names where the values are a column, if they are one."""
-    alternative = _from_series(name, values, options, basis)
-    return replace(alternative, influence=influence_of(values, options, table))
+    """NaN is missing."""
+    alternative, present = _from_series(name, values, options, basis), values[~np.isnan(values)]
+    places = (1 - _chances(options)) * (len(present) - 1)
+    profile = np.interp(places, np.arange(len(present)), np.sort(present))
+    return replace(alternative, profile=profile, rows=values, table=table)
+
+
+def _chances(options: RankingOptions) -> Floats:
+    return _PROFILE * max(options.tail_fraction, options.alpha)
 
 
 def _from_series(name: str, values: Floats, options: RankingOptions, basis: Basis) -> Alternative:
@@ -190,7 +205,8 @@ def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> 
     )
     size = round(max(min(fit.n, _STAND_IN_SIZE), _ENOUGH_BEYOND / gpd.exceedance_rate))
     stand_in = quantiles(fit, (np.arange(size) + 0.5) / size)
-    found = _from_sample(name, stand_in, tail, options, basis)
+    profile = main_tail(fit).curves.body.quantile(_chances(options))
+    found = replace(_from_sample(name, stand_in, tail, options, basis), profile=profile)
     found.summary[RATE] = gpd.exceedance_rate if basis == "level" else 1.0
     if fit.settings.method == "mle":
         found.summary[SHAPE] = gpd.shape.estimate

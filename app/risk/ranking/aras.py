@@ -1,4 +1,4 @@
-"""Additive ratio assessment (ARAS; Zavadskas and Turskis 2010), for criteria where less is better.
+"""Additive ratio assessment (ARAS; Zavadskas and Turskis 2010).
 
 A matrix has a row per alternative and a column per criterion. Leading axes, such as bootstrap
 replicates, are handled at once.
@@ -16,17 +16,20 @@ Weighting = Literal["equal", "sd", "cv", "critic"]
 class DecisionMatrix:
     """Each column divided by its sum, with an optimal row of the columns' minima included.
 
+    The columns are losses, or else all are `gains`, whose optimal row holds the maxima.
     An alternative with an infinite criterion is set aside, so the rest score as they would
     without it.
     """
 
-    def __init__(self, matrix: Floats) -> None:
+    def __init__(self, matrix: Floats, *, gains: bool = False) -> None:
+        self.gains = gains
         self.finite = np.isfinite(matrix.max(axis=-1, keepdims=True))
         self.count = self.finite.sum(axis=-2, keepdims=True)
         kept = np.where(self.finite, matrix, 0.0)
         largest = np.where(self.count, kept.max(axis=-2, keepdims=True), 1.0)
         kept /= largest
-        optimal = np.where(self.finite, kept, 1.0).min(axis=-2, keepdims=True)
+        least = np.where(self.finite, kept, 1.0).min(axis=-2, keepdims=True)
+        optimal = np.ones_like(least) if gains else least
         total = kept.sum(axis=-2, keepdims=True) + optimal
         self.rows: Floats = kept / total
         self.optimal: Floats = optimal / total
@@ -54,21 +57,22 @@ class DecisionMatrix:
             case "critic":
                 unit = centred / np.where(spread, spread, 1)
                 conflict = (1 - unit.mT @ unit).round(12)
-                ranges = np.where(spread, above.max(axis=-2, keepdims=True), 1)
+                ranges = np.where(spread, abs(above).max(axis=-2, keepdims=True), 1)
                 merit = spread / ranges * ((spread > 0) @ conflict)
         merit = np.where(merit.any(axis=-1, keepdims=True), merit, 1.0)
         weights: Floats = (merit / merit.sum(axis=-1, keepdims=True))[..., 0, :]
         return weights
 
     def scores(self, weights: Floats) -> Floats:
-        """Each row's weighted sum; the lower, the better."""
+        """Each row's weighted sum."""
         sums = (self.rows * weights[..., None, :]).sum(axis=-1)
         return np.where(self.finite[..., 0], sums, np.inf)
 
     def utilities(self, weights: Floats) -> Floats:
-        """The optimal row's score over each alternative's: 1 at best, 0 for an infinite one."""
+        """The ratio of each score to the optimal row's: 1 at best, 0 for an infinite loss."""
         scores, best = self.scores(weights), (self.optimal * weights[..., None, :]).sum(axis=-1)
-        utilities: Floats = np.divide(best, scores, out=np.ones_like(scores), where=scores > 0)
+        lesser, greater = (scores, best) if self.gains else (best, scores)
+        utilities: Floats = np.divide(lesser, greater, out=np.ones_like(scores), where=greater > 0)
         return utilities
 
 

@@ -20,7 +20,8 @@ def outweighing_the_top(ranking: Ranking) -> list[str]:
     ]
 
 
-def about(ranking: Ranking) -> Iterator[Notice]:
+def about(ranking: Ranking, held: list[str]) -> Iterator[Notice]:
+    """`held` are those whose scores were capped by the order of the data."""
     everyone = ranking.alternatives
     extrapolates = ranking.form == "empirical" and ranking.measure == "mean_var"
     sizes = [
@@ -30,17 +31,22 @@ def about(ranking: Ranking) -> Iterator[Notice]:
         "ranked_by_sd_alone": (
             outweighing_the_top(ranking),
             "The riskiest owes its place to its SD alone: the tail mean and the VaR are higher "
-            'in {}. Unless spread itself is the risk, use the measure "mean_var".',
+            "in {}. Unless spread itself is the risk, rank by the VaR instead.",
+        ),
+        "held_in_order": (
+            held,
+            "The fitted tail of {} overtakes that of another whose values are worse throughout. "
+            "The values decide, so its score is held below that other's.",
         ),
         "unranked_groups": (
             [each.name for each in ranking.unranked],
-            "Left out, for the reasons under `unranked`, and possibly riskier than any here: {}.",
+            "Left out for want of a usable tail, and possibly riskier than any here: {}.",
         ),
         "infinite_risk": (
             [each.name for each in everyone if np.isinf(each.score)],
             "The tail is too heavy for a finite mean or SD in {}. That ranks as riskiest, and the "
-            "rest are scored among themselves. It rests on the fitted shape; see also the form "
-            '"empirical".',
+            "rest are scored among themselves. It rests on the fitted shape; compare the "
+            "empirical form, which fits nothing.",
         ),
         "sd_may_be_infinite": (
             [
@@ -51,7 +57,7 @@ def about(ranking: Ranking) -> Iterator[Notice]:
                 and each.sd < np.inf
             ],
             "The SD of {} may be infinite, but the values are too few to tell that from chance, "
-            'so it is taken to be finite. Collect more, or use the measure "mean_var".',
+            "so it is taken to be finite. Collect more, or rank by the VaR instead.",
         ),
         "few_exceedances": (
             [
@@ -72,7 +78,7 @@ def about(ranking: Ranking) -> Iterator[Notice]:
                 for each, size in zip(everyone, sizes, strict=True)
                 if extrapolates and (size or 0) * ranking.alpha < 1
             ],
-            'The VaR lies beyond the values of {}, so it is understated. Use the form "gpd".',
+            "The VaR lies beyond the values of {}, so it is understated. A fit sees further.",
         ),
         "fixed_in_bootstrap": (
             [each.name for each in everyone if ranking.bootstrap and each.tail.n is None],

@@ -15,7 +15,11 @@ MOST_ALTERNATIVES = 500
 
 
 class RankingOptions(Spec):
-    measure: Measure = Field("mean_sd", description="What is weighed against the tail's mean.")
+    measure: Measure | None = Field(
+        None,
+        description="What is weighed against the tail's mean: by default the VaR for the basis "
+        "`level`, and the SD for `excess`.",
+    )
     alpha: Number = Field(0.01, ge=1e-12, lt=1, description="The VaR's tail probability.")
     theta: Literal["auto"] | Annotated[Number, Field(ge=0, le=1)] = Field(
         "auto", description="The weight of the SD or VaR; the mean has the rest."
@@ -37,7 +41,11 @@ class RankingOptions(Spec):
     paired: Literal["auto"] | bool = Field(
         "auto",
         description="Resample alternatives with as many values together, as errors on the same "
-        "rows. `auto` does, unless the values are in order of size.",
+        "rows. `auto` does where they rise and fall together, unless that is from sorting.",
     )
     confidence: Confidence = 0.95
     seed: Seed = 0
+
+    def measure_for(self, basis: Basis) -> Measure:
+        """An SD can fall as the values rise, so it is no default for comparing their levels."""
+        return self.measure or ("mean_var" if basis == "level" else "mean_sd")

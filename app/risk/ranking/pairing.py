@@ -1,86 +1,115 @@
-"""Bootstrap together the alternatives whose values are about the same rows.
+"""Resample together the alternatives whose values are about the same rows.
 
-Resampling rows moves a tail's score by the sum of its rows' influences. In a GPD those depend on a
-row's rank alone, and the shape's grows as z², where z = log(size of the tail / rank). Each
-alternative keeps its own replicates whole, and they are put in the order of normal draws that have
-those influences' correlations (a Gaussian copula).
+Each replicate counts their measures on one random half of the rows, as an assessment's comparison
+does. What the fits add to those counts is in or out together, as one more row would be, so an
+order is sure only where both the rows and the fits bear it out.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.special import ndtri
 
-from app.risk.core import Floats
-from app.risk.ranking.options import RankingOptions
+from app.risk.core import MOST_BUNDLES, Floats, sums_of_halves
+from app.risk.ranking.alternatives import Alternative
+from app.risk.ranking.options import Basis, RankingOptions
 
-# Neighbouring rows are summed, which keeps their own dependence and a correlation's error near 3%.
-_MOST_STRETCHES = 1000
+# These are conventions; `benchmarks.paired` shows how often they call equal models unequal.
+_GLANCE = 2000
+_RISK_OF_PAIRING_STRANGERS = 0.01
 # Unrelated samples that both rise this clearly would seem to move together, row by row.
 _ORDERED_FROM = 0.3
+# Neighbouring rows are bundled, and a bundle is this many times as long as a burst of extremes.
+_BURSTS_PER_BUNDLE, _FEWEST_BUNDLES = 10, 20
+_FEWEST_AROUND_VAR = 3
 
 
-@dataclass(frozen=True)
-class Influence:
-    rows: Hashable
-    """The same for alternatives that are paired."""
-    sums: Floats
-    """For each stretch of rows, less their mean."""
-
-
-def influence_of(values: Floats, options: RankingOptions, table: str | None) -> Influence | None:
-    """As many values are paired by their place, unless they are sorted and of different tables.
-
-    If they are unrelated after all, their influences are too, and pairing changes nothing.
-    """
+def paired_sets(alternatives: Sequence[Alternative], options: RankingOptions) -> list[list[int]]:
+    """The places of those that have as many rows and, for `auto`, rise and fall together."""
     if options.paired is False or not options.bootstrap:
-        return None
-    is_ordered = options.paired == "auto" and _is_ordered(values)
-    if is_ordered and table is None:
-        return None
-    present = values[~np.isnan(values)]
-    size = math.ceil(options.tail_fraction * len(present))
-    tail = np.sort(np.partition(present, -size)[-size:])
-    rows = np.flatnonzero(values > tail[0])
-    below = sum(np.searchsorted(tail, values[rows], side) for side in ("left", "right")) / 2
-    n_stretches = min(len(values), _MOST_STRETCHES)
-    stretches = rows * n_stretches // len(values)
-    sums = np.bincount(stretches, np.log(size / (size - below)) ** 2, n_stretches)
-    key = len(values), table if is_ordered else None
-    return Influence(key, sums - sums.mean()) if np.ptp(sums) else None
+        return []
+    glances = {
+        at: _glance(each.rows) for at, each in enumerate(alternatives) if each.rows is not None
+    }
+    candidates: dict[Hashable, list[int]] = defaultdict(list)
+    for place, glance in glances.items():
+        rows, table = alternatives[place].rows, alternatives[place].table
+        assert rows is not None
+        is_ordered = options.paired == "auto" and _is_ordered(glance)
+        if table or not is_ordered:
+            candidates[len(rows), is_ordered and table].append(place)
+    sets = [places for places in candidates.values() if len(places) > 1]
+    if options.paired == "auto":
+        sets = [own for places in sets for own in _related(places, glances)]
+    return sets
 
 
-def _is_ordered(values: Floats) -> bool:
-    glance = values[:: len(values) // _MOST_STRETCHES + 1]
-    glance = glance[~np.isnan(glance)]
-    if len(glance) < 3 or not np.ptp(glance):
-        return False
-    ranks = np.searchsorted(np.sort(glance), glance)
-    rise = np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]
-    return bool(abs(rise) > max(_ORDERED_FROM, min(3 / math.sqrt(len(ranks)), 0.9)))
+def _glance(rows: Floats) -> Floats:
+    """The ranks of evenly spaced rows, centred and of length 1. A missing value's is 0."""
+    seen = rows[:: math.ceil(len(rows) / _GLANCE)]
+    present = np.sort(seen[~np.isnan(seen)])
+    ranks = present.searchsorted(seen, "left") + present.searchsorted(seen, "right") - len(present)
+    centred = np.where(np.isnan(seen), 0.0, ranks)
+    return centred / (np.linalg.norm(centred) or 1)
 
 
-def paired_sets(influences: Sequence[Influence | None]) -> list[dict[int, Influence]]:
-    """The alternatives that share their rows, by their places."""
-    sets: dict[Hashable, dict[int, Influence]] = defaultdict(dict)
-    for place, influence in enumerate(influences):
-        if influence:
-            sets[influence.rows][place] = influence
-    return [members for members in sets.values() if len(members) > 1]
+def _is_ordered(glance: Floats) -> bool:
+    rise = glance @ _glance(np.arange(len(glance), dtype=float))
+    return bool(abs(rise) > max(_ORDERED_FROM, min(3 / math.sqrt(len(glance)), 0.9)))
 
 
-def couple(
-    drawn: Floats, weight: float, influences: Iterable[Influence], rng: np.random.Generator
-) -> Floats:
-    """Reorder replicates, which come as mean, spread and shape by alternative by replicate.
+def _related(places: list[int], glances: dict[int, Floats]) -> Iterator[list[int]]:
+    """Those linked by a rank correlation beyond chance, with Bonferroni's correction."""
+    ranks = np.array([glances[place] for place in places])
+    score = -ndtri(_RISK_OF_PAIRING_STRANGERS / math.comb(len(places), 2))
+    count, labels = connected_components(ranks @ ranks.T > score / math.sqrt(ranks.shape[1]))
+    sets = (np.array(places)[labels == label].tolist() for label in range(count))
+    return (own for own in sets if len(own) > 1)
 
-    `weight` is that of the spread. The shape ranks the replicates that are infinite.
+
+def replicates(
+    members: Sequence[Alternative], basis: Basis, count: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """For each member, what `Alternative.replicates` gives for one that is alone."""
+    assert members[0].rows is not None
+    n = len(members[0].rows)
+    length = 1 + _BURSTS_PER_BUNDLE * (max(each.inflation for each in members) - 1)
+    bundles = np.arange(n) * min(max(int(n / length), _FEWEST_BUNDLES), MOST_BUNDLES, n) // n
+    totals, readers = zip(*(_counted(each, basis, bundles) for each in members), strict=True)
+    halves = np.hsplit(sums_of_halves(np.hstack(totals), count, rng), len(members))
+    with_fits = rng.integers(2, size=(count, 1), dtype=bool)
+    for member, own, read, sums in zip(members, totals, readers, halves, strict=True):
+        fitted = member.measures(member.summary[None])
+        added = fitted[:, :3] - read(own.sum(axis=0, keepdims=True))
+        measures = read(sums) + np.where(with_fits, added, 0)
+        yield np.column_stack([measures, fitted[:, 3].repeat(count)])
+
+
+def _counted(
+    member: Alternative, basis: Basis, bundles: np.ndarray
+) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """Each bundle's totals, and what reads the mean, SD and VaR from any sum of those.
+
+    The values beyond the quantile q at p add up to p·q + E(X − q)₊, which is linear in the rows.
+    The VaR is made so too, as the mean of the quantiles from α/2 to 3α/2.
     """
-    _, root = np.linalg.qr(np.column_stack([each.sums for each in influences]))
-    moves = root.T @ rng.standard_normal((len(root), drawn.shape[-1]))
-    mean, spread = np.log(drawn[:2].clip(1e-300, 1e300))
-    order = np.lexsort((drawn[2], (1 - weight) * mean + weight * spread))
-    picks = np.take_along_axis(order, moves.argsort().argsort(), axis=-1)
-    return np.take_along_axis(drawn, picks[None], axis=-1)
+    assert member.rows is not None and member.tail.threshold is not None
+    values = (member.rows - member.tail.threshold) / member.unit
+    kept = values > 0 if basis == "excess" else ~np.isnan(values)
+    values, n_bundles, bundles = values[kept], bundles[-1] + 1, bundles[kept]
+    fraction, rare = member.fraction, member.alpha / 2
+    common = min(rare + max(member.alpha, _FEWEST_AROUND_VAR / len(values)), 1)
+    start, high, low = np.quantile(values, [1 - fraction, 1 - rare, 1 - common], method="higher")
+    excesses = (values - start).clip(0)
+    terms = None, excesses, excesses**2, values.clip(low, high) - low
+
+    def read(sums: Floats) -> Floats:
+        first, second, around = sums[:, 1:].T / np.maximum(sums[:, 0], 1)
+        sd = np.sqrt((second / fraction - (first / fraction) ** 2).clip(0))
+        var = low + (around - rare * (high - low)) / (common - rare)
+        return member.in_units(np.column_stack([start + first / fraction, sd, var]))
+
+    return np.column_stack([np.bincount(bundles, term, n_bundles) for term in terms]), read

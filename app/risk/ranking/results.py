@@ -45,4 +45,5 @@ class Ranking(Findings):
     intervals: list[RankInterval] | None = Field(description="null if too many to list.")
     bootstrap: RankAgreement | None
     unranked: list[UnrankedGroup] = Field(description="Groups of a dataset with no usable tail.")
+    column: str | None = Field(None, description="What the values are, if a dataset names them.")
     paired: list[list[str]] = Field([], description="The sets that were resampled together.")

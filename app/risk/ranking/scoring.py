@@ -1,6 +1,6 @@
 """Rank alternatives by θ·spread + (1 − θ)·mean of their tails, after Brito and Ferreira."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,8 @@ from app.risk.ranking import cautions, pairing, stability, tradeoff
 from app.risk.ranking.alternatives import Alternative
 from app.risk.ranking.aras import DecisionMatrix, ranks
 from app.risk.ranking.components import RATE
-from app.risk.ranking.options import Basis, RankingOptions
-from app.risk.ranking.pairing import Influence
+from app.risk.ranking.dominance import held_in_order
+from app.risk.ranking.options import Basis, Measure, RankingOptions
 from app.risk.ranking.results import RankedAlternative, Ranking, UnrankedGroup
 
 _COLUMNS = {"mean_sd": [0, 1], "mean_var": [0, 2]}
@@ -31,9 +31,12 @@ def rank(
     alternatives = [replace(each, compared=len(alternatives)) for each in alternatives]
     names = [each.name for each in alternatives]
     measures = np.vstack([each.measures(each.summary[None]) for each in alternatives])
-    criteria = measures[:, _COLUMNS[options.measure]]
-    _require_positive(names, criteria, options)
-    shapes = _heaviness(measures)
+    measure = options.measure_for(basis)
+    own = judged = _judged(measures, measure)
+    _require_positive(names, own[:, :2], measure)
+    if (basis, measure) == ("level", "mean_var"):
+        judged = held_in_order(own, alternatives)
+    criteria, shapes = judged[:, :2], judged[:, 2]
     table, weights = _weighed(criteria, options.theta)
     scores, utilities = table.scores(weights), table.utilities(weights)
     places = _places(scores, shapes)
@@ -45,16 +48,17 @@ def rank(
     switches = tradeoff.find_switches(names, levels)
 
     spreads = agreement = None
-    paired = pairing.paired_sets([each.influence for each in alternatives])
+    paired = pairing.paired_sets(alternatives, options)
     if options.bootstrap and any(each.values is not None for each in alternatives):
         spreads = stability.spreads(
-            *_bootstrap(alternatives, paired, options, progress), options.confidence
+            *_bootstrap(alternatives, paired, options, basis, progress), options.confidence
         )
         agreement = stability.agreement(names, places, spreads, options.bootstrap)
     ranking = Ranking(
         theta=weights[1],
         basis=basis,
-        **options.model_dump(include={"measure", "form", "alpha", "tail_fraction", "confidence"}),
+        measure=measure,
+        **options.model_dump(include={"form", "alpha", "tail_fraction", "confidence"}),
         alternatives=[
             RankedAlternative(
                 name=each.name,
@@ -79,7 +83,8 @@ def rank(
         unranked=list(unranked),
         paired=[[names[at] for at in members] for members in paired],
     )
-    return ranking.warned(*cautions.about(ranking))
+    held = [names[at] for at in np.flatnonzero((criteria < own[:, :2]).any(axis=1)).tolist()]
+    return ranking.warned(*cautions.about(ranking, held))
 
 
 def _weighed(criteria: Floats, theta: float | str) -> tuple[DecisionMatrix, Floats]:
@@ -92,9 +97,13 @@ def _weighed(criteria: Floats, theta: float | str) -> tuple[DecisionMatrix, Floa
     return DecisionMatrix(counted), np.array([1 - theta, theta])
 
 
-def _heaviness(measures: Floats) -> Floats:
-    """The shape, nudged by the VaR: a multiple of a tail has the same shape, but is riskier."""
-    return np.asarray(measures[:, 3] + _TIE_BREAK * np.log(measures[:, 2].clip(1e-300, 1e300)))
+def _judged(measures: Floats, measure: Measure) -> Floats:
+    """The mean, the spread, and the heaviness that ranks those with an infinite one.
+
+    That is the shape, nudged by the VaR: a multiple of a tail has the same shape, but is riskier.
+    """
+    heaviness = measures[:, 3] + _TIE_BREAK * np.log(measures[:, 2].clip(1e-300, 1e300))
+    return np.column_stack([measures[:, _COLUMNS[measure]], heaviness])
 
 
 def _places(scores: Floats, shapes: Floats) -> Ints:
@@ -104,8 +113,9 @@ def _places(scores: Floats, shapes: Floats) -> Ints:
 
 def _bootstrap(
     alternatives: Sequence[Alternative],
-    paired: Sequence[dict[int, Influence]],
+    paired: Sequence[Sequence[int]],
     options: RankingOptions,
+    basis: Basis,
     progress: Progress,
 ) -> tuple[Floats, Ints]:
     """Scores and ranks by replicate. An automatic θ is chosen afresh in each."""
@@ -119,26 +129,26 @@ def _bootstrap(
     # Each criterion is contiguous, since sums across a last axis of two are slow.
     drawn = np.empty((3, len(alternatives), count))
     seeds = np.random.SeedSequence(options.seed).spawn(len(alternatives))
-    # With common random numbers, the luck of the draws is no difference between paired ones.
-    leaders = {place: min(members) for members in paired for place in members}
-    for index, alternative in enumerate(alternatives):
-        progress(index, len(alternatives))
-        rng = np.random.default_rng(seeds[leaders.get(index, index)])
-        measures = alternative.replicates(count, rng)
-        drawn[:, index] = *measures.T[_COLUMNS[options.measure]], _heaviness(measures)
-    weight = 0.5 if options.theta == "auto" else options.theta
-    for members in paired:
-        places, rng = [*members], np.random.default_rng(seeds[max(members)])
-        drawn[:, places] = pairing.couple(drawn[:, places], weight, members.values(), rng)
+    rngs, measure = [*map(np.random.default_rng, seeds)], options.measure_for(basis)
+    together: dict[int, Iterator[Floats]] = {}
+    for places in paired:
+        members = [alternatives[place] for place in places]
+        together |= dict.fromkeys(
+            places, pairing.replicates(members, basis, count, rngs[places[0]])
+        )
+    for place, (alternative, rng) in enumerate(zip(alternatives, rngs, strict=True)):
+        progress(place, len(alternatives))
+        found = next(together[place]) if place in together else alternative.replicates(count, rng)
+        drawn[:, place] = _judged(found, measure).T
     # A replicate may fall to zero or below, which is simply the least risky that it can be.
     table, weights = _weighed(drawn[:2].clip(1e-300).T, options.theta)
     scores = table.scores(weights)
     return scores, _places(scores, drawn[2].T)
 
 
-def _require_positive(names: Sequence[str], criteria: Floats, options: RankingOptions) -> None:
+def _require_positive(names: Sequence[str], criteria: Floats, measure: Measure) -> None:
     for row, column in np.argwhere(criteria <= 0)[:1].tolist():
-        criterion = ("mean", "SD" if options.measure == "mean_sd" else "VaR")[column]
+        criterion = ("mean", "SD" if measure == "mean_sd" else "VaR")[column]
         raise InputError(
             "non_positive_risk",
             f"{names[row]!r}: its tail's {criterion} is {criteria[row, column]:.4g}, and scores "

@@ -42,3 +42,11 @@ def test_constant_criteria_and_infinite_alternatives_change_nothing(scheme):
 def test_equal_scores_share_a_rank():
     scores = np.random.default_rng(0).integers(4, size=(20, 6)) * 1.0
     assert (ranks(scores) == stats.rankdata(scores, "min", axis=1)).all()
+
+
+def test_gains_are_weighed_from_their_maxima():
+    table, extended = DecisionMatrix(MATRIX, gains=True), np.vstack([MATRIX, MATRIX.max(axis=0)])
+    spreads = (extended / extended.sum(axis=0)).std(axis=0)
+    assert table.weights("sd") == pytest.approx(spreads / spreads.sum())
+    for scheme in ("cv", "critic"):
+        assert table.weights(scheme) == pytest.approx(DecisionMatrix(MATRIX).weights(scheme))

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from app.risk.core import InputError
+from app.risk.ranking import pairing
 from app.risk.ranking.alternatives import RankedTail, from_fit, from_parameters, from_values
 from app.risk.ranking.options import RankingOptions
 from app.risk.ranking.scoring import rank
@@ -125,9 +126,9 @@ def test_a_shift_adds_risk_and_a_unit_does_not(seed):
 
 def test_an_infinite_sd_is_riskiest_and_leaves_the_rest_as_they_were():
     samples, wild = draw(), np.random.default_rng(0).pareto(1.3, 1500) / 100
-    ranking = rank_values([*samples, wild], bootstrap=300)
+    ranking = rank_values([*samples, wild], bootstrap=300, measure="mean_sd")
     assert column(ranking, "score") == pytest.approx(
-        [*column(rank_values(samples), "score"), np.inf]
+        [*column(rank_values(samples, measure="mean_sd"), "score"), np.inf]
     )
     assert column(ranking, "rank")[-1] == 5
     assert ranking.alternatives[-1].bootstrap.share_infinite > 0.8
@@ -137,7 +138,9 @@ def test_an_infinite_sd_is_riskiest_and_leaves_the_rest_as_they_were():
 @pytest.mark.parametrize("n", [25, 100])
 def test_noise_in_many_small_groups_does_not_put_a_small_risk_on_top(n):
     samples = stats.genpareto(0.3).rvs((60, n), np.random.default_rng(0))
-    ranking = rank_values([*samples[1:], 30 * samples[0]])
+    samples = [*samples[1:], 30 * samples[0]]
+    assert np.isfinite(column(rank_values(samples), "score")).all()
+    ranking = rank_values(samples, measure="mean_sd")
     assert ranking.riskiest_first[0] == "a59"
     doubted = any(each.tail.shape >= 0.5 for each in ranking.alternatives)
     assert doubted == ("sd_may_be_infinite" in [warning.code for warning in ranking.warnings])
@@ -146,9 +149,60 @@ def test_noise_in_many_small_groups_does_not_put_a_small_risk_on_top(n):
 def test_a_cap_does_not_turn_the_order_round_or_is_pointed_out():
     samples = np.random.default_rng(0).exponential([[1], [2]], (2, 2000)).clip(0, 5)
     assert column(rank_values(samples), "rank") == [1, 2]
-    as_given = rank_values(samples, form="empirical")
+    as_given = rank_values(samples, form="empirical", measure="mean_sd")
     assert [warning.code for warning in as_given.warnings] == ["ranked_by_sd_alone"]
-    assert column(rank_values(samples, measure="mean_var"), "rank") == [1, 2]
+    assert column(rank_values(samples, form="empirical"), "rank") == [1, 2]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_worse_at_every_quantile_is_never_safer(seed):
+    rng = np.random.default_rng(seed)
+    mild = 1 + rng.pareto(rng.choice([0.7, 2, 10]), rng.choice([20, 60, 400]))
+    top = mild.max()
+    worse = [
+        mild + rng.random() * (top - mild) * rng.uniform(0.9, 1, len(mild)),
+        np.maximum(mild, np.quantile(mild, 0.8)) * rng.uniform(1, 1.02, len(mild)),
+        top * rng.uniform(1, 1.01, 1000),
+    ]
+    options = [{}, {"theta": 0}, {"theta": 1}, {"alpha": 1e-5}, {"threshold": {"quantile": 0.5}}]
+    ranking = rank_values([mild, *worse], **options[seed % 5])
+    assert column(ranking, "rank")[0] == 1 < min(column(ranking, "rank")[1:])
+    assert {own.riskiest_first[-1] for own in ranking.intervals} == {"a0"}
+
+
+def test_a_fit_that_overtakes_worse_data_is_held_back_and_named():
+    rng, options = np.random.default_rng(0), RankingOptions(alpha=1e-4)
+    mild = rng.pareto(1.5, 200)
+    samples = {"mild": mild, "bad": mild.max() + rng.random(200)}
+    fits = {name: fit_tail(values, TailOptions()) for name, values in samples.items()}
+    for make, given in ((from_values, samples), (from_fit, fits)):
+        ranking = rank([make(*own, options, "level") for own in given.items()], options, "level")
+        assert column(ranking, "var")[0] > 2 * column(ranking, "var")[1]
+        assert ranking.riskiest_first == ["bad", "mild"]
+        assert {own.code: own.message for own in ranking.warnings}["held_in_order"].count("'mild'")
+
+
+@pytest.mark.parametrize("measure", ["mean_var", "mean_sd"])
+def test_equally_good_models_on_the_same_rows_are_seldom_told_apart(measure):
+    rng, chances = np.random.default_rng(0), []
+    for _ in range(100):
+        errors = np.abs(rng.standard_t(4, 400) + 0.05 * rng.normal(size=(2, 400)))
+        ranking = rank_values(errors, bootstrap=200, measure=measure)
+        chances += [own.probability_riskiest for own in column(ranking, "bootstrap")]
+    assert np.mean(np.greater(chances, 0.95)) <= 0.07
+    assert np.mean(np.greater(chances, 0.75)) >= 0.1
+
+
+@pytest.mark.parametrize("basis", ["level", "excess"])
+def test_halves_of_the_rows_vary_as_samples_do(basis):
+    rng = np.random.default_rng(0)
+    options = RankingOptions(form="empirical", threshold=1, alpha=0.05)
+    samples = np.where(rng.random((200, 3000)) < 0.1, np.nan, rng.exponential(size=(200, 3000)))
+    found = [from_values("a", values, options, basis) for values in samples]
+    points = np.vstack([each.measures(each.summary[None]) for each in found])[:, :3]
+    halves = np.array([*pairing.replicates(found[:30], basis, 300, rng)])[..., :3]
+    assert halves.std(axis=1).mean(axis=0) == pytest.approx(points.std(axis=0), rel=0.15)
+    assert np.median(halves, axis=1) == pytest.approx(points[:30], rel=0.03)
 
 
 def test_repeated_rows_count_once_and_are_no_bursts():
@@ -240,6 +294,7 @@ def test_awkward_samples_give_a_ranking_or_a_refusal():
         options = {
             "basis": rng.choice(["level", "excess"]),
             "form": rng.choice(["gpd", "empirical"]),
+            "paired": bool(rng.integers(2)),
             "measure": rng.choice(["mean_sd", "mean_var"]),
             "alpha": rng.choice([1e-12, 0.01, 0.9]),
             "tail_fraction": rng.choice([1e-6, 0.1, 1]),
