@@ -59,7 +59,9 @@ def paired_change(
 ) -> tuple[Estimate, float]:
     """Their mean with its interval, and the probability that it is above zero."""
     bundles, rng = clusters % MOST_BUNDLES, np.random.default_rng(seed)
-    totals = np.column_stack([np.bincount(bundles, differences), np.bincount(bundles)])
+    totals = np.column_stack([np.bincount(bundles, differences), np.bincount(bundles)]).astype(
+        float
+    )
     sums, counts = sums_of_halves(totals, _HALVES, rng).T
     luck = between_rounds.value**0.5 * rng.standard_t(between_rounds.freedom, _HALVES)
     means, outside = sums / np.maximum(counts, 1) + luck, (1 - confidence) / 2

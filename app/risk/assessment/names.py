@@ -7,6 +7,10 @@ _IDENTIFIER = re.compile(r"\b(id|uuid|idx|index|key|rownames|row|unnamed)\b")
 _SUBJECT = re.compile(rf".*\b(id|uuid)|id\b.*|({_SUBJECTS}) ?(id|no|nr|num|number|code|name|key)?")
 _MOMENT = re.compile(r"(.* )?(date|datetime|timestamp)|.*ed at")
 _CLOCK = re.compile(r"(.* )?(time|ts)|period|step|t")
+_CONDITION = re.compile(
+    r"\b(year|quarter|month|week|weekday|day|dow|hour|hr|minute"
+    r"|time|period|step|visit|wave|age|dose)s?\b"
+)
 _BIRTH = re.compile(r"birth|\b(born|dob)\b")
 
 CALENDAR = {"year": 0, "quarter": 4, "month": 12, "week": 53, "day": 366}
@@ -32,6 +36,11 @@ def names_moment(name: str) -> bool:
 
 def names_clock(name: str) -> bool:
     return bool(_CLOCK.fullmatch(words(name)))
+
+
+def names_condition(name: str) -> bool:
+    """Whether it is what a study takes its subjects through."""
+    return bool(_CONDITION.search(words(name)))
 
 
 def names_birth(name: str) -> bool:

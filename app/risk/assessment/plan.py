@@ -127,6 +127,8 @@ def _safe(moments: Moments | None, groups: Groups, outcome: Column, *, is_given:
     advice = (
         "If the model will meet the same subjects and times again, set `split` to type `random`."
     )
+    if moments and groups.columns:
+        advice += " If it will meet the same subjects later on, set it to type `time`."
     if is_given:
         reason = f"{', and '.join(found)}, so the intervals allow for rows that err together."
         advice = f"The errors are too small unless {' and '.join(done)}."

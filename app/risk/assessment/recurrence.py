@@ -5,20 +5,23 @@ A model that trains on some of them and is tested on the others is only asked to
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import fdtrc, ndtr
 
-from app.risk.assessment.names import names_subject
+from app.risk.assessment.layout import laid_out_as_subjects
+from app.risk.assessment.names import names_condition, names_subject
 from app.risk.core import Column, Floats, Ints
 
-# These five are conventions; `benchmarks.assessment_splits` shows what they make of real tables.
+# These six are conventions; `benchmarks.assessment_splits` shows what they make of real tables.
 _FEWEST_GROUPS = 5
 _FEWEST_MEASURED_VALUES = 20
+_LEAST_LABELLED = 0.9
 # Rows are copies if their odds of having a twin are this many times those in shuffled columns.
 _COPY_ODDS = 10
 # Remembering less than this share of the variance would make errors under a tenth too small.
@@ -77,7 +80,7 @@ def find_groups(
     outcome: Column,
     known: str | None = None,
 ) -> Groups:
-    """The `known` column's, then copies, then subjects by their name, then by their likeness."""
+    """The `known` column's, then copies, then subjects by their name, likeness or layout."""
     n = len(outcome.values)
     groups, rng = Groups(np.arange(n)), np.random.default_rng(0)
     if known is not None:
@@ -102,6 +105,14 @@ def find_groups(
         # A patient's weight adds nothing once the patient's rows are together.
         if 0 < key.max() < n - 1 and (name in named or likeness.of(key, groups.codes)):
             (groups.columns if groups.join(key) else groups.ignored).append(name)
+    if not groups.columns:
+        labels = {
+            name: ranks(column)
+            for name, column in columns.items()
+            if name not in groups.ignored and _holds_labels(name, column, glance)
+        }
+        for name in laid_out_as_subjects(labels, features, likeness.sets_apart):
+            (groups.columns if groups.join(labels[name]) else groups.ignored).append(name)
     return groups
 
 
@@ -146,6 +157,17 @@ def _may_mark_subjects(column: pl.Series, glance: Ints) -> bool:
     return count**2 >= len(column) or (is_measured and count >= _FEWEST_MEASURED_VALUES)
 
 
+def _holds_labels(name: str, column: pl.Series, glance: Ints) -> bool:
+    """Text or whole numbers that recur, in nearly every row, and by their name no time or dose."""
+    seen = column.gather(glance).drop_nulls()
+    return (
+        (seen.dtype == pl.String or (seen.dtype.is_numeric() and (seen % 1 == 0).all()))
+        and _FEWEST_GROUPS <= seen.n_unique() <= len(seen) / 2
+        and len(seen) >= _LEAST_LABELLED * len(glance)
+        and not names_condition(name)
+    )
+
+
 @dataclass
 class _Likeness:
     """Whether rows with the same value are more alike than rows with neighbouring values.
@@ -183,6 +205,20 @@ class _Likeness:
         least = _LEAST_LIKENESS / (2 - _LEAST_LIKENESS)
         is_clear = _is_clearly_positive(gain) or _is_clearly_positive(relative - least)
         return float(gain.mean() / between.mean()) if is_clear else 0.0
+
+    def sets_apart(self, name: str, key: Ints) -> bool:
+        """Whether the key clearly explains much that the features leave, by one-way ANOVA.
+
+        A number stays among those features, since a trend in it is no mark of subjects.
+        """
+        others = [own for own in self.features if own.name != name or not own.levels]
+        residuals, sizes = replace(self, features=others)._residuals, np.bincount(key)
+        n, k = len(key), len(sizes)
+        between = sum((np.bincount(key, own) ** 2 / sizes).sum() for own in residuals.T)
+        within = max(np.square(residuals).sum() - between, 1e-9)
+        ratio = between / (k - 1) * (n - k) / within
+        is_clear = fdtrc(k - 1, n - k, ratio) < ndtr(-_STANDARD_ERRORS)
+        return bool(is_clear and (ratio - 1) / (ratio - 1 + n / k) > _LEAST_LIKENESS)
 
     def _gaps(self, rows: Ints, others: Ints) -> Floats:
         return np.asarray(np.square(self._residuals[rows] - self._residuals[others]).sum(axis=1))
