@@ -5,7 +5,7 @@ Each round fits f to a random part of the rows and keeps the error L(y, f(x)) of
 """
 
 from app.risk.assessment.cross_validation import CrossValidation, Round
-from app.risk.assessment.names import is_telling
+from app.risk.assessment.names import is_telling, names_subject
 from app.risk.assessment.options import AssessmentOptions
 from app.risk.assessment.predictions import require_chances
 from app.risk.assessment.results import (
@@ -22,5 +22,5 @@ from app.risk.assessment.table import cross_validation_of
 __all__ = [
     "Assessment", "AssessmentOptions", "ConfidentMistakes", "CrossValidation", "ModelAssessment",
     "ModelComparison", "Round", "WorstRow", "cross_validate", "cross_validation_of", "is_telling",
-    "require_chances", "summarise",
+    "names_subject", "require_chances", "summarise",
 ]  # fmt: skip
