@@ -319,6 +319,12 @@ class Cohorts(Record):
     groups: list[Cohort]
 
 
+class CompetingExit(Record):
+    name: str
+    n_events: int
+    coefficients: list[CoxCoefficient]
+
+
 class Condition(Record):
     feature: str
     description: str
@@ -493,6 +499,7 @@ class Estimate(Record):
 class EventProbability(Record):
     horizon: float
     probability: Estimate
+    """That the event comes by then, before any other exit."""
 
 
 class ExceedanceProbability(Record):
@@ -1350,6 +1357,16 @@ class StoredPoints(Record):
     weights: list[float]
 
 
+class Stratum(Record):
+    name: str
+    n: int
+    n_events: int
+    first_entry: float
+    last_seen: float
+    curve: SurvivalCurve | None
+    """Null where there are over ten strata."""
+
+
 class StreamStatus(Record):
     segment: str | None
     count: int
@@ -1401,7 +1418,7 @@ class SurrogateQuality(Record):
 
 
 class SurvivalCurve(Record):
-    """The share still without an event, with a pointwise band."""
+    """The share that has not had the event, with a pointwise band. It includes those who left by a competing exit, so it is one minus the cumulative incidence."""
 
     name: str
     n: int
@@ -1428,15 +1445,32 @@ class SurvivalFeature(Record):
 class SurvivalModel(Record):
     warnings: list[Notice]
     n: int
+    """Rows that were fitted."""
     n_events: int
     n_missing: int
+    """Rows that were left out."""
+    n_subjects: int | None
     confidence: float
+    time_name: str
+    """The column of durations."""
+    event_name: str | None
+    """The event's value, or else its column."""
+    censored_values: list[str]
+    """Those read as still at risk."""
+    first_entry: float
+    """When the first row came under watch."""
+    has_starts: bool
+    robust_errors: bool
+    """Whether they are clustered by subject."""
     features: list[SurvivalFeature]
     coefficients: list[CoxCoefficient]
+    competing: list[CompetingExit]
+    strata_column: str | None
+    strata: list[Stratum]
     concordance: float
     log_likelihood: float
     p_value: float
-    """Of the likelihood ratio against a model without features."""
+    """Against a model without features: the likelihood ratio's or, with robust errors, Wald's."""
     proportionality_p_value: float | None
     curves: list[SurvivalCurve]
     """All rows, then by fitted risk."""
@@ -1444,7 +1478,7 @@ class SurvivalModel(Record):
 
 class SurvivalPrediction(Record):
     relative_hazard: Estimate
-    """Against a row with the mean of each feature."""
+    """Against a row of the same stratum with the mean of each feature."""
     event_probabilities: list[EventProbability]
 
 

@@ -6,53 +6,125 @@ from functools import partial
 import numpy as np
 
 from app.reports import style
-from app.reports.document import Axes, Plot, Report, Section, Table
-from app.risk.core import Cell, percent, rough, show
+from app.reports.document import Axes, Blocks, Plot, Report, Section, Table
+from app.risk.core import Cell, counted, named, percent, rough, shortened, show
 from app.risk.survival import CoxCoefficient, SurvivalCurve, SurvivalModel
 
 _MOST_PLOTTED = 25
 _COLOURS = {"Lower risk": style.GREEN, "Middle risk": style.ORANGE, "Higher risk": style.RED}
+_LEAST_P = 0.0001
 
 
 def report(model: SurvivalModel) -> Report:
-    terms = sorted(model.coefficients, key=_strength, reverse=True)
+    sections = [
+        Section("How many have the event, and when", list(_incidence(model))),
+        Section("What changes its rate", list(_effects(model))),
+    ]
+    if model.competing:
+        sections.append(Section("The other ways of leaving", list(_competing(model))))
+    return Report("Survival model", list(_answer(model)), sections, list(_advice(model)))
+
+
+def summary(model: SurvivalModel) -> str:
+    return next(_answer(model))
+
+
+def _event(model: SurvivalModel) -> str:
+    return f"the event ({model.event_name})" if model.event_name else "the event"
+
+
+def _answer(model: SurvivalModel) -> Iterator[str]:
+    everyone, level = model.curves[0], percent(model.confidence)
+    # The first point at which half have had it, or else the last.
+    at = next((i for i, left in enumerate(everyone.survival) if left <= 0.5), -1)
+    share, lower, upper = (
+        percent(1 - left[at], 3) for left in (everyone.survival, everyone.upper, everyone.lower)
+    )
+    since = f" of those still at risk at {show(model.first_entry)}" if model.first_entry else ""
+    yield (
+        f"By the time {model.time_name!r} reaches {show(everyone.times[at])}, {share}{since} have "
+        f"had {_event(model)} ({level} interval {lower} to {upper})."
+    )
+    if model.p_value < 1 - model.confidence:
+        term = max(model.coefficients, key=_strength)
+        least, ratio, most = (show(value, 3) for value in _comparable_ratio(term))
+        change = f"{term.name} higher by {show(rough(term.sd))}" if term.sd else term.name
+        yield (
+            f"The clearest effect: with {change}, the event comes at {ratio} times the rate "
+            f"({least} to {most})."
+        )
+    else:
+        yield f"These features show no clear effect on it (p = {_p(model.p_value)})."
+    whose = f" of {counted(model.n_subjects, 'subject')}" if model.n_subjects else ""
+    others = "".join(f", and {own.n_events:,} in {own.name}" for own in model.competing)
+    yield (
+        f"Of {model.n:,} rows{whose}, {model.n_events:,} ended in the event{others}. Of two at "
+        f"risk together, the model picks the one with the earlier event {model.concordance:.0%} of "
+        "the time; a coin would manage 50%."
+    )
+
+
+def _incidence(model: SurvivalModel) -> Blocks:
     everyone, *groups = model.curves
-    plotted = terms[:_MOST_PLOTTED]
-    references = [f"{f.name}={f.levels[0]}" for f in model.features if f.levels]
-    effects = Section(
-        "What changes the hazard",
-        [
-            Plot(
-                "hazard-ratios",
-                "Hazard ratios, clearest first",
-                partial(_draw_ratios, plotted),
-                "Right of 1 the event comes sooner. Numbers are shown per standard deviation, so "
-                "that they can be compared; a grey interval includes 1.",
-                wide=True,
-                height=1 + 0.26 * len(plotted),
-            ),
-            Table(
-                ["Term", "Hazard ratio per unit", "Coefficient", "p", "Proportionality p"],
-                [_row(term) for term in model.coefficients],
-            ),
-            *([f"Levels are compared with {', '.join(references)}."] if references else []),
-        ],
+    method = "Aalen–Johansen" if model.competing else "Kaplan–Meier"
+    draw = partial(_draw_curves, model)
+    yield Plot(
+        "survival", "All rows", partial(draw, [everyone]), f"Counted from the data ({method})."
     )
-    caption = "Steps and bands are the data (Kaplan–Meier); dashes are the model."
-    survival = Section(
-        "How long rows last",
-        [
-            Plot("survival", "All rows", partial(_draw_curves, [everyone]), caption),
-            Plot("risk-groups", "By fitted risk", partial(_draw_curves, groups or [everyone])),
-            Table(
-                ["Group", "Rows", "Events", "Median time to the event"],
-                [[c.name, c.n, c.n_events, c.median or "not reached"] for c in model.curves],
-            ),
-        ],
+    yield Plot(
+        "risk-groups",
+        "By fitted risk",
+        partial(draw, groups or [everyone], fitted=True),
+        "Steps and bands are the data; dashes are the model.",
     )
-    return Report(
-        "Survival model", list(_answer(model, terms[0])), [effects, survival], list(_advice(model))
+    half = f"Half have had it by ({model.time_name})"
+    yield Table(
+        ["Group", "Rows", "Events", half],
+        [[own.name, own.n, own.n_events, own.median or "not reached"] for own in model.curves],
     )
+    if curves := [stratum.curve for stratum in model.strata if stratum.curve]:
+        yield Plot("strata", f"By {model.strata_column}", partial(draw, curves), wide=True)
+    if model.strata:
+        yield Table(
+            [str(model.strata_column), "Rows", "Events", "Watched from", "To"],
+            [
+                [own.name, own.n, own.n_events, own.first_entry, own.last_seen]
+                for own in model.strata[:_MOST_PLOTTED]
+            ],
+            f"Each of the {len(model.strata):,} has its own course in time, and all share the "
+            "features' effects.",
+        )
+
+
+def _effects(model: SurvivalModel) -> Blocks:
+    plotted = sorted(model.coefficients, key=_strength, reverse=True)[:_MOST_PLOTTED]
+    yield Plot(
+        "hazard-ratios",
+        "Hazard ratios, clearest first",
+        partial(_draw_ratios, plotted),
+        "A hazard ratio multiplies the rate of the event among those still at risk. Numbers are "
+        "shown per standard deviation, so that they can be compared; a grey interval includes 1.",
+        wide=True,
+        height=1 + 0.26 * len(plotted),
+    )
+    yield Table(
+        ["Term", "Hazard ratio per unit", "Coefficient", "p", "p of a steady effect"],
+        [[*_row(term), _p(term.proportionality_p_value)] for term in model.coefficients],
+    )
+    if references := [f"{own.name}={own.levels[0]}" for own in model.features if own.levels]:
+        yield f"Levels are compared with {', '.join(references)}."
+    if model.robust_errors:
+        yield "These intervals allow for a subject's rows being alike."
+
+
+def _competing(model: SurvivalModel) -> Blocks:
+    yield (
+        "After one of these the event cannot happen, so what hastens them makes it rarer. The "
+        "curves and the predictions allow for that."
+    )
+    for own in model.competing:
+        header = [f"Term, for {own.name}", "Hazard ratio per unit", "Coefficient", "p"]
+        yield Table(header, [_row(term) for term in own.coefficients])
 
 
 def _strength(term: CoxCoefficient) -> float:
@@ -62,60 +134,36 @@ def _strength(term: CoxCoefficient) -> float:
 def _comparable_ratio(term: CoxCoefficient) -> list[float]:
     """The hazard ratio between its bounds, per standard deviation unless the term is a flag."""
     beta = term.coefficient
-    logs = np.array([beta.lower, beta.estimate, beta.upper]) * (term.sd or 1)
+    logs = np.array([beta.lower, beta.estimate, beta.upper]) * rough(term.sd or 1)
     return list(np.exp(logs.clip(-20, 20)))
 
 
+def _p(value: float | None) -> str:
+    return f"under {_LEAST_P}" if value is not None and value < _LEAST_P else show(value, 2)
+
+
 def _row(term: CoxCoefficient) -> list[Cell]:
-    p_values = (p and rough(p) for p in (term.p_value, term.proportionality_p_value))
-    return [term.name, term.hazard_ratio, term.coefficient, *p_values]
-
-
-def summary(model: SurvivalModel) -> str:
-    return next(_answer(model, max(model.coefficients, key=_strength)))
-
-
-def _answer(model: SurvivalModel, clearest: CoxCoefficient) -> Iterator[str]:
-    if model.p_value < 1 - model.confidence:
-        subject = clearest.name + (
-            f" being {clearest.sd:.2g} higher (one SD)" if clearest.sd else ""
-        )
-        lower, ratio, upper = _comparable_ratio(clearest)
-        yield (
-            f"The clearest effect: {subject} multiplies the hazard by {ratio:.3g} "
-            f"({percent(model.confidence)} interval {lower:.3g} to {upper:.3g})."
-        )
-    else:
-        yield f"These features show no clear effect on the hazard (p = {model.p_value:.2g})."
-    everyone = model.curves[0]
-    outcome = (
-        f"Half have it by time {show(everyone.median)}."
-        if everyone.median
-        else f"By time {show(everyone.times[-1])} it reaches {1 - everyone.survival[-1]:.1%} "
-        f"({1 - everyone.upper[-1]:.1%} to {1 - everyone.lower[-1]:.1%})."
-    )
-    yield f"The event was seen in {model.n_events:,} of {model.n:,} rows. {outcome}"
-    yield (
-        f"Of two rows in these data, the model picks the one with the earlier event "
-        f"{model.concordance:.0%} of the time; a coin would manage 50%."
-    )
+    return [term.name, term.hazard_ratio, term.coefficient, _p(term.p_value)]
 
 
 def _advice(model: SurvivalModel) -> Iterator[str]:
     if any(warning.code == "hazards_not_proportional" for warning in model.warnings):
         yield (
-            "Trust probabilities only at times where the dashes follow the steps, or fit each "
-            "level of the feature whose effect drifts on its own."
+            "Trust probabilities only at times where the dashes follow the steps, or make strata "
+            "of the feature whose effect drifts."
         )
     yield (
-        "Send new rows to this model's /predictions for the probability of the event within a "
-        f"horizon of up to {show(model.curves[0].times[-1])}."
+        "Send new rows to this model's /predictions for their chance of the event, until "
+        f"{model.time_name!r} reaches {show(model.curves[0].times[-1])}."
+        + (" A prediction holds a row's features as they are." if model.has_starts else "")
     )
+    which = f"marked {named(model.censored_values)}" if model.censored_values else "without it"
     yield (
-        "Check why rows left the study. If those about to fail tend to leave early, the model "
-        "understates the risk."
+        f"Rows {which} count as still at risk of the event. If they can no longer have it, as a "
+        "repaid loan cannot default, name that as a competing exit, or the chances are too high. "
+        "If those about to have it tend to drop out, the chances are too low."
     )
-    yield "A hazard ratio is an association: changing the feature need not change the hazard."
+    yield "A hazard ratio is an association: changing the feature need not change the rate."
 
 
 def _draw_ratios(terms: Sequence[CoxCoefficient], axes: Axes) -> None:
@@ -123,19 +171,25 @@ def _draw_ratios(terms: Sequence[CoxCoefficient], axes: Axes) -> None:
         lower, ratio, upper = _comparable_ratio(term)
         colour = style.RED if lower > 1 else style.GREEN if upper < 1 else style.MUTED
         axes.plot([lower, ratio, upper], [position] * 3, "o-", color=colour, markevery=[1], ms=6)
-    labels = [t.name[:40] + (f" (+{t.sd:.3g})" if t.sd else "") for t in terms]
+    labels = [t.name[:40] + (f" (+{show(rough(t.sd))})" if t.sd else "") for t in terms]
     axes.axvline(1, color=style.INK, linewidth=0.8)
     style.name_rows(axes, labels, 60)
     axes.set(xscale="log", xlabel="Hazard ratio")
 
 
-def _draw_curves(curves: Sequence[SurvivalCurve], axes: Axes) -> None:
-    for curve in curves:
-        colour, times = _COLOURS.get(curve.name, style.BLUE), [0, *curve.times]
-        lower, upper = [1, *curve.lower], [1, *curve.upper]
-        style.band(axes, times, lower, upper, step="post", colour=colour)
-        axes.step(times, [1, *curve.survival], where="post", color=colour, label=curve.name)
-        axes.plot(times, [1, *curve.fitted], "--", color=style.INK, linewidth=0.8)
-    axes.set(xlabel="Time", ylabel="Share without the event")
+def _draw_curves(
+    model: SurvivalModel, curves: Sequence[SurvivalCurve], axes: Axes, fitted: bool = False
+) -> None:
+    def shares(left: list[float]) -> list[float]:
+        return [0, *(100 * (1 - value) for value in left)]
+
+    lines = []
+    for curve, usual in zip(curves, style.SERIES, strict=False):
+        colour, times = _COLOURS.get(curve.name, usual), [model.first_entry, *curve.times]
+        style.band(axes, times, shares(curve.upper), shares(curve.lower), colour, step="post")
+        lines += axes.step(times, shares(curve.survival), where="post", color=colour)
+        if fitted:
+            axes.plot(times, shares(curve.fitted), "--", color=style.INK, linewidth=0.8)
+    axes.set(xlabel=shortened(model.time_name, 40), ylabel="Have had the event, %")
     if len(curves) > 1:
-        axes.legend(loc="lower left")
+        axes.legend(lines, [shortened(curve.name, 30) for curve in curves], loc="upper left")

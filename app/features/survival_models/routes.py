@@ -7,15 +7,15 @@ from fastapi import Response
 from pydantic import Field
 from pydantic_core import to_json
 
-from app.features.survival_models.run import NAME, PREDICTOR_BLOB
+from app.features.survival_models.run import NAME, hazard_blob
 from app.features.survival_models.spec import Row, SurvivalQuery
 from app.infra.allowance import need
 from app.jobs import blobs, queries
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.resources.project import ProjectDep
-from app.risk.core import Column, Estimate, Findings, InputError, Notice, Result, Text, named
-from app.risk.survival import Predictor, SurvivalFeature, SurvivalModel, expand
+from app.risk.core import Column, Estimate, Findings, InputError, Ints, Notice, Result, Text, named
+from app.risk.survival import Hazard, SurvivalFeature, SurvivalModel, expand, label, predict
 
 _MAX_PROBABILITIES = 500_000
 # Of memory, for an answer that can be thousands of times as long as its request.
@@ -27,11 +27,15 @@ router = guarded_router(f"/v1/{NAME}", NAME)
 
 class EventProbability(Result):
     horizon: float
-    probability: Estimate
+    probability: Estimate = Field(
+        description="That the event comes by then, before any other exit."
+    )
 
 
 class SurvivalPrediction(Result):
-    relative_hazard: Estimate = Field(description="Against a row with the mean of each feature.")
+    relative_hazard: Estimate = Field(
+        description="Against a row of the same stratum with the mean of each feature."
+    )
     event_probabilities: list[EventProbability]
 
 
@@ -52,6 +56,14 @@ def _column(feature: SurvivalFeature, rows: list[Row]) -> Column:
         detail = f"rows[{values.index(None)}]: give {feature.name!r} as {wanted}."
         raise InputError("invalid_row", detail)
     return Column(feature.name, np.array(values, dtype=np.float64), feature.levels)
+
+
+def _strata(model: SurvivalModel, rows: list[Row]) -> Ints:
+    if (name := model.strata_column) is None:
+        return np.zeros(len(rows), dtype=np.int64)
+    feature = SurvivalFeature(name=name, levels=[stratum.name for stratum in model.strata])
+    cells = (row.get(name) for row in rows)
+    return _column(feature, [{} if cell is None else {name: label(cell)} for cell in cells]).codes
 
 
 def _extrapolations(features: list[SurvivalFeature], columns: list[Column]) -> Iterator[Notice]:
@@ -83,10 +95,14 @@ def predict_survival(project: ProjectDep, id: Text, query: SurvivalQuery) -> Res
     n_terms = sum(len(feature.levels or [feature]) for feature in model.features)
     per_row = _BYTES_PER_ESTIMATE * (1 + len(query.horizons)) + _BYTES_PER_TERM * n_terms
     need(len(query.rows) * per_row)
-    stored = queries.kept(project, NAME, id, PREDICTOR_BLOB)
     columns = [_column(feature, query.rows) for feature in model.features]
-    relative, probabilities = Predictor(**blobs.to_arrays(stored)).predict(
-        expand(columns), np.array(query.horizons), query.elapsed, model.confidence
+    hazards = [
+        Hazard(**blobs.to_arrays(queries.kept(project, NAME, id, hazard_blob(index))))
+        for index in range(1 + len(model.competing))
+    ]
+    strata, horizons = _strata(model, query.rows), np.array(query.horizons)
+    relative, probabilities = predict(
+        model, hazards, expand(columns), strata, horizons, query.elapsed
     )
     # Plain dicts, since a model per number would take most of a large request's time.
     predictions = [

@@ -1,84 +1,98 @@
 """Read a survival model's dataset, and fit it."""
 
+from typing import NamedTuple
+
 import numpy as np
-import polars as pl
 
 from app.datasets import store as datasets
-from app.datasets.description import Dataset
+from app.datasets.description import ColumnType, Dataset
+from app.datasets.file_rows import as_numbers
 from app.features.survival_models.spec import SurvivalSpec
 from app.jobs import blobs
 from app.jobs.context import JobContext
 from app.resources.project import Project
-from app.risk.core import Column, Floats, InputError, as_floats, named
-from app.risk.survival import MAX_TERMS, SurvivalModel, fit_survival
+from app.risk.assessment import names_subject
+from app.risk.core import Column, InputError
+from app.risk.survival import MAX_TERMS, FollowUp, SurvivalModel, fit_survival, read_follow_up
 
 NAME = "survival-models"
-PREDICTOR_BLOB = "predictor"
 _QUICK_CELLS = 100_000
+# Columns beyond the request's that are searched for signs of periods and of other exits.
+_MOST_OTHERS = 40
+_VALUES: tuple[ColumnType, ...] = ("number", "boolean", "text")
 
 
-def _feature_names(spec: SurvivalSpec, dataset: Dataset) -> list[str]:
-    outcomes = {
-        dataset.column(spec.duration, "number").name,
-        dataset.column(spec.event, "number", "boolean", "text").name,
-    }
-    names = spec.features or [
+class _Names(NamedTuple):
+    roles: list[str]
+    features: list[str]
+    others: list[str]
+
+
+def hazard_blob(index: int) -> str:
+    """The event's is 0, and the competing exits' follow."""
+    return f"predictor.{index}" if index else "predictor"
+
+
+def _names(spec: SurvivalSpec, dataset: Dataset) -> _Names:
+    usable = [c.name for c in dataset.columns if c.type != "timestamp" and not c.problem]
+    times = [name for name in (spec.duration, spec.start) if name is not None]
+    kinds = [name for name in (spec.event, spec.subject, spec.strata) if name is not None]
+    taken = {dataset.column(name, "number").name for name in times}
+    taken |= {dataset.column(name, *_VALUES).name for name in kinds}
+    flags = [name for name in usable if name in (spec.competing or ()) and name not in taken]
+    roles = [*times, *kinds, *flags]
+    taken.update(flags)
+    features = spec.features or [
         column.name
         for column in dataset.columns
-        if column.name not in outcomes and column.type != "timestamp"
+        if column.name not in taken and column.type != "timestamp"
     ]
-    stored = {dataset.column(name, "number", "boolean", "text").name for name in names}
-    if len(outcomes | stored) < len(names) + 2 or not 0 < len(names) <= MAX_TERMS:
+    taken |= {dataset.column(name, *_VALUES).name for name in features}
+    if len(taken) < len(roles) + len(features) or not 0 < len(features) <= MAX_TERMS:
         raise InputError(
             "invalid_features",
-            f"features: name 1 to {MAX_TERMS} columns, each once, that differ from `duration` and "
-            "`event`, which must be two columns.",
+            f"features: name 1 to {MAX_TERMS} columns, each once. They, `duration`, `event`, "
+            "`start`, `subject` and `strata` must all be different columns.",
         )
-    return names
-
-
-def _events(spec: SurvivalSpec, column: pl.Series) -> Floats:
-    coded, marker = Column.of(spec.event, column), spec.event_value
-    missing = np.isnan(coded.values)
-    if coded.levels is not None and marker in coded.levels:
-        marker = coded.levels.index(marker)
-    elif coded.levels is None and marker is None and np.isin(coded.values[~missing], (0, 1)).all():
-        marker = 1
-    elif coded.levels is not None or marker is None or isinstance(marker, str):
-        seen = named(column.drop_nulls().unique().sort(), 5)
-        raise InputError(
-            "unclear_event",
-            f"event: column {spec.event!r} holds {seen}. Set `event_value` to the value that "
-            "marks an event; every other then counts as censored.",
-        )
-    return np.where(missing, np.nan, coded.values == marker)
+    others = sorted((n for n in usable if n not in taken), key=lambda n: not names_subject(n))
+    return _Names(roles, features, others[:_MOST_OTHERS])
 
 
 def check(spec: SurvivalSpec, project: Project) -> None:
-    _feature_names(spec, datasets.get(project, spec.dataset))
+    _names(spec, datasets.get(project, spec.dataset))
 
 
 def is_quick(spec: SurvivalSpec, project: Project) -> bool:
     dataset = datasets.get(project, spec.dataset)
-    types = [dataset.column(name).type for name in _feature_names(spec, dataset)]
-    return dataset.n_rows * (2 + len(types) + 9 * types.count("text")) <= _QUICK_CELLS
+    names = _names(spec, dataset)
+    types = [dataset.column(name).type for name in names.features]
+    width = len(names.roles) + len(names.others) + len(types) + 9 * types.count("text")
+    return dataset.n_rows * width <= _QUICK_CELLS
 
 
 def run(spec: SurvivalSpec, job: JobContext) -> SurvivalModel:
-    names = _feature_names(spec, datasets.get(job.project, spec.dataset))
-    table = datasets.read(job.project, spec.dataset, [spec.duration, spec.event, *names])
-    model, predictor = fit_survival(
-        as_floats(table[spec.duration]),
-        _events(spec, table[spec.event]),
-        [Column.of(name, table[name]) for name in names],
+    def file_row(position: int) -> int:
+        steps = datasets.row_steps(job.project, spec.dataset)
+        return int(as_numbers(steps)[position]) if steps else position + 1
+
+    names = _names(spec, datasets.get(job.project, spec.dataset))
+    table = datasets.read(job.project, spec.dataset, [name for own in names for name in own])
+    roles, features, others = ({name: table.pop(name) for name in own} for own in names)
+    follow_up = read_follow_up(spec, roles, features, others, file_row)
+    del others
+    model, hazards = fit_survival(
+        follow_up,
+        [Column.of(name, series) for name, series in features.items()],
         penalty=spec.penalty,
         confidence=spec.confidence,
         progress=job.progress,
     )
-    job.save(PREDICTOR_BLOB, blobs.from_arrays(**vars(predictor)), keep=True)
+    for index, hazard in enumerate(hazards):
+        job.save(hazard_blob(index), blobs.from_arrays(**vars(hazard)), keep=True)
     return model
 
 
 def warm() -> None:
     steps = np.arange(8.0)
-    fit_survival(steps, np.ones(8), [Column("x", steps % 3)])
+    follow_up = FollowUp(Column("time", steps), Column("exit", np.ones(8), [None, "event"]))
+    fit_survival(follow_up, [Column("x", steps % 3)])

@@ -6,24 +6,15 @@ from pydantic import ConfigDict, FailFast, Field, JsonValue, StrictBool
 
 from app.jobs.analysis import JobSpec
 from app.resources.references import DatasetId
-from app.risk.core import Confidence, Number, Seed, Spec, Text
-from app.risk.survival import MAX_TERMS
+from app.risk.core import Number, Seed, Spec, Text
+from app.risk.survival import MAX_TERMS, SurvivalOptions
 
 
-class SurvivalSpec(JobSpec):
+class SurvivalSpec(JobSpec, SurvivalOptions):
     dataset: DatasetId
-    duration: Text = Field(description="The column of times to the event or to the last sighting.")
-    event: Text = Field(description="The column that is 1 or true where the event happened.")
-    event_value: StrictBool | Number | Text | None = Field(
-        None, description="What marks an event in a column coded otherwise."
-    )
     features: Annotated[list[Text], Field(min_length=1, max_length=MAX_TERMS)] | None = Field(
         None, description="By default, every other column but timestamps."
     )
-    penalty: Number = Field(
-        0, ge=0, le=1e6, description="Ridge penalty on the standardised coefficients."
-    )
-    confidence: Confidence = 0.95
     seed: Seed = Field(0, description="Nothing in the fit is random, so it has no effect.")
 
 
@@ -42,7 +33,7 @@ class SurvivalQuery(Spec):
     rows: Annotated[list[Row], FailFast()] = Field(
         min_length=1,
         max_length=100_000,
-        description="Each holds the model's features; anything else in it is ignored.",
+        description="Each holds the model's features and its stratum; anything else is ignored.",
     )
     horizons: list[Annotated[Number, Field(gt=0)]] = Field(
         min_length=1, max_length=1000, description="In the duration's unit."

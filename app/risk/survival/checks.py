@@ -4,53 +4,79 @@ import numpy as np
 from scipy import linalg, special
 
 from app.risk.core import Bools, Floats, Ints, kernel
-from app.risk.survival.cox import Cohort, CoxFit
-from app.risk.survival.curves import kaplan_meier
+from app.risk.survival.cox import CoxFit, PartialLikelihood
+from app.risk.survival.follow_up import EVENT, Cohort
 
 
 @kernel
-def _count_pairs(ranks: Ints, starts: Ints, events: Bools) -> tuple[float, float]:
-    """Concordant and comparable pairs. A Fenwick tree counts the survivors below each rank."""
-    tree, tied = np.zeros(len(ranks) + 1, np.int32), np.zeros(len(ranks), np.int32)
-    concordant, comparable, survivors = 0.0, 0.0, 0
-    for time in range(len(starts) - 2, -1, -1):
+def _tally(tree: Ints, tied: Ints, rank: int, change: int) -> None:
+    tied[rank] += change
+    node = rank + 1
+    while node < len(tree):
+        tree[node] += change
+        node += node & -node
+
+
+@kernel
+def _count_pairs(
+    ranks: Ints, events: Bools, first: Ints, end: Ints, by_first: Ints, tree: Ints, tied: Ints
+) -> tuple[float, float]:
+    """Concordant and comparable pairs. A Fenwick tree counts the survivors below each rank.
+
+    The rows are those that are ever at risk, in order of their last set.
+    """
+    concordant, comparable, stop, leaving = 0.0, 0.0, len(ranks), len(ranks)
+    while stop:
+        start, survivors = stop, leaving - stop
+        while start and end[start - 1] == end[stop - 1]:
+            start -= 1
+        while first[by_first[leaving - 1]] >= end[start]:
+            leaving, survivors = leaving - 1, survivors - 1
+            _tally(tree, tied, ranks[by_first[leaving]], -1)
         # A row censored at this time outlived its events, which did not outlive each other.
-        for adding_events in range(2):
-            for row in range(starts[time], starts[time + 1]):
-                if events[row] == adding_events:
-                    survivors += 1
-                    tied[ranks[row]] += 1
-                    node = ranks[row] + 1
-                    while node < len(tree):
-                        tree[node] += 1
-                        node += node & -node
-            for row in range(starts[time], starts[time + 1]):
-                if events[row] and not adding_events:
-                    comparable += survivors
-                    concordant += tied[ranks[row]] / 2
-                    node = ranks[row]
-                    while node > 0:
-                        concordant += tree[node]
-                        node -= node & -node
+        for row in range(start, stop):
+            if not events[row]:
+                survivors += 1
+                _tally(tree, tied, ranks[row], 1)
+        for row in range(start, stop):
+            if events[row]:
+                comparable += survivors
+                concordant += tied[ranks[row]] / 2
+                node = ranks[row]
+                while node > 0:
+                    concordant += tree[node]
+                    node -= node & -node
+        for row in range(start, stop):
+            if events[row]:
+                _tally(tree, tied, ranks[row], 1)
+        stop = start
     return concordant, comparable
 
 
-def concordance(cohort: Cohort, risk: Floats) -> float:
-    """Harrell's C: how often, of two rows, the one with the earlier event has the higher risk."""
+def concordance(cohort: Cohort, likelihood: PartialLikelihood) -> float:
+    """Harrell's C: how often a row with an event has a higher risk than one that outlasts it."""
+    sets = likelihood.sets
+    rows = sets.end > sets.first
+    first, events = sets.first[rows], cohort.exits[rows] == EVENT
     # Rounding keeps equal rows tied, whichever way their sums were vectorised.
-    ranks = np.unique(risk.round(10), return_inverse=True)[1]
-    concordant, comparable = _count_pairs(ranks, cohort.starts, cohort.events)
+    ranks = np.unique(likelihood.risk[rows].round(10), return_inverse=True)[1]
+    tree, tied = np.zeros((2, len(ranks) + 1), np.int64)
+    by_first = np.argsort(first, kind="stable")
+    concordant, comparable = _count_pairs(
+        ranks, events, first, sets.end[rows], by_first, tree, tied
+    )
     return concordant / comparable if comparable else 0.5
 
 
-def proportionality(fit: CoxFit) -> tuple[Floats, float] | None:
+def proportionality(cohort: Cohort, fit: CoxFit) -> tuple[Floats, float] | None:
     """P-values, per term and overall, of the score test that β(t) = β + γ·g(t) has γ = 0.
 
     g is one minus the Kaplan–Meier curve (Grambsch and Therneau 1994). None if the events fall
     on too few distinct times to tell.
     """
-    likelihood, cohort = fit.likelihood, fit.likelihood.cohort
-    before = np.append(1.0, kaplan_meier(cohort)[:-1]).repeat(cohort.deaths)
+    likelihood = fit.likelihood
+    survival = np.cumprod(1 - cohort.count(cohort.exits == EVENT) / cohort.at_risk())
+    before = np.append(1.0, survival)[cohort.places[likelihood.sets.events]]
     trend = before.mean() - before
     score, cross = likelihood.derivatives(trend)
     variance = likelihood.derivatives(trend**2)[1] - cross @ fit.covariance @ cross

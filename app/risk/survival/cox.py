@@ -1,4 +1,4 @@
-"""Cox's partial likelihood with Efron's ties, in time linear in the number of rows.
+"""Cox's partial likelihood with Efron's ties.
 
 The l-th of d events at one time has the denominator φ = R − (l/d)·D, where R sums exp(xβ) over
 the rows still at risk and D over those d events (Efron 1977). With x̄ the mean of x under the same
@@ -7,9 +7,8 @@ expected number of events.
 """
 
 import functools
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -17,114 +16,85 @@ from scipy import linalg
 
 from app.risk.core import Bools, Floats, InputError, Ints, Progress, Step, kernel, maximise, named
 from app.risk.survival.design import constant_feature
+from app.risk.survival.risk_sets import RiskSets
 
 _TOLERANCE = 1e-9
 
 
-@dataclass(frozen=True)
-class Cohort:
-    """Rows in order of time. Those of the g-th distinct time are `starts[g]:starts[g + 1]`."""
-
-    times: Floats
-    starts: Ints
-    events: Bools
-    deaths: Ints
-    """The number of events at each distinct time."""
-
-    @classmethod
-    def of(cls, sorted_durations: Floats, events: Bools) -> "Cohort":
-        first = np.flatnonzero(np.diff(sorted_durations, prepend=-1.0))
-        deaths = np.add.reduceat(events, first, dtype=np.int64)
-        return cls(sorted_durations[first], np.append(first, len(events)), events, deaths)
-
-    @property
-    def at_risk(self) -> Ints:
-        return len(self.events) - self.starts[:-1]
-
-
 @kernel
-def _risk_sets(
-    terms: Floats, risk: Floats, starts: Ints, events: Bools, deaths: Ints
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each row's weight, each time's unit, and each event's φ and x̄.
-
-    Weights and φ are in units of the largest exp(xβ) still at risk, so that nothing overflows.
-    """
-    n_terms, event = len(terms), deaths.sum()
-    weights, log_units = np.empty(len(risk)), np.empty(len(deaths))
-    denominators, means = np.empty(event), np.empty((n_terms, event))
-    at_risk, dying = np.zeros(n_terms), np.zeros(n_terms)
-    total, log_unit = 0.0, -math.inf
-    for time in range(len(deaths) - 1, -1, -1):
-        for row in range(starts[time], starts[time + 1]):
-            if risk[row] > log_unit:
-                shrink, log_unit = math.exp(log_unit - risk[row]), risk[row]
-                total *= shrink
+def _efron(
+    sums: Floats, terms: Floats, weights: Floats, events: Ints, deaths: Ints
+) -> tuple[Floats, Floats]:
+    """Each event's φ and x̄, from its set's `sums` and the `weights` of the events."""
+    n_terms, head = len(terms), 0
+    denominators, means = np.empty(len(events)), np.empty((n_terms, len(events)))
+    dying = np.zeros(n_terms + 1)
+    for place, count in enumerate(deaths):
+        # A lone event takes nothing from its set.
+        if count > 1:
+            dying[:] = 0.0
+            for event in range(head, head + count):
+                dying[n_terms] += weights[event]
                 for term in range(n_terms):
-                    at_risk[term] *= shrink
-        log_units[time], total_dying = log_unit, 0.0
-        for row in range(starts[time], starts[time + 1]):
-            weight = weights[row] = math.exp(risk[row] - log_unit)
-            total += weight
-            total_dying += weight * events[row]
+                    dying[term] += weights[event] * terms[term, events[event]]
+        for tied in range(count):
+            gone = tied / count
+            denominators[head + tied] = sums[place, n_terms] - gone * dying[n_terms]
+            inverse = 1 / denominators[head + tied]
             for term in range(n_terms):
-                at_risk[term] += weight * terms[term, row]
-                dying[term] += weight * terms[term, row] * events[row]
-        event -= deaths[time]
-        for tied in range(deaths[time]):
-            gone = tied / deaths[time]
-            denominators[event + tied] = total - gone * total_dying
-            inverse = 1 / denominators[event + tied]
-            for term in range(n_terms):
-                means[term, event + tied] = (at_risk[term] - gone * dying[term]) * inverse
-        for term in range(n_terms):
-            dying[term] = 0.0
-    return weights, log_units, denominators, means
-
-
-@kernel
-def _expected_events(
-    weights: Floats, log_units: Floats, jumps: Floats, starts: Ints, events: Bools, deaths: Ints
-) -> Floats:
-    """Each row's weight times the sum of the hazard's `jumps` while it was at risk."""
-    expected = np.empty(len(weights))
-    hazard, event = 0.0, 0
-    for time in range(len(deaths)):
-        if time and log_units[time] != log_units[time - 1]:
-            hazard *= math.exp(log_units[time] - log_units[time - 1])
-        escaped = 0.0
-        for tied in range(deaths[time]):
-            hazard += jumps[event]
-            escaped += jumps[event] * tied / deaths[time]
-            event += 1
-        for row in range(starts[time], starts[time + 1]):
-            expected[row] = weights[row] * (hazard - escaped * events[row])
-    return expected
+                means[term, head + tied] = (sums[place, term] - gone * dying[term]) * inverse
+        head += count
+    return denominators, means
 
 
 class PartialLikelihood:
-    """The likelihood at given coefficients. `terms` has a row per term and a column per subject."""
+    """The likelihood at given coefficients. `terms` has a column for each of the cohort's rows."""
 
-    def __init__(self, cohort: Cohort, terms: Floats, penalty: float, parameters: Floats) -> None:
-        self.cohort, self.terms, self.parameters = cohort, terms, parameters
+    def __init__(self, sets: RiskSets, terms: Floats, penalty: float, parameters: Floats) -> None:
+        self.sets, self.terms, self.parameters = sets, terms, parameters
         self.risk = parameters @ terms
-        self._rows = (cohort.starts, cohort.events, cohort.deaths)
-        self._weights, self._log_units, self._denominators, self.means = _risk_sets(
-            terms, self.risk, *self._rows
-        )
-        self.log_denominators = np.log(self._denominators) + self._log_units.repeat(cohort.deaths)
-        self.value = float((self.risk[cohort.events] - self.log_denominators).sum())
+        sums, self._log_units = sets.sum_over_rows(terms, self.risk)
+        log_units, own = self._log_units.repeat(sets.deaths), self.risk[sets.events]
+        self._weights = np.exp(own - log_units)
+        self._denominators, self.means = self._per_event(sums, terms)
+        self.log_denominators = np.log(self._denominators) + log_units
+        self.value = float((own - self.log_denominators).sum())
         self.objective = self.value - penalty * float(parameters @ parameters) / 2
+
+    def _per_event(self, sums: Floats, values: Floats) -> tuple[Floats, Floats]:
+        return _efron(sums, values, self._weights, self.sets.events, self.sets.deaths)
+
+    def means_of(self, values: Floats) -> Floats:
+        """What x̄ is to the terms, for other values of the same rows."""
+        return self._per_event(self.sets.sum_over_rows(values, self.risk)[0], values)[1]
+
+    def _expected(self, event_weights: Floats | float) -> Floats:
+        """Each row's e, with each event's share of it weighted."""
+        sets, jumps = self.sets, event_weights / self._denominators
+        by_set = np.add.reduceat(jumps, sets.heads)
+        expected = sets.sum_over_sets(by_set, self._log_units, self.risk)
+        escaped = np.add.reduceat(jumps * sets.gone, sets.heads).repeat(sets.deaths)
+        expected[sets.events] -= self._weights * escaped
+        return expected
 
     def derivatives(self, event_weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
         """The score and the information, with each event's share of them weighted."""
-        jumps = event_weights / self._denominators
-        expected = _expected_events(self._weights, self._log_units, jumps, *self._rows)
+        expected = self._expected(event_weights)
         residuals = -expected
-        residuals[self.cohort.events] += event_weights
+        residuals[self.sets.events] += event_weights
         spread = _weighted_products(self.terms, expected)
-        centres = _weighted_products(self.means, np.broadcast_to(event_weights, jumps.shape))
-        return self.terms @ residuals, spread - centres
+        each = np.broadcast_to(event_weights, self._weights.shape)
+        return self.terms @ residuals, spread - _weighted_products(self.means, each)
+
+    def scores_by(self, groups: Ints) -> Floats:
+        """Each group's share of the score, by term."""
+        sets, expected, scores = self.sets, self._expected(1.0), []
+        for term, means in zip(self.terms, self.means, strict=True):
+            centres = (np.add.reduceat(means, sets.heads) / sets.deaths).repeat(sets.deaths)
+            residuals = self._expected(means) - term * expected
+            residuals[sets.events] += term[sets.events] - centres
+            scores.append(np.bincount(groups, residuals))
+        return np.array(scores)
 
 
 def _weighted_products(terms: Floats, weights: Floats) -> Floats:
@@ -142,9 +112,14 @@ class CoxFit:
     covariance: Floats
     null_log_likelihood: float
 
+    def clustered(self, subjects: Ints) -> "CoxFit":
+        """With the sandwich covariance of Lin and Wei (1989), for rows that are not independent."""
+        influences = self.covariance @ self.likelihood.scores_by(subjects)
+        return replace(self, covariance=influences @ influences.T)
+
 
 def fit_cox(
-    cohort: Cohort, terms: Floats, names: Sequence[str], penalty: float, progress: Progress
+    sets: RiskSets, terms: Floats, names: Sequence[str], penalty: float, progress: Progress
 ) -> CoxFit:
     """The peak of the log partial likelihood less penalty·|β|²/2."""
     identity = np.eye(len(terms))
@@ -157,7 +132,7 @@ def fit_cox(
         score -= penalty * current.parameters
         information += penalty * identity
         if current is null:
-            _require_identified(information / cohort.deaths.sum(), names)
+            _require_identified(information / len(sets.events), names)
         try:
             covariance = linalg.cho_solve(linalg.cho_factor(information), identity)
         except linalg.LinAlgError:
@@ -165,7 +140,7 @@ def fit_cox(
         step = covariance @ score
         return None if score @ step < _TOLERANCE else Step(step)
 
-    evaluate = functools.partial(PartialLikelihood, cohort, terms, penalty)
+    evaluate = functools.partial(PartialLikelihood, sets, terms, penalty)
     null = evaluate(step)
     peak, converged = maximise(evaluate, null, next_step)
     if not converged or _running_away(step, peak.parameters).any():
@@ -179,7 +154,8 @@ def _separated(names: Sequence[str], step: Floats, coefficients: Floats) -> Inpu
         "separation",
         f"features: the events are perfectly separated by {named(culprits)} (as when a "
         "level has no events), so a hazard ratio would be 0 or infinite. Merge rare levels, leave "
-        'the feature out, or set "penalty" to about 1.',
+        'the feature out, or set "penalty" to about 1. If it marks another way of leaving, name it '
+        "in `competing`.",
     )
 
 

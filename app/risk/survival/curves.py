@@ -1,17 +1,23 @@
-"""Kaplan–Meier curves, thinned to what a plot can show."""
+"""The share of rows that have had the event, as counted and as fitted, thinned for a plot."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
 from scipy import special
 
-from app.risk.core import Estimate, Floats, Result
-from app.risk.survival.cox import Cohort
+from app.risk.core import Bools, Estimate, Floats, Ints, Result
+from app.risk.survival.cox import PartialLikelihood
+from app.risk.survival.follow_up import CENSORED, EVENT, Cohort
 
 _POINTS = 120
 
 
 class SurvivalCurve(Result):
-    """The share still without an event, with a pointwise band."""
+    """The share that has not had the event, with a pointwise band.
+
+    It includes those who left by a competing exit, so it is one minus the cumulative incidence.
+    """
 
     name: str
     n: int
@@ -24,46 +30,78 @@ class SurvivalCurve(Result):
     fitted: list[float] = Field(description="What the model expects of the same rows.")
 
 
-def kaplan_meier(cohort: Cohort) -> Floats:
-    """S(t) = Π(1 − d/n) at each distinct time."""
-    return np.cumprod(1 - cohort.deaths / cohort.at_risk, dtype=np.float64)
-
-
-def plot_times(cohort: Cohort) -> Floats:
-    """The event times, or an even choice of them, and the end of follow-up."""
-    times = cohort.times[cohort.deaths > 0]
-    chosen = np.linspace(0, len(times) - 1, min(len(times), _POINTS)).round().astype(np.int64)
-    return np.union1d(times[chosen], cohort.times[-1:])
+def expected_exits(
+    cohort: Cohort, likelihoods: Sequence[PartialLikelihood], groups: Sequence[Bools]
+) -> Floats:
+    """By group, by kind (the event, any exit) and by time, given who was at risk just then."""
+    members = np.array(groups, dtype=np.float64)
+    expected = np.zeros((len(groups), 2, len(cohort.times)))
+    for index, likelihood in enumerate(likelihoods):
+        places = cohort.places[likelihood.sets.events]
+        for group, shares in zip(expected, likelihood.means_of(members), strict=True):
+            group[min(index, 1) :] += np.bincount(places, shares, len(cohort.times))
+    return expected
 
 
 def survival_curve(
-    name: str, cohort: Cohort, times: Floats, fitted: Floats, confidence: float
+    name: str, cohort: Cohort, chosen: Bools, confidence: float, expected: Floats | None = None
 ) -> SurvivalCurve:
-    """The band is Greenwood's, on the scale of log(−log S)."""
-    survival, at_risk = kaplan_meier(cohort), cohort.at_risk
-    with np.errstate(divide="ignore", invalid="ignore"):
-        error = np.sqrt(np.cumsum(cohort.deaths / at_risk / (at_risk - cohort.deaths)))
+    """The band is on the scale of log(−log S). Without `expected`, the model fits by design."""
+    everyone = cohort.at_risk(chosen)
+    seen = np.flatnonzero(cohort.count(chosen))
+    times, at_risk = cohort.times[seen], everyone[seen]
+    events = cohort.count(chosen & (cohort.exits == EVENT))[seen]
+    exits = cohort.count(chosen & (cohort.exits != CENSORED))[seen]
+    survival, staying = _aalen_johansen(events / at_risk, exits / at_risk)
+    with np.errstate(all="ignore"):
+        error = np.sqrt(_variance(survival, staying, events, exits, at_risk)) / survival
         power = np.exp(special.ndtri((1 + confidence) / 2) * error / -np.log(survival))
         lower, upper = survival**power, survival ** (1 / power)
-    # Greenwood's variance says nothing before the first event or after the last survivor.
+    # The variance says nothing before the first event or after the last survivor.
     lower = np.where(survival == 1, ((1 - confidence) / 2) ** (1 / at_risk), lower)
-    if survival[-1] == 0:
-        lower[-1], upper[-1] = 0, upper[-2] if len(upper) > 1 else 1
+    if (ended := survival == 0).any():
+        lower[ended], upper[ended] = 0, np.append(1.0, upper)[ended.argmax()]
 
     def halfway(curve: Floats) -> float:
         reached = curve <= 0.5 + 1e-12
-        return float(cohort.times[reached.argmax()]) if reached.any() else np.inf
+        return float(times[reached.argmax()]) if reached.any() else np.inf
 
+    fitted = survival
+    if expected is not None:
+        fitted = _aalen_johansen(*(expected / everyone.clip(1)).clip(0, 1))[0][seen]
     median = Estimate.of(halfway(survival), halfway(lower), halfway(upper))
-    shown = np.searchsorted(cohort.times, times, side="right")
+    steps = np.flatnonzero(events)
+    evenly = np.linspace(0, len(steps) - 1, min(len(steps), _POINTS)).round().astype(np.int64)
+    shown = np.union1d(steps[evenly], [len(times) - 1])
     return SurvivalCurve(
         name=name,
-        n=len(cohort.events),
-        n_events=cohort.deaths.sum(),
+        n=chosen.sum(),
+        n_events=events.sum(),
         median=median if median.estimate < np.inf else None,
-        times=times.tolist(),
-        survival=np.append(1.0, survival)[shown].tolist(),
-        lower=np.append(lower[0], lower)[shown].tolist(),
-        upper=np.append(1.0, upper)[shown].tolist(),
-        fitted=fitted.tolist(),
+        times=times[shown].tolist(),
+        survival=survival[shown].tolist(),
+        lower=lower[shown].tolist(),
+        upper=upper[shown].tolist(),
+        fitted=fitted[shown].tolist(),
     )
+
+
+def _aalen_johansen(of_event: Floats, of_any: Floats) -> tuple[Floats, Floats]:
+    """From hazards: the share without the event after each time, and without any exit before it.
+
+    With one kind of exit, the first is Kaplan and Meier's Π(1 − d/n).
+    """
+    staying = np.append(1.0, np.cumprod(1 - of_any))
+    survival = staying[1:] + np.cumsum(staying[:-1] * (of_any - of_event))
+    return np.where(of_event.cumsum() > 0, survival.clip(max=1), 1.0), staying[:-1]
+
+
+def _variance(survival: Floats, staying: Floats, events: Ints, exits: Ints, n: Ints) -> Floats:
+    """By the delta method on each time's multinomial counts; Greenwood's for one kind of exit."""
+    of_any = exits / n / (n - exits).clip(1)
+    of_both = staying * events / n**2
+    constant = np.cumsum(survival * (survival * of_any - 2 * of_both))
+    constant += np.cumsum(staying * of_both * (1 - events / n))
+    linear = 2 * np.cumsum(of_both - survival * of_any)
+    variance: Floats = constant + survival * (linear + survival * np.cumsum(of_any))
+    return variance.clip(0)

@@ -1,6 +1,7 @@
 """Turn named columns into the standardised matrix that the regression works on."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from pydantic import Field
@@ -24,8 +25,21 @@ class SurvivalFeature(Result):
         return [f"{self.name}={level}" for level in self.levels[1:]]
 
 
+def observed(column: Column) -> tuple[SurvivalFeature, Column]:
+    """The feature, and its column without the levels that no row has."""
+    name, values = column.name, column.values
+    if column.levels is None:
+        return SurvivalFeature(name=name, span=(values.min(), values.max())), column
+    seen = np.bincount(column.codes) > 0
+    levels = list(compress(column.levels, seen))
+    if len(levels) == 1:
+        raise constant_feature(name)
+    renumbered = Column(name, (seen.cumsum() - 1.0)[column.codes], levels)
+    return SurvivalFeature(name=name, levels=levels), renumbered
+
+
 def expand(columns: Sequence[Column]) -> Floats:
-    """One row per term and one column per subject; a category becomes indicators."""
+    """A row for each term and a column for each of the table's rows; text becomes indicators."""
     counts, n = [column.width - bool(column.levels) for column in columns], len(columns[0].values)
     if sum(counts) > MAX_TERMS or sum(counts) * n > MAX_CELLS:
         widest = max(columns, key=lambda column: column.width)
@@ -59,6 +73,6 @@ def standardise(terms: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
 def constant_feature(name: str) -> InputError:
     return InputError(
         "constant_feature",
-        f"features: {name!r} is the same in every row at risk of an event, so its effect cannot "
-        "be estimated. Leave it out.",
+        f"features: {name!r} is the same in all the rows that are at risk together, so its "
+        "effect cannot be estimated. Leave it out.",
     )

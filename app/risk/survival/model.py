@@ -1,181 +1,210 @@
-"""Fit a Cox model and say how far it can be trusted."""
+"""Fit a Cox model to each kind of exit, and say how far the event's can be trusted."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import pairwise
 
 import numpy as np
-from pydantic import Field
 from scipy import special
 
 from app.risk.core import (
     Bools,
     Column,
     Estimate,
-    Findings,
     Floats,
     InputError,
     Ints,
     Notice,
     Progress,
-    Result,
+    counted,
+    show,
     unwatched,
 )
 from app.risk.survival import checks, design
-from app.risk.survival.cox import Cohort, fit_cox
-from app.risk.survival.curves import SurvivalCurve, plot_times, survival_curve
-from app.risk.survival.design import SurvivalFeature
-from app.risk.survival.prediction import Predictor
-from app.risk.survival.rows import complete_rows
+from app.risk.survival.cox import CoxFit, fit_cox
+from app.risk.survival.curves import SurvivalCurve, expected_exits, survival_curve
+from app.risk.survival.follow_up import CENSORED, EVENT, Cohort, FollowUp
+from app.risk.survival.hazard import Hazard
+from app.risk.survival.results import CompetingExit, CoxCoefficient, Stratum, SurvivalModel
+from app.risk.survival.risk_sets import RiskSets
+from app.risk.survival.rows import usable_rows
 
+# Peduzzi, Concato, Feinstein and Holford's rule (1995).
 _EVENTS_PER_TERM = 10
-
-
-class CoxCoefficient(Result):
-    name: str = Field(description="A feature, or `feature=level` against its first level.")
-    coefficient: Estimate
-    hazard_ratio: Estimate
-    standard_error: float
-    p_value: float
-    proportionality_p_value: float | None = Field(description="Small if the effect drifts.")
-    sd: float | None = Field(description="Of the term, unless it is only ever 0 or 1.")
-
-
-class SurvivalModel(Findings):
-    n: int
-    n_events: int
-    n_missing: int
-    confidence: float
-    features: list[SurvivalFeature]
-    coefficients: list[CoxCoefficient]
-    concordance: float
-    log_likelihood: float
-    p_value: float = Field(description="Of the likelihood ratio against a model without features.")
-    proportionality_p_value: float | None
-    curves: list[SurvivalCurve] = Field(description="All rows, then by fitted risk.")
+_MOST_STRATA_PLOTTED = 10
+# With fewer at risk, one exit takes a tenth or more off every later point of a curve.
+_FEW_AT_RISK = 10
+# A standard normal prior on each standardised coefficient.
+_RESCUING_PENALTY = 1.0
 
 
 def fit_survival(
-    durations: Floats,
-    events: Floats,
+    follow_up: FollowUp,
     covariates: Sequence[Column],
     *,
     penalty: float = 0.0,
     confidence: float = 0.95,
     progress: Progress = unwatched,
-) -> tuple[SurvivalModel, Predictor]:
-    """Fit h(t | x) = h₀(t)·exp(xβ) (Cox 1972). `events` is 1 or 0, and NaN is missing anywhere."""
-    rows, omitted = complete_rows(durations, events, covariates)
+) -> tuple[SurvivalModel, list[Hazard]]:
+    """The model, with the hazards of the event and of each competing exit. NaN is missing."""
+    rows, omitted = usable_rows(follow_up, covariates)
     try:
-        model, predictor = _fit(rows, durations, events, covariates, penalty, confidence, progress)
+        regression = _Regression(follow_up, rows, covariates, confidence)
+        fits, notices = regression.fit(penalty, progress)
     except InputError as error:
         # What was left out is often the real cause.
         detail = " ".join([error.detail, *(notice.message for notice in omitted)])
         raise InputError(error.code, detail) from None
-    return model.warned(*omitted, *_warnings(model)), predictor
+    model, hazards = regression.summarise(fits)
+    return model.warned(*omitted, *notices, *_warnings(model, regression.cohort)), hazards
 
 
-def _fit(
-    rows: Ints,
-    durations: Floats,
-    events: Floats,
-    covariates: Sequence[Column],
-    penalty: float,
-    confidence: float,
-    progress: Progress,
-) -> tuple[SurvivalModel, Predictor]:
-    if not events[rows].any():
-        raise InputError(
-            "no_events",
-            f"event: none of the {len(rows):,} complete rows has an event, so there is no hazard "
-            "to model. Check the column and `event_value`, or follow the rows for longer.",
+class _Regression:
+    def __init__(
+        self, follow_up: FollowUp, rows: Ints, covariates: Sequence[Column], confidence: float
+    ) -> None:
+        if not (follow_up.exits.values[rows] == EVENT).any():
+            raise InputError(
+                "no_events",
+                f"event: none of the {len(rows):,} complete rows has an event, so there is no "
+                "hazard to model. Check the column and `event_value`, or follow the rows longer.",
+            )
+        self.follow_up, self.confidence = follow_up, confidence
+        self.cohort = cohort = Cohort.of(follow_up, rows)
+        observed = (design.observed(covariate[cohort.rows]) for covariate in covariates)
+        self.features, columns = zip(*observed, strict=True)
+        self.names = [term for feature in self.features for term in feature.terms()]
+        self.terms = design.expand(columns)
+        self.is_flag = [((term == 0) | (term == 1)).all() for term in self.terms]
+        self.means, self.sds = design.standardise(self.terms, self.names)
+        subjects = follow_up.subjects
+        self.subjects = subjects.values[cohort.rows].astype(np.int64) if subjects else None
+
+    def fit(self, penalty: float, progress: Progress) -> tuple[dict[str, CoxFit], list[Notice]]:
+        """By the exit's name, the event first. Each counts the other exits as censoring."""
+        fits, notices, levels = {}, [], self.follow_up.exits.levels or ()
+        for code in (np.flatnonzero(np.bincount(self.cohort.exits)[EVENT:]) + EVENT).tolist():
+            sets, name = RiskSets.of(self.cohort, code), str(levels[code])
+            try:
+                fits[name] = fit_cox(sets, self.terms, self.names, penalty, progress)
+            except InputError:
+                if code == EVENT:
+                    raise
+                fits[name] = fit_cox(sets, self.terms, self.names, _RESCUING_PENALTY, progress)
+                message = (
+                    f"The {counted(len(sets.events), 'exit')} by {name!r} cannot settle every "
+                    "feature's effect on that exit, so those effects are shrunk towards none."
+                )
+                notices.append(Notice(code="competing_exit_penalised", message=message))
+        return fits, notices
+
+    def summarise(self, by_name: dict[str, CoxFit]) -> tuple[SurvivalModel, list[Hazard]]:
+        cohort, follow_up, fits = self.cohort, self.follow_up, list(by_name.values())
+        likelihood, n_terms = fits[0].likelihood, len(self.names)
+        drifts, overall_drift = checks.proportionality(cohort, fits[0]) or (None, None)
+        evidence = 2 * max(likelihood.value - fits[0].null_log_likelihood, 0)
+        if follow_up.is_clustered:
+            fits = [fit.clustered(self._clusters()) for fit in fits]
+            inverse = np.linalg.pinv(fits[0].covariance, hermitian=True)
+            evidence = abs(float(likelihood.parameters @ inverse @ likelihood.parameters))
+        event_name, *others = by_name
+        model = SurvivalModel(
+            n=len(cohort.rows),
+            n_events=len(likelihood.sets.events),
+            n_missing=len(follow_up.stops.values) - len(cohort.rows),
+            n_subjects=self._count_subjects(),
+            confidence=self.confidence,
+            time_name=follow_up.stops.name,
+            event_name=event_name,
+            censored_values=list(follow_up.censored_values),
+            first_entry=max(cohort.starts.min(), 0),
+            has_starts=follow_up.starts is not None,
+            robust_errors=follow_up.is_clustered,
+            features=list(self.features),
+            coefficients=list(self._coefficients(fits[0], drifts)),
+            competing=[
+                CompetingExit(
+                    name=name,
+                    n_events=len(fit.likelihood.sets.events),
+                    coefficients=list(self._coefficients(fit)),
+                )
+                for name, fit in zip(others, fits[1:], strict=True)
+            ],
+            strata_column=follow_up.strata and follow_up.strata.name,
+            strata=list(self._strata(follow_up.strata)) if follow_up.strata else [],
+            concordance=checks.concordance(cohort, likelihood),
+            log_likelihood=likelihood.value,
+            p_value=special.chdtrc(n_terms, evidence),
+            proportionality_p_value=overall_drift,
+            curves=list(self._curves(fits)),
         )
-    rows = rows[np.argsort(durations[rows])]
-    n_missing, durations = len(durations) - len(rows), durations[rows]
-    cohort = Cohort.of(durations, events[rows] == 1)
-    features, columns = zip(*(_observed(covariate[rows]) for covariate in covariates), strict=True)
-    names = [term for feature in features for term in feature.terms()]
-    terms = design.expand(columns)
-    del columns
-    is_flag = [((term == 0) | (term == 1)).all() for term in terms]
-    means, sds = design.standardise(terms, names)
+        return model, [Hazard.of(cohort, fit, self.means, self.sds) for fit in fits]
 
-    fit = fit_cox(cohort, terms, names, penalty, progress)
-    predictor, likelihood = Predictor.of(fit, means, sds), fit.likelihood
-    drifts, overall_drift = checks.proportionality(fit) or ([None] * len(names), None)
-    errors = np.sqrt(np.diag(fit.covariance)) / sds
-    coefficients = [
-        _coefficient(name, beta / sd, error, drift, None if flag else sd, confidence)
-        for name, beta, error, drift, sd, flag in zip(
-            names, likelihood.parameters, errors, drifts, sds, is_flag, strict=True
-        )
-    ]
+    def _count_subjects(self) -> int | None:
+        return None if self.subjects is None else int((np.bincount(self.subjects) > 0).sum())
 
-    def curve(name: str, chosen: Bools) -> SurvivalCurve:
-        group = Cohort.of(durations[chosen], cohort.events[chosen])
-        times, risk = plot_times(group), np.sort(likelihood.risk[chosen])
-        stride = len(risk) // 500 + 1
-        fitted = predictor.mean_survival(risk[stride // 2 :: stride], times)
-        return survival_curve(name, group, times, fitted, confidence)
+    def _clusters(self) -> Ints:
+        assert self.subjects is not None
+        if (count := self._count_subjects() or 0) <= len(self.names):
+            raise InputError(
+                "too_few_subjects",
+                f"subject: {counted(count, 'subject')} cannot tell how sure "
+                f"{counted(len(self.names), 'coefficient')} would be. Use fewer features.",
+            )
+        return self.subjects
 
-    gain = max(likelihood.value - fit.null_log_likelihood, 0)
-    model = SurvivalModel(
-        n=len(rows),
-        n_events=cohort.deaths.sum(),
-        n_missing=n_missing,
-        confidence=confidence,
-        features=list(features),
-        coefficients=coefficients,
-        concordance=checks.concordance(cohort, likelihood.risk),
-        log_likelihood=likelihood.value,
-        p_value=special.chdtrc(len(names), 2 * gain),
-        proportionality_p_value=overall_drift,
-        curves=[curve(name, chosen) for name, chosen in _risk_groups(likelihood.risk)],
-    )
-    return model, predictor
+    def _coefficients(self, fit: CoxFit, drifts: Floats | None = None) -> Iterator[CoxCoefficient]:
+        values = fit.likelihood.parameters / self.sds
+        errors = np.sqrt(np.diag(fit.covariance).clip(1e-300)) / self.sds
+        reaches = special.ndtri((1 + self.confidence) / 2) * errors
+        with np.errstate(over="ignore"):
+            ratios = np.exp([values, values - reaches, values + reaches]).T.tolist()
+        p_values = 2 * special.ndtr(-abs(values / errors))
+        for index, name in enumerate(self.names):
+            yield CoxCoefficient(
+                name=name,
+                coefficient=Estimate.around(values[index], reaches[index]),
+                hazard_ratio=Estimate.of(*ratios[index]),
+                standard_error=errors[index],
+                p_value=p_values[index],
+                proportionality_p_value=None if drifts is None else drifts[index],
+                sd=None if self.is_flag[index] else self.sds[index],
+            )
 
+    def _curves(self, fits: Sequence[CoxFit]) -> Iterator[SurvivalCurve]:
+        cohort, likelihoods = self.cohort, [fit.likelihood for fit in fits]
+        yield survival_curve("All rows", cohort, np.ones(len(cohort.rows), bool), self.confidence)
+        if groups := _thirds(likelihoods[0].risk):
+            expected = expected_exits(cohort, likelihoods, list(groups.values()))
+            for (name, chosen), own in zip(groups.items(), expected, strict=True):
+                yield survival_curve(name, cohort, chosen, self.confidence, own)
 
-def _observed(column: Column) -> tuple[SurvivalFeature, Column]:
-    """The feature, and its column without the levels that no row has."""
-    name, values = column.name, column.values
-    if column.levels is None:
-        return SurvivalFeature(name=name, span=(values.min(), values.max())), column
-    seen = np.bincount(column.codes) > 0
-    levels = list(compress(column.levels, seen))
-    if len(levels) == 1:
-        raise design.constant_feature(name)
-    renumbered = Column(name, (seen.cumsum() - 1.0)[column.codes], levels)
-    return SurvivalFeature(name=name, levels=levels), renumbered
-
-
-def _coefficient(
-    name: str, value: float, error: float, drift: float | None, sd: float | None, confidence: float
-) -> CoxCoefficient:
-    reach = special.ndtri((1 + confidence) / 2) * error
-    with np.errstate(over="ignore"):
-        ratios = np.exp([value, value - reach, value + reach])
-    return CoxCoefficient(
-        name=name,
-        coefficient=Estimate.around(value, reach),
-        hazard_ratio=Estimate.of(*ratios),
-        standard_error=error,
-        p_value=2 * special.ndtr(-abs(value / error)),
-        proportionality_p_value=drift,
-        sd=sd,
-    )
+    def _strata(self, column: Column) -> Iterator[Stratum]:
+        cohort, edges = self.cohort, self.cohort.edges
+        for index, (start, stop) in enumerate(pairwise(edges)):
+            name, curve = str(column.cell(column.values[cohort.rows[start]])), None
+            if len(edges) - 1 <= _MOST_STRATA_PLOTTED:
+                curve = survival_curve(name, cohort, cohort.strata == index, self.confidence)
+            yield Stratum(
+                name=name,
+                n=stop - start,
+                n_events=np.count_nonzero(cohort.exits[start:stop] == EVENT),
+                first_entry=max(cohort.starts[start:stop].min(), 0),
+                last_seen=cohort.times[cohort.places[stop - 1]],
+                curve=curve,
+            )
 
 
-def _risk_groups(risk: Floats) -> Iterator[tuple[str, Bools]]:
-    """All rows, then their thirds by risk as far as ties allow."""
-    yield "All rows", np.ones(len(risk), dtype=bool)
+def _thirds(risk: Floats) -> dict[str, Bools]:
+    """The rows by risk, as far as ties allow."""
     risk = risk.round(10)
     low, high = np.quantile(risk, [1 / 3, 2 / 3])
     lower = (risk < low) | (risk == risk.min())
     higher = ((risk > high) | (risk == risk.max())) & ~lower
     groups = {"Lower risk": lower, "Middle risk": ~lower & ~higher, "Higher risk": higher}
-    yield from ((name, rows) for name, rows in groups.items() if rows.any() and not rows.all())
+    return {name: rows for name, rows in groups.items() if rows.any() and not rows.all()}
 
 
-def _warnings(model: SurvivalModel) -> Iterator[Notice]:
+def _warnings(model: SurvivalModel, cohort: Cohort) -> Iterator[Notice]:
     if model.n_events < _EVENTS_PER_TERM * len(model.coefficients):
         yield Notice(
             code="few_events",
@@ -190,3 +219,12 @@ def _warnings(model: SurvivalModel) -> Iterator[Notice]:
             message=f"Effects change over time, most clearly that of {worst.name!r}. Read the "
             "hazard ratios as averages over the follow-up.",
         )
+    if model.has_starts:
+        filled = (cohort.at_risk() >= _FEW_AT_RISK).argmax()
+        if early := np.count_nonzero((cohort.places < filled) & (cohort.exits != CENSORED)):
+            yield Notice(
+                code="few_at_risk",
+                message=f"Fewer than {_FEW_AT_RISK} rows were under watch before "
+                f"{show(cohort.times[filled])}, so the exits by then ({early:,}) can sway "
+                "every curve. Predict for rows that have already lasted that long.",
+            )

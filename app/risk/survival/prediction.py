@@ -1,112 +1,136 @@
-"""The probability that a new row has its event within a horizon."""
+"""The probability that a new row has its event within a horizon.
 
-from dataclasses import dataclass
+Results have a last axis that holds an estimate and its bounds. Intervals are normal in
+log(−log(1 − p)), and include the errors of the coefficients and of the baselines.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
-from app.risk.core import Floats, InputError
-from app.risk.survival.cox import CoxFit
+from app.risk.core import Floats, InputError, Ints, show
+from app.risk.survival.hazard import BEFORE_ALL, Hazard, bounded_exp
+from app.risk.survival.results import SurvivalModel
 
-_KNOTS = 1000
-# Keeps exp(x), and its square, within the range of a float.
-_LOG_RANGE = 300.0
+# Merging event times errs only as far as the exits' hazards change their ratio within a step.
+_MOST_STEPS = 300
+_ROWS_AT_ONCE = 256
+# The share of a horizon that may lie before the first row came under watch.
+_UNWATCHED = 0.05
 
 
-@dataclass(frozen=True)
-class Predictor:
-    """All that predictions need, as arrays whose size does not grow with the data."""
+def predict(
+    model: SurvivalModel,
+    hazards: Sequence[Hazard],
+    terms: Floats,
+    strata: Ints,
+    horizons: Floats,
+    elapsed: float,
+) -> tuple[Floats, Floats]:
+    """Each row's hazard relative to the mean row's, and its probabilities by horizon.
 
-    term_means: Floats
-    term_sds: Floats
-    coefficients: Floats
-    covariance: Floats
-    times: Floats
-    """Knots, from before the first event to the end of follow-up."""
-    sums: Floats
-    """Per knot, sums over the events so far of 1/φ (the baseline hazard), 1/φ² and x̄/φ."""
-    skips: Floats
-    """1 where events lie between a knot and the next, so that the sums are interpolated."""
+    `hazards` are the event's and then those of the competing exits.
+    """
+    event, confidence = hazards[0], model.confidence
+    with np.errstate(over="ignore"):
+        rows = ((terms.T - event.term_means) / event.term_sds).clip(-1e100, 1e100)
+    sides = special.ndtri((1 + confidence) / 2) * np.array([0.0, -1.0, 1.0])
+    relative = _spread(rows @ event.coefficients, event.variance_along(rows), sides)
+    # With nothing elapsed, events at time 0 still count.
+    start, ends = elapsed or BEFORE_ALL, elapsed + horizons
+    cumulative = np.empty((len(rows), len(horizons), 3))
+    for stratum in np.unique(strata):
+        own, chosen = [hazard.in_stratum(stratum) for hazard in hazards], strata == stratum
+        _require_watched(model, stratum, own[0].times[-1], elapsed, horizons)
+        sums = own[0].sums_at(ends) - own[0].sums_at(np.array([start]))
+        seen = sums[:, 0] > 0
+        if seen.any():
+            logs, variances = (
+                _incidence(own, rows[chosen], start, ends[seen])
+                if len(own) > 1
+                else _one_exit(own[0], rows[chosen], sums[seen])
+            )
+            cumulative[np.ix_(chosen, seen)] = _spread(logs, variances, sides)
+        for index in np.flatnonzero(~seen):
+            most = -np.log((1 - confidence) / 2) * own[0].jump_after(ends[index])
+            cumulative[chosen, index] = relative[chosen] * [0, 0, most]
+    return relative, -np.expm1(-cumulative)
 
-    @classmethod
-    def of(cls, fit: CoxFit, term_means: Floats, term_sds: Floats) -> "Predictor":
-        likelihood, cohort = fit.likelihood, fit.likelihood.cohort
-        times, counts = cohort.times[cohort.deaths > 0], cohort.deaths[cohort.deaths > 0].cumsum()
-        # Knots crowd at both ends, where single events matter.
-        ends = np.geomspace(1, len(times), _KNOTS // 2).round() - 1
-        evenly = np.linspace(0, len(times) - 1, _KNOTS).round()
-        knots = np.unique(np.r_[ends, evenly, len(times) - 1 - ends]).astype(np.int64)
-        jumps = _bounded_exp(-likelihood.log_denominators)
-        firsts = np.append(0, counts[knots[:-1]])
-        factors = [np.ones(1), jumps, *likelihood.means]
-        parts = [np.add.reduceat(jumps * factor, firsts) for factor in factors]
-        sums = np.cumsum(parts, axis=1).T
-        return cls(
-            term_means,
-            term_sds,
-            likelihood.parameters,
-            fit.covariance,
-            times=np.r_[-1.0, times[knots], cohort.times[-1]],
-            sums=np.vstack([np.zeros(len(parts)), sums, sums[-1]]),
-            skips=np.r_[0.0, np.diff(knots) > 1, 0.0],
+
+def _spread(logs: Floats, variances: Floats, sides: Floats) -> Floats:
+    return bounded_exp(logs[..., None] + np.sqrt(variances)[..., None] * sides)
+
+
+def _require_watched(
+    model: SurvivalModel, stratum: int, end: float, elapsed: float, horizons: Floats
+) -> None:
+    which, entry = "", model.first_entry
+    if model.strata:
+        which = f" with {model.strata_column} {model.strata[stratum].name!r}"
+        entry = model.strata[stratum].first_entry
+    if elapsed + float(horizons.max()) > end:
+        raise InputError(
+            "beyond_follow_up",
+            f"horizons: no row{which} was followed beyond {show(end, 6)}, so the model says "
+            "nothing about later times. Keep `elapsed` plus each horizon within that.",
+        )
+    if entry - elapsed > _UNWATCHED * horizons.min():
+        raise InputError(
+            "before_follow_up",
+            f"elapsed: no row{which} was under watch before {show(entry, 6)}, so the model says "
+            "nothing about earlier times. Set `elapsed` to that or more.",
         )
 
-    def _sums_at(self, times: Floats) -> Floats:
-        knot = np.searchsorted(self.times[:-1], times, side="right") - 1
-        start, end = self.times[knot], self.times[knot + 1]
-        share = (times - start) * self.skips[knot] / np.where(end > start, end - start, 1)
-        return self.sums[knot] + share[:, None] * (self.sums[knot + 1] - self.sums[knot])
 
-    def mean_survival(self, risk: Floats, times: Floats) -> Floats:
-        """The mean of S(t) = exp(−H₀(t)·exp(xβ)) over rows with the given xβ."""
-        hazards = np.outer(self._sums_at(times)[:, 0], _bounded_exp(risk))
-        survival: Floats = np.exp(-hazards).mean(axis=1)
-        return survival
-
-    def predict(
-        self, terms: Floats, horizons: Floats, elapsed: float, confidence: float
-    ) -> tuple[Floats, Floats]:
-        """Each row's hazard relative to the mean row's, and its probabilities by horizon.
-
-        The last axis of both holds the estimate and its bounds. The variance of log H is
-        Σφ⁻²/H₀² + (x − x̄)'V(x − x̄), the baseline's share and the coefficients' (Tsiatis 1981).
-        """
-        if elapsed + float(horizons.max()) > self.times[-1]:
-            raise InputError(
-                "beyond_follow_up",
-                f"horizons: no row was followed beyond {self.times[-1]:g}, so the model says "
-                "nothing about later times. Keep `elapsed` plus each horizon within that.",
-            )
-        with np.errstate(over="ignore"):
-            rows = ((terms.T - self.term_means) / self.term_sds).clip(-1e100, 1e100)
-        risk = rows @ self.coefficients
-        sides = special.ndtri((1 + confidence) / 2) * np.array([0.0, -1.0, 1.0])
-
-        def spread(centre: Floats | float, variance: float) -> Floats:
-            offsets = rows - centre
-            variance += np.einsum("ij,ij->i", offsets @ self.covariance, offsets).clip(0)
-            return _bounded_exp(risk[:, None] + np.sqrt(variance)[..., None] * sides)
-
-        relative = spread(0.0, 0.0)
-        # With nothing elapsed, events at time 0 still count.
-        before = self._sums_at(np.array([elapsed or -1.0]))
-        hazards = []
-        for horizon, sums in zip(horizons, self._sums_at(elapsed + horizons) - before, strict=True):
-            if sums[0] > 0:
-                hazards.append(sums[0] * spread(sums[2:] / sums[0], sums[1] / sums[0] ** 2))
-            else:
-                most = -np.log((1 - confidence) / 2) * self._jump_after(elapsed + horizon)
-                hazards.append(relative * [0, 0, most])
-        return relative, -np.expm1(-np.stack(hazards, axis=1))
-
-    def _jump_after(self, time: float) -> float:
-        """What one event adds to the baseline hazard, for Poisson's bound where none was seen."""
-        knot = np.searchsorted(self.times[:-1], time, side="right") - 1
-        hazard, squares = self.sums[knot + 1, :2] - self.sums[knot, :2]
-        # After the last event, all that is sure is that one row was still at risk.
-        return float(squares / hazard) if hazard > 0 else float(np.exp(_LOG_RANGE))
+def _one_exit(hazard: Hazard, rows: Floats, sums: Floats) -> tuple[Floats, Floats]:
+    """log H and its variance Σφ⁻²/H₀² + (x − x̄)'V(x − x̄) (Tsiatis 1981), by row and horizon."""
+    variances = [
+        own[1] / own[0] ** 2 + hazard.variance_along(rows - own[2:] / own[0]) for own in sums
+    ]
+    return (rows @ hazard.coefficients)[:, None] + np.log(sums[:, 0]), np.transpose(variances)
 
 
-def _bounded_exp(values: Floats) -> Floats:
-    powers: Floats = np.exp(values.clip(-_LOG_RANGE, _LOG_RANGE))
-    return powers
+def _incidence(
+    hazards: Sequence[Hazard], rows: Floats, start: float, ends: Floats
+) -> tuple[Floats, Floats]:
+    """log(−log(1 − F)) and its variance, by row and horizon, for the cumulative incidence F."""
+    knots = np.unique(np.concatenate([hazard.times for hazard in hazards]))
+    knots = knots[(knots > start) & (knots < ends.max())]
+    times = np.union1d(knots[:: len(knots) // _MOST_STEPS + 1], np.append(ends, start))
+    steps = [np.diff(hazard.sums_at(times), axis=0) for hazard in hazards]
+    batches = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+    with np.errstate(all="ignore"):
+        found = [_integrate(hazards, steps, own, times.searchsorted(ends)) for own in batches]
+        chances, variances = np.concatenate(found, axis=1)
+        cumulative = -np.log1p(-chances.clip(1e-300, 1 - 1e-15))
+        variances /= (np.exp(-cumulative) * cumulative) ** 2
+    # A row so extreme that its chance has no digits left gets the whole range.
+    return np.log(cumulative), np.nan_to_num(variances, nan=1e300)
+
+
+def _integrate(
+    hazards: Sequence[Hazard], steps: Sequence[Floats], rows: Floats, counts: Ints
+) -> Floats:
+    """F = Σ S·(1 − exp(−Λ))·λ/Λ over the first `counts` steps, and its variance.
+
+    In a step, λ is the event's hazard, Λ that of all exits and S the chance of reaching it. More
+    of any hazard there takes its share of all that F gains later, which gives the delta method.
+    """
+    weights = np.array([bounded_exp(rows @ hazard.coefficients) for hazard in hazards])
+    total = (weights.T @ np.array([step[:, 0] for step in steps])).clip(1e-300)
+    share, leaving = np.outer(weights[0], steps[0][:, 0]) / total, -np.expm1(-total)
+    reaching = np.ones_like(total)
+    np.cumprod(1 - leaving[:, :-1], axis=1, out=reaching[:, 1:])
+    incidence, direct = np.cumsum(reaching * leaving * share, axis=1), reaching * leaving / total
+    of_any = incidence + share * (reaching * (1 - leaving) - direct)
+    chances = incidence[:, counts - 1]
+    variances = np.zeros_like(chances)
+    for index, (hazard, step, weight) in enumerate(zip(hazards, steps, weights, strict=True)):
+        of_own = of_any if index else of_any + direct
+        for column, count in enumerate(counts):
+            slopes, sums = of_own[:, :count] - chances[:, column, None], step[:count]
+            moved = weight[:, None] * (slopes @ sums)
+            variances[:, column] += weight**2 * (slopes**2 @ sums[:, 1])
+            variances[:, column] += hazard.variance_along(rows * moved[:, :1] - moved[:, 2:])
+    return np.array([chances, variances])
