@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from app.reports import tail_plots as plots
 from app.reports.document import Plot, Section, Table
+from app.reports.tail_time import time_blocks
 from app.risk.core import Cell, percent, rough, show
 from app.risk.tails import GevFit, GpdFit, TailFit
 
@@ -54,10 +55,12 @@ def _one_in(chance: float) -> str:
 
 def evidence_sections(fit: TailFit, noun: str = "value", prefix: str = "") -> list[Section]:
     """`prefix` keeps the plots' names apart where a report shows several fits."""
+    over_time = list(time_blocks(fit, noun, prefix))
     return [
         Section(
             "How bad it can get", [plots.return_levels(fit, noun, prefix), *_answers(fit, noun)]
         ),
+        *([Section("Over time", over_time)] if over_time else []),
         Section(
             "How well the tail fits",
             [*_findings(fit), *_checks(fit, noun, prefix), *_parameters(fit, noun)],
@@ -82,7 +85,9 @@ def advice(fit: TailFit) -> list[str]:
             "The worst seen so far is no limit. Find out what causes the extremes, and limit "
             "the harm that a single one can do."
         )
-    if "inconclusive" in (fit.verdict.tail, fit.verdict.risk) and fit.verdict.tail != "capped":
+    if fit.sketch.is_drifting:
+        steps.append("Have the trend modelled, as the warning says, before you rely on this fit.")
+    elif "inconclusive" in (fit.verdict.tail, fit.verdict.risk) and fit.verdict.tail != "capped":
         steps.append("Collect more data, and until then treat the tail as heavy.")
     if fit.settings.method == "mle":
         steps.append(
@@ -92,9 +97,8 @@ def advice(fit: TailFit) -> list[str]:
         steps.append(
             "Give the limit that matters to you in tolerances, to have the risk judged against it."
         )
-    steps.append(
-        "All this assumes that the future is like the data. A monitor tells you when it is not."
-    )
+    future = "the trend goes on" if fit.trend and fit.trend.at else "the future is like the data"
+    steps.append(f"All this assumes that {future}. A monitor tells you when that is not so.")
     return steps
 
 

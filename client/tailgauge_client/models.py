@@ -467,6 +467,11 @@ class DatasetSummary(Record):
     created_at: datetime | None
 
 
+class DatedLevel(Record):
+    time: datetime
+    level: Estimate
+
+
 class Delivery(Record):
     id: str
     url: str
@@ -477,6 +482,23 @@ class Delivery(Record):
     last_error: str | None
     next_attempt_at: datetime | None
     created_at: datetime
+
+
+class Drift(Record):
+    """A value is exp(g) (u + exp(h) z), where z has no trend; negated for a lower tail."""
+
+    days: list[float]
+    """Since 1970. The paths are straight between and after."""
+    paths: list[list[float]]
+    """g, u and h."""
+    errors: list[list[float]]
+    """Of each, less its mean over the record."""
+    correlation: float
+    """Of the errors of u and h."""
+    at: float
+    """The day that the fit describes."""
+    days_per_unit: float
+    """How long a unit of the horizon lasts."""
 
 
 class ErrorSources(Record):
@@ -907,6 +929,14 @@ class OutcomeCoding(Record):
     good_values: list[bool | float | str]
 
 
+class Peaks(Record):
+    """The most extreme value of each stretch of the record, as it was given."""
+
+    values_each: float
+    times: list[datetime]
+    values: list[float]
+
+
 class PlattMap(Record):
     """New logit = intercept + slope · old logit. A calibrated card has 0 and 1."""
 
@@ -1263,6 +1293,14 @@ class ScoredRows(Record):
     scores: list[ApplicantScore]
 
 
+class Seasons(Record):
+    """By count: the level that one in `one_in` of a month's values passes, without any trend."""
+
+    one_in: int
+    months: list[int]
+    levels: list[Estimate]
+
+
 class SigningSecret(Record):
     secret: str
     previous_until: datetime | None
@@ -1491,6 +1529,8 @@ class TailAnswers(Record):
     warnings: list[Notice]
     method_version: int
     """Of the method that answered."""
+    at: datetime | None
+    """The date that they are for, if there is a trend."""
     gate: Gate | None
     gpd: GpdAnswers | None
     gev: GevAnswers | None
@@ -1503,6 +1543,8 @@ class TailDiagnostics(Record):
     goodness_of_fit: GoodnessOfFit | None
     models_agree: bool | None
     """Whether their intervals overlap at all periods."""
+    peaks: Peaks | None
+    seasons: Seasons | None
 
 
 class TailFit(Record):
@@ -1514,6 +1556,7 @@ class TailFit(Record):
     """How many independent values the data are worth."""
     verdict: TailVerdict
     gate: Gate | None
+    trend: Trend | None
     gpd: GpdFit | None
     gev: GevFit | None
     data: DataSummary
@@ -1573,6 +1616,9 @@ class TailSketch(Record):
     """A pile at the maximum, taken as a cap."""
     extremal_index: float
     curves: StoredCurves | None
+    drift: Drift | None
+    is_drifting: bool
+    """The values have a trend that is not modelled."""
     gpd: StoredPoints | None
     """For method `mle`."""
     gev: StoredPoints | None
@@ -1631,6 +1677,30 @@ class TrainingRound(Record):
     train: list[int]
     """Rows of the dataset, from 0, ascending."""
     test: list[int]
+
+
+class Trend(Record):
+    """The parameters and the answers are for the date `at`, or for each slope's own value."""
+
+    kind: Literal["shift", "factor", "linear"]
+    """The values move by an amount or in proportion, and their spread may change besides; or, with method `mle`, the parameters are linear in the covariates."""
+    at: datetime | None
+    period: float | None
+    """Of the levels at the record's two ends."""
+    start: DatedLevel | None
+    end: DatedLevel | None
+    slopes: list[TrendSlope]
+    """With method `mle`."""
+
+
+class TrendSlope(Record):
+    covariate: str
+    """Time is counted in years."""
+    parameter: Literal["location", "log_scale"]
+    estimate: float
+    standard_error: float
+    at: float
+    """The covariate's value that the answers are for."""
 
 
 class UnrankedGroup(Record):

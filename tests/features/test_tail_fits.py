@@ -192,3 +192,67 @@ def test_the_report_opens_with_the_answer_and_has_its_plots(embedded):
 def test_reports_of_unusual_fits(embedded, spec):
     response = embedded.get(embedded.run("tail-fits", spec)["links"]["report"])
     assert response.status_code == 200 and "<svg" in response.text
+
+
+def test_a_trend_is_modelled_queried_at_a_date_and_drawn(client):
+    rng, days = np.random.default_rng(0), np.arange("1980-01-01", "1988-03-19", dtype="M8[D]")
+    values = abs(rng.normal(size=3000)) * np.exp(0.7 * np.arange(3000) / 3000)
+    table = pl.DataFrame({"error": values, "day": days})
+    spec = {
+        "dataset": client.upload(table),
+        "column": "error",
+        "timestamps": "day",
+        "return_periods": [100],
+    }
+    job = client.run("tail-fits", spec)
+    result, path = job["result"], job["links"]["self"]
+    level = result["gpd"]["return_levels"][0]["level"]
+    assert level["lower"] < 2.5758 * np.exp(0.7) < level["upper"]
+    assert (
+        result["trend"]["at"] == "1988-03-18T00:00:00Z" and result["trend"]["end"]["level"] == level
+    )
+    later = client.post(f"{path}/query", json={"at": 1990}).json()
+    assert later["at"] == "1990-01-01T00:00:00Z"
+    assert later["gpd"]["return_levels"][0]["level"]["estimate"] > 1.1 * level["estimate"]
+    page = client.get(f"{path}/report").text
+    assert all(words in page for words in ("for 1988-03-18", "level over time", "level by season"))
+    assert client.run("tail-fits", spec | {"trend": "none"})["result"]["trend"] is None
+
+
+def test_covariates_are_columns_or_lists_and_misuse_is_refused(embedded):
+    table = pl.DataFrame({"value": VALUES, "load": np.arange(600) % 7})
+    common = {"method": "mle", "block_size": 10}
+    named = {
+        "dataset": embedded.upload(table),
+        "column": "value",
+        "covariates": [{"name": "load", "at": 3}],
+    }
+    inline = {
+        "values": VALUES,
+        "covariates": [{"name": "load", "at": 3, "values": table["load"].to_list()}],
+    }
+    first, second = (embedded.run("tail-fits", spec | common) for spec in (named, inline))
+    assert (
+        first["result"] == second["result"] and "load at 3" in first["result"]["verdict"]["summary"]
+    )
+    assert "Standard error" in embedded.get(first["links"]["self"] + "/report").text
+    for wrong, words in [
+        (named, 'method "mle"'),
+        (named | common | {"model": "gpd"}, "no location"),
+        (inline | common | {"covariates": [{"name": "load", "values": [1.0, 2.0]}]}, "there are 2"),
+        (
+            inline | common | {"covariates": [{"name": "load", "values": [None] * 600}]},
+            "is missing",
+        ),
+        ({"values": VALUES, "at": "2030-01-01"}, "needs timestamps"),
+    ]:
+        response = embedded.post("/v1/tail-fits", json=wrong)
+        assert response.status_code == 422 and words in response.json()["detail"]
+
+
+def test_one_group_after_another_is_no_trend(embedded):
+    values = [*VALUES[:300], *(10 * value for value in VALUES[300:])]
+    spec = {"values": values, "group": ["a"] * 300 + ["b"] * 300}
+    for asked, is_told in ((spec, False), ({"values": values}, True)):
+        warnings = embedded.run("tail-fits", asked)["result"]["warnings"]
+        assert any(one["code"] == "trend_in_order" for one in warnings) == is_told

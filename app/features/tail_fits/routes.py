@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Body, Response
 
 from app.features.tail_fits.run import NAME
-from app.features.tail_fits.spec import TailQuery
+from app.features.tail_fits.spec import TailQuery, instant
 from app.infra.paging import Page, PagingDep
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
@@ -33,8 +33,10 @@ def query_tail_fit(
         "horizon": fit.main.worst_case.horizon,
         "confidence": fit.settings.confidence,
     }
-    given = {name: value for name, value in query if name != "group" and value is not None}
-    answers = answer(fit, TailQuestion().model_copy(update=own | given))
+    given = {
+        name: value for name, value in query if name not in ("group", "at") and value is not None
+    }
+    answers = answer(fit, TailQuestion().model_copy(update=own | given), instant(query.at))
     return Response(answers.model_dump_json(), media_type="application/json")
 
 

@@ -1,6 +1,7 @@
 """Tail fits as jobs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,15 +15,21 @@ from app.risk.tails import GroupFit, TailFit, TailOptions, fit_groups, fit_tail
 
 NAME = "tail-fits"
 MOST_GROUPS = 1000
-_QUICK_VALUES, _QUICK_SIMULATED_VALUES = 1_000_000, 1500
+_QUICK_VALUES, _QUICK_REGRESSED_VALUES, _QUICK_SIMULATED_VALUES = 1_000_000, 50_000, 1500
 
 
 def run(spec: TailFitSpec, job: JobContext) -> TailFit:
     inputs = load(spec, job.project)
     members = None if inputs.groups is None else _members(inputs.groups, len(inputs.values))
-    fit = fit_tail(inputs.values, inputs.options, **inputs.columns)
+    # One group after another is no order of time, though the order within each may be.
+    is_stacked = members and all(own[-1] - own[0] < len(own) for own in members.values())
+    is_sought = inputs.trend.is_sought and not (is_stacked and spec.timestamps is None)
+    pooled = replace(inputs.trend, is_sought=is_sought)
+    fit = fit_tail(inputs.values, inputs.options, trend=pooled, **inputs.columns)
     if members is not None:
-        groups = fit_groups(inputs.values, members, inputs.options, inputs.columns, job.progress)
+        groups = fit_groups(
+            inputs.values, members, inputs.options, inputs.columns, inputs.trend, job.progress
+        )
         warnings = [*fit.warnings, *_about_groups(groups)]
         fit = fit.model_copy(update={"groups": groups, "warnings": warnings})
 
@@ -40,6 +47,12 @@ def _about_groups(groups: list[GroupFit]) -> Iterator[Notice]:
             "gate are for all the groups together."
         )
         yield Notice(code="failing_groups", message=message)
+    fits = [(one.name, one.fit) for one in groups if one.fit]
+    if moving := [
+        name for name, fit in fits if fit.sketch.is_drifting or (fit.trend and fit.trend.at)
+    ]:
+        message = f"There is a trend in {named(moving)}, which each one's own fit tells of."
+        yield Notice(code="trending_groups", message=message)
 
 
 def _breaks_a_limit(fit: TailFit) -> bool:
@@ -79,12 +92,15 @@ def check(spec: TailFitSpec, project: Project) -> None:
         plain = inputs.options.model_copy(
             update={"bootstrap": 0, "threshold": threshold, "tolerances": []}
         )
-        fit_tail(inputs.values, plain, **inputs.columns, diagnostics=False)
+        fit_tail(inputs.values, plain, trend=inputs.trend, **inputs.columns, diagnostics=False)
 
 
 def is_quick(spec: TailFitSpec, project: Project) -> bool:
     n_values = count(spec, project)
-    return n_values <= _QUICK_VALUES and not _is_slow(spec, n_values)
+    # Where each value is a maximum, a trend costs many passes over them all.
+    is_regressed = spec.method == "mle" and bool(spec.covariates or spec.timestamps)
+    most = _QUICK_REGRESSED_VALUES if is_regressed else _QUICK_VALUES
+    return n_values <= most and not _is_slow(spec, n_values)
 
 
 def warm() -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -28,7 +28,7 @@ from app.risk.core import (
     loss_range,
     losses,
 )
-from app.risk.tails import MOST_QUESTIONS, Duration, Limit, TailOptions
+from app.risk.tails import MOST_QUESTIONS, Covariate, Duration, Limit, TailOptions, TrendRequest
 
 Keys = (
     Annotated[
@@ -37,12 +37,19 @@ Keys = (
     | Annotated[list[Text], Field(fail_fast=True)]
 )
 Instants = Annotated[list[datetime], Field(fail_fast=True)]
-Years = Annotated[list[Annotated[float, Field(ge=1, le=9999)]], Field(fail_fast=True)]
+Year = Annotated[float, Field(ge=1, le=9999)]
+Years = Annotated[list[Year], Field(fail_fast=True)]
 Flags = Annotated[list[bool], Field(fail_fast=True)]
 
 
 def _is_bulk(value: object) -> bool:
     return isinstance(value, list)
+
+
+class CovariateColumn(Covariate):
+    values: Values | None = Field(
+        None, exclude=True, description="One for each value; by default the column of this name."
+    )
 
 
 class TailFitSpec(JobSpec, TailOptions, ValuesSource):
@@ -69,6 +76,17 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
     group: Text | Keys | None = Field(
         None, exclude_if=_is_bulk, description="A column or a list. Each group is also fitted."
     )
+    trend: Literal["auto", "none"] = Field(
+        "auto",
+        description="`auto` models a clear trend in the timestamps; without them, a trend in the "
+        "order of the values makes the verdict inconclusive.",
+    )
+    at: Year | datetime | None = Field(
+        None, description="The date or year that the answers are for; by default the record's end."
+    )
+    covariates: list[CovariateColumn] = Field(
+        [], max_length=10, description="For method `mle`, in place of a trend in the timestamps."
+    )
 
     def require_one_source(self) -> None:
         if self.actual is None and self.predicted is None:
@@ -81,6 +99,18 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
         for name in ("actual", "predicted", "row_ids", "timestamps", "censored", "group"):
             if isinstance(getattr(self, name), str) and self.dataset is None:
                 raise ValueError(f"{name}: give a list, or add the dataset that has this column")
+        if self.dataset is None and any(one.values is None for one in self.covariates):
+            raise ValueError("covariates: give each its values, or add the dataset that has them")
+        return self
+
+    @model_validator(mode="after")
+    def _trend_is_possible(self) -> Self:
+        if self.at and (self.timestamps is None or self.trend == "none" or self.covariates):
+            raise ValueError('at: a date needs timestamps, trend "auto" and no covariates')
+        if self.covariates and (self.method != "mle" or self.row_ids is not None):
+            raise ValueError('covariates: they need method "mle" and no row_ids; or use bounds')
+        if self.model == "gpd" and any("location" in one.parameters for one in self.covariates):
+            raise ValueError('covariates: a GPD has no location; set parameters to ["log_scale"]')
         return self
 
 
@@ -88,7 +118,8 @@ class TailFitSpec(JobSpec, TailOptions, ValuesSource):
 class Inputs:
     values: Floats
     columns: dict[str, Any]
-    """The row ids, timestamps and marks of censoring that were given, as `fit_tail` takes them."""
+    """What was given for each value besides, as `fit_tail` takes it."""
+    trend: TrendRequest
     groups: pl.Series | None
     options: TailOptions
     """With the floor and the ceiling that the loss implies."""
@@ -98,7 +129,8 @@ def count(spec: TailFitSpec, project: Project) -> int:
     """How many values there are. Refuses columns that cannot be used."""
     if spec.dataset is not None:
         dataset = datasets.get(project, spec.dataset)
-        for column in (spec.actual, spec.predicted, spec.censored):
+        named = [one.name for one in spec.covariates if one.values is None]
+        for column in (spec.actual, spec.predicted, spec.censored, *named):
             if isinstance(column, str):
                 dataset.column(column, "number", "boolean")
         for labels in (spec.row_ids, spec.group):
@@ -132,8 +164,21 @@ def load(spec: TailFitSpec, project: Project) -> Inputs:
         columns["timestamps"] = _times(series(stamps) if isinstance(stamps, str) else stamps)
     if spec.censored is not None:
         columns["censored"] = _flags(series(spec.censored).cast(pl.Float64))
+    if spec.covariates:
+        each = [numbers(one.name if one.values is None else one.values) for one in spec.covariates]
+        if len({len(one) for one in each}) > 1:
+            raise InputError(
+                "unequal_lengths", "covariates: give each as many values as are fitted."
+            )
+        columns["covariates"] = np.column_stack(each)
+    trend = TrendRequest(spec.trend == "auto", instant(spec.at), spec.covariates)
     groups = None if spec.group is None else series(spec.group).cast(pl.String)
-    return Inputs(values, columns, groups, options)
+    return Inputs(values, columns, trend, groups, options)
+
+
+def instant(given: float | datetime | None) -> np.datetime64 | None:
+    moments: list[Any] = [given]
+    return None if given is None else _times(moments)[0]
 
 
 def _flags(marks: pl.Series) -> Bools:
@@ -179,4 +224,5 @@ class TailQuery(Spec):
     horizon: Duration | None = Field(None, description="By default the fit's own.")
     confidence: Confidence | None = Field(None, description="By default the fit's own.")
     limit: Limit | None = Field(None, description="Gives a `gate` that passes or fails.")
+    at: Year | datetime | None = Field(None, description="By default the fit's own date.")
     group: Text | None = Field(None, description="Ask this group's fit.")

@@ -8,12 +8,15 @@ GEV, P(max ≤ x) = exp(−(1 + ξ(x − μ)/σ)^(−1/ξ)), sum it up, or with 
 """
 
 from app.risk.tails.answers import Tail, answer, main_tail, predictive_level, quantiles, tails_of
+from app.risk.tails.carrying import TrendRequest
 from app.risk.tails.dependence import find_clustering, is_sorted, variance_inflation
+from app.risk.tails.drift import date_of, days_of
 from app.risk.tails.fit import fit_tail, level_and_shortfall
 from app.risk.tails.gate import judge_limit
 from app.risk.tails.groups import fit_groups
 from app.risk.tails.options import (
     MOST_QUESTIONS,
+    Covariate,
     Duration,
     Limit,
     Period,
@@ -26,8 +29,10 @@ from app.risk.tails.results import (
     GevFit,
     GpdFit,
     GroupFit,
+    Peaks,
     ProbabilityPlot,
     ReturnLevel,
+    Seasons,
     TailAnswers,
     TailFit,
     ThresholdScan,
@@ -37,9 +42,10 @@ from app.risk.tails.series import Series, prepare
 from app.risk.tails.thresholds import choose_threshold
 
 __all__ = [
-    "MOST_QUESTIONS", "Duration", "Gate", "GevFit", "GpdFit", "GroupFit", "Limit", "Period",
-    "ProbabilityPlot", "ReturnLevel", "Sample", "Series", "Tail", "TailAnswers", "TailFit",
-    "TailOptions", "TailQuestion", "Threshold", "ThresholdScan", "answer", "choose_threshold",
-    "find_clustering", "fit_groups", "fit_tail", "is_sorted", "judge_limit", "level_and_shortfall",
-    "main_tail", "predictive_level", "prepare", "quantiles", "tails_of", "variance_inflation",
+    "MOST_QUESTIONS", "Covariate", "Duration", "Gate", "GevFit", "GpdFit", "GroupFit", "Limit",
+    "Peaks", "Period", "ProbabilityPlot", "ReturnLevel", "Sample", "Seasons", "Series", "Tail",
+    "TailAnswers", "TailFit", "TailOptions", "TailQuestion", "Threshold", "ThresholdScan",
+    "TrendRequest", "answer", "choose_threshold", "date_of", "days_of", "find_clustering",
+    "fit_groups", "fit_tail", "is_sorted", "judge_limit", "level_and_shortfall", "main_tail",
+    "predictive_level", "prepare", "quantiles", "tails_of", "variance_inflation",
 ]  # fmt: skip

@@ -1,14 +1,17 @@
 """Answers from a stored fit alone. Values go in and come out with the caller's sign."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from app.risk.core import Estimate, Floats, InputError, Notice
+from app.risk.core import Estimate, Floats, InputError, Notice, percent
 from app.risk.tails.body import Body
 from app.risk.tails.constants import METHOD_VERSION
 from app.risk.tails.curves import Curves
+from app.risk.tails.drift import Drift, date_of, days_of
 from app.risk.tails.gate import judge_limit
+from app.risk.tails.moved import Moved
 from app.risk.tails.options import Limit, TailQuestion
 from app.risk.tails.parameters import Parameters
 from app.risk.tails.posterior import fit_curves
@@ -39,11 +42,36 @@ _FAR = 20
 class Tail:
     """A fitted model, ready for questions."""
 
-    model: Curves | Textbook
+    model: Curves | Textbook | Moved
     curves: Curves
     settings: TailSettings
     extremal_index: float
     may_lack_mean: bool = False
+    is_drifting: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        model: Curves | Textbook,
+        curves: Curves,
+        settings: TailSettings,
+        sketch: TailSketch,
+        shape: Estimate,
+    ) -> Self:
+        drift, is_auto = sketch.drift, settings.method == "auto"
+        return cls(
+            Moved(model, curves, drift, drift.at, settings.confidence) if drift else model,
+            curves,
+            settings,
+            sketch.extremal_index,
+            is_auto and shape.ends[2] >= 1,
+            sketch.is_drifting,
+        )
+
+    def on(self, day: float) -> Self:
+        """The same tail on another day, counted from 1970."""
+        model = self.model
+        return replace(self, model=replace(model, day=day)) if isinstance(model, Moved) else self
 
     def quantiles(self, probabilities: Floats) -> Floats:
         return self.settings.sign * self.model.quantiles(probabilities)
@@ -63,8 +91,12 @@ class Tail:
     def worst_case(self, horizon: float) -> WorstCase:
         settings = self.settings
         count = max(horizon * settings.values_per_unit * self.extremal_index, 1.0)
+        if isinstance(self.model, Moved):
+            bound = self.model.bound(count, 1 - settings.confidence, horizon)
+        else:
+            bound = self.curves.bound(count, 1 - settings.confidence)
         # Adding 0 turns a lower tail's -0 into 0.
-        bound = settings.sign * self.curves.bound(count, 1 - settings.confidence) + 0
+        bound = settings.sign * bound + 0
         return WorstCase(horizon=horizon, confidence=settings.confidence, bound=bound)
 
     def answers(self, question: TailQuestion) -> GpdAnswers:
@@ -93,13 +125,20 @@ class Tail:
             below = np.nextafter(curves.hidden_from - curves.body.resolution / 2, -np.inf)
             estimate, lower, upper = chance.ends
             chance = Estimate.of(estimate, lower, max(upper, curves.exceedance(below).ends[2]))
-        return judge_limit(
+        gate = judge_limit(
             chance,
             self.probability(limit.period, "limit.period"),
             self.settings.confidence,
             curves.body.size,
             max(n / curves.body.size, 1),
             is_hidden=is_hidden,
+        )
+        # What holds for the values together need not hold for the latest of them.
+        unsettled = {"outcome": "inconclusive", "values_needed": None}
+        return (
+            gate.model_copy(update=unsettled)
+            if self.is_drifting and gate.outcome != "fail"
+            else gate
         )
 
     def probability(self, period: float, field: str = "return_periods") -> float:
@@ -130,14 +169,14 @@ def tails_of(fit: TailFit, confidence: float | None = None) -> tuple[Tail | None
     sketch = fit.sketch if fit.sketch.curves else _refitted(fit)
     curves = Curves(sketch, _size(fit), settings.confidence)
     if settings.method == "auto":
-        tail = Tail(curves, curves, settings, sketch.extremal_index, fit.main.shape.ends[2] >= 1)
+        tail = Tail.of(curves, curves, settings, sketch, fit.main.shape)
         return tail if fit.gpd else None, tail if fit.gev else None
 
     def textbook(stored: StoredPoints, best: Parameters, maxima: bool) -> Tail:
         points = Points(np.array(stored.values), np.array(stored.weights))
         points = points if maxima else points.above(best.origin)
         model = Textbook(points, best, maxima, curves, settings)
-        return Tail(model, curves, settings, sketch.extremal_index)
+        return Tail.of(model, curves, settings, sketch, fit.main.shape)
 
     gpd, gev = parameters_of(fit.gpd, settings), parameters_of(fit.gev, settings)
     return (
@@ -177,14 +216,19 @@ def main_tail(fit: TailFit, confidence: float | None = None) -> Tail:
 
 
 @np.errstate(all="ignore")
-def answer(fit: TailFit, question: TailQuestion) -> TailAnswers:
-    """New periods, tolerances, horizon, limit and confidence, in the fit's unit of time."""
+def answer(fit: TailFit, question: TailQuestion, at: np.datetime64 | None = None) -> TailAnswers:
+    """New periods, tolerances, horizon, limit, confidence and date, in the fit's unit of time."""
     gpd, gev = tails_of(fit, question.confidence)
+    drift = fit.sketch.drift if fit.trend and fit.trend.at else None
+    day = day_within(drift, at, drift.at) if drift else 0.0
+    if drift:
+        gpd, gev = gpd and gpd.on(day), gev and gev.on(day)
     main = gpd or gev
     assert main is not None
     found = main.answers(question)
     length = fit.n_effective / fit.settings.values_per_unit
     notices = extrapolation_notices(question, length, fit.settings.period_unit)
+    notices += date_notices(drift, day, question.horizon, is_asked=at is not None)
     if not fit.sketch.curves:
         message = (
             f"The fit was made by method version {fit.method_version}. Version {METHOD_VERSION} "
@@ -193,6 +237,7 @@ def answer(fit: TailFit, question: TailQuestion) -> TailAnswers:
         notices.append(Notice(code="newer_method", message=message))
     return TailAnswers(
         method_version=fit.method_version if fit.sketch.curves else METHOD_VERSION,
+        at=date_of(day) if drift else None,
         gate=main.gate(question.limit, _size(fit)) if question.limit else None,
         gpd=found if gpd else None,
         gev=gev and without_shortfalls(found if gev is main else gev.answers(question)),
@@ -226,3 +271,29 @@ def extrapolation_notices(question: TailQuestion, length: float, unit: str) -> l
         "show. Use the interval's far end, and collect more data."
     )
     return [Notice(code="far_extrapolation", message=message)]
+
+
+def day_within(drift: Drift, at: np.datetime64 | None, default: float) -> float:
+    day = default if at is None else float(days_of(at))
+    start, length = drift.days[0], drift.end - drift.days[0]
+    if not start - length / _FAR <= day <= drift.end + _FAR * length:
+        raise InputError(
+            "date_out_of_range",
+            f"at: the record runs from {date_of(start):%Y-%m-%d} to {date_of(drift.end):%Y-%m-%d}. "
+            f"Give a date within it, or at most {_FAR} times its length later.",
+        )
+    return day
+
+
+def date_notices(
+    drift: Drift | None, day: float, horizon: float, *, is_asked: bool
+) -> list[Notice]:
+    if drift is None:
+        message = "No trend over time was modelled, so the answers are the same for every date."
+        return [Notice(code="no_trend", message=message)] * is_asked
+    ahead = (day + horizon * drift.days_per_unit - drift.end) / (drift.end - drift.days[0])
+    message = (
+        f"The horizon ends {percent(ahead, 2)} of the record's length after it. The intervals "
+        "allow for doubt about the trend's pace so far, but not for a new pace."
+    )
+    return [Notice(code="far_trend", message=message)] * (ahead > 0.5)

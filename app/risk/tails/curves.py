@@ -7,12 +7,14 @@ exceeding any value. That makes the table all that a stored fit needs.
 import functools
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from app.risk.core import Bools, Estimate, Floats
 from app.risk.tails.body import Body
+from app.risk.tails.drift import STILL, Maps
 from app.risk.tails.results import StoredCurves, TailSketch
 
 # The level for a period of up to a tenth of the data is the data's own. The model's median takes
@@ -105,17 +107,22 @@ class Curves:
             chances = np.append(counted, self._off_by(self._sides, np.array([counted])))
         return Estimate.of(chances[0], 0 if is_past_cap else chances.min(), chances.max())
 
-    def bound(self, count: float, risk: float) -> float:
-        """What any of `count` new values exceeds with chance `risk`, over all the curves."""
+    def bound(self, count: float, risk: float, maps: Maps = STILL) -> float:
+        """What any of `count` new values exceeds with chance `risk`, over all the curves.
+
+        Each of the maps moves an equal share of those values.
+        """
         mixing, weights = _quadrature(tuple(self._scores))
-        alone = min(-math.expm1(math.log1p(-risk) / count), 1 - 1e-12)
+        alone, shares = -math.expm1(math.log1p(-risk) / count), len(maps.offset)
         # Each curve has such a value of its own, and that of them all lies among those.
-        tried = mixing @ self._at(self._levels, alone)[:-1]
-        chances = np.exp(-mixing @ self._depths_of(tried)[:-1].clip(max=1e3))
-        risks = weights @ -np.expm1(count * np.log1p(-chances))
+        own = [self._at(self._levels, min(alone * k, 1 - 1e-12))[:-1] for k in {1, shares}]
+        tried = np.sort(maps.forward((own @ mixing.T).reshape(-1, 1)).max(axis=1))
+        depths = self._depths_of(maps.back(tried[:, None]).ravel())[:-1].clip(max=1e3)
+        spared = np.log1p(-np.exp(-mixing @ depths)).reshape(len(weights), -1, shares).mean(axis=2)
+        risks = weights @ -np.expm1(count * spared)
         bound = np.interp(-math.log(risk), -np.log(risks.clip(1e-300)), tried)
         # Whatever the model says, what the data reach three times too often is no bound.
-        seen = self.body.quantile(min(3 * alone, 1))
+        seen = maps.forward(self.body.quantile(min(3 * alone, 1))).min()
         return float(min(max(bound + self.body.resolution / 2, seen), self.most))
 
     @cached_property
@@ -143,7 +150,7 @@ class Curves:
         return Estimate.of(*(math.inf if end >= _LARGEST else end for end in ends))
 
 
-def sketch_of(body: Body, curves: StoredCurves, **more: float | None) -> TailSketch:
+def sketch_of(body: Body, curves: StoredCurves, **more: Any) -> TailSketch:
     return TailSketch(
         version=2,
         tail_probabilities=body.probabilities.tolist(),

@@ -1,6 +1,5 @@
 """What the data say before any model: their order, rounding, cap and worth."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -55,9 +54,7 @@ class Evidence:
 def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
     """`sample` is that of the series, taken as it is."""
     is_auto, top = options.method == "auto", float(sample.values[0])
-    least = -math.inf if options.floor is None else options.floor
-    most = math.inf if options.ceiling is None else options.ceiling
-    least, most = (least, most) if options.tail == "upper" else (-most, -least)
+    least, most = options.upper_limits
     # McNeil and Frey's (2000) 100 exceedances of 1,000, and further out as the sample grows.
     high = float(sample.quantiles(np.array([min(sample.size ** (-1 / 3), 0.25)]))[0])
     clustering, inflation = None, 1.0
@@ -75,7 +72,7 @@ def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
     if is_piled and is_auto:
         flags = (series.values == top) | (False if flags is None else flags)
     if flags is not None:
-        sample = _censored(series, flags, options)
+        sample = _censored(series, flags)
         if (share := sample.ranks[0] / sample.size) > 0.5 and top < most:
             raise InputError(
                 "constant_tail",
@@ -87,22 +84,11 @@ def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
     smooth = sample.unrounded(resolution) if resolution else sample
     body = smooth.body(1 / inflation, resolution)
     body = replace(body, quantiles=np.maximum(body.quantiles, sample.values[-1]))
-    cap = top if is_piled and top < most and not is_declared else None
+    cap = top if is_piled and top < most and not is_declared else series.cap
     return Evidence(series, sample, smooth, body, clustering, inflation, cap, least, most)
 
 
-def _censored(series: Series, flags: Bools, options: TailOptions) -> Sample:
-    if options.method == "mle" or (
-        options.clustering == "decluster" and series.censored is not None
-    ):
-        detail = 'censored: it needs method "auto", and clustering "auto" or "ignore".'
-        raise InputError("invalid_request", detail)
-    if options.tail == "lower" and series.censored is not None:
-        raise InputError(
-            "invalid_request",
-            "censored: it means that a value is at least this large, which suits an upper tail. "
-            "If yours are at most this large, negate the values and fit their upper tail.",
-        )
+def _censored(series: Series, flags: Bools) -> Sample:
     if np.count_nonzero(~flags) < FEWEST_EXCEEDANCES:
         raise InputError(
             "constant_tail",

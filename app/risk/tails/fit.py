@@ -5,17 +5,22 @@ from functools import partial
 import numpy as np
 
 from app.risk.core import Bools, Floats, InputError, Ints, Notice, Times
-from app.risk.tails import cautions
+from app.risk.tails import cautions, history
+from app.risk.tails.answers import Tail, date_notices
+from app.risk.tails.carrying import Carried, TrendRequest, carry
 from app.risk.tails.constants import METHOD_VERSION
 from app.risk.tails.curves import Curves, sketch_of
 from app.risk.tails.diagnostics import diagnose
+from app.risk.tails.drift import date_of
 from app.risk.tails.fitting import Fitting
 from app.risk.tails.options import TailOptions
 from app.risk.tails.posterior import DRAWS, fit_curves
-from app.risk.tails.results import DataSummary, TailFit
+from app.risk.tails.results import DataSummary, DatedLevel, TailFit, Trend
 from app.risk.tails.sample import Sample
 from app.risk.tails.series import prepare
 from app.risk.tails.verdict import judge
+
+_NO_TREND = TrendRequest(is_sought=False)
 
 
 @np.errstate(all="ignore")
@@ -37,6 +42,8 @@ def fit_tail(
     row_ids: Ints | None = None,
     timestamps: Times | None = None,
     censored: Bools | None = None,
+    covariates: Floats | None = None,
+    trend: TrendRequest = _NO_TREND,
     ordered: bool = True,
     diagnostics: bool = True,
 ) -> TailFit:
@@ -48,8 +55,9 @@ def fit_tail(
     if options.model == "gev" and options.clustering == "decluster":
         # Only a GPD is fitted to peaks, so the bursts are still there to allow for.
         options = options.model_copy(update={"clustering": "auto"})
-    series = prepare(values, options, row_ids, timestamps, ordered, censored)
-    fitting = Fitting(series, options, with_textbook=diagnostics)
+    series = prepare(values, options, row_ids, timestamps, ordered, censored, covariates)
+    carried = carry(series, options, trend)
+    fitting = Fitting(carried, options, with_textbook=diagnostics)
     gpd = gev = None
     # A model that was not asked for by name or by its own option may drop out, with a warning.
     if options.model != "gev":
@@ -73,8 +81,16 @@ def fit_tail(
 
     evidence, settings, sign = fitting.evidence, fitting.settings, fitting.settings.sign
     beyond = np.array([1.0, 0.5, 0.05, 0.0])
-    summary = sign * fitting.given.quantiles(beyond if sign > 0 else 1 - beyond)
+    given = Sample.of(series.values, series.rows) if carried.drift else fitting.given
+    summary = sign * given.quantiles(beyond if sign > 0 else 1 - beyond)
     checks = diagnose(evidence, settings, gpd, gev, fitting.maxima) if diagnostics else None
+    if checks and series.times is not None:
+        over_time = {
+            "peaks": history.peaks(series, sign),
+            "seasons": history.seasons(carried.series, settings, evidence.inflation),
+        }
+        checks = checks.model_copy(update=over_time)
+    found = _trend_of(carried, fitting.tails[0], options)
     gate_of = partial(fitting.tails[0].gate, n=evidence.sample.size)
     fit = TailFit(
         method_version=METHOD_VERSION,
@@ -82,9 +98,16 @@ def fit_tail(
         n_missing=series.n_missing,
         n_effective=min(round(evidence.body.size, 6), evidence.sample.size),
         verdict=judge(
-            gpd, gev, options, gate_of, None if evidence.cap is None else sign * evidence.cap
+            gpd,
+            gev,
+            options,
+            gate_of,
+            None if evidence.cap is None else sign * evidence.cap,
+            found,
+            carried.is_drifting,
         ),
         gate=gate_of(options.limit) if options.limit else None,
+        trend=found,
         gpd=gpd,
         gev=gev,
         data=DataSummary(**dict(zip(DataSummary.model_fields, summary, strict=True))),
@@ -97,4 +120,30 @@ def fit_tail(
         sketch=fitting.sketch.model_copy(update=fitting.points),
         warnings=fitting.notices,
     )
-    return fit.warned(*cautions.about(fit, evidence, options))
+    dated = carried.drift if found and found.at else None
+    notices = date_notices(
+        dated, dated.at if dated else 0, options.horizon, is_asked=trend.at is not None
+    )
+    return fit.warned(*cautions.about(fit, evidence, options), *notices)
+
+
+def _trend_of(carried: Carried, tail: Tail, options: TailOptions) -> Trend | None:
+    if (drift := carried.drift) is None:
+        return None
+    slopes = carried.linear.slopes() if carried.linear else []
+    if not drift.days_per_unit:
+        return Trend(kind="linear", slopes=slopes)
+    length = len(carried.series.values) / tail.settings.values_per_unit
+    period = min(options.return_periods, default=length)
+    start, end = (
+        DatedLevel(time=date_of(day), level=tail.on(day).level(period))
+        for day in (drift.days[0], drift.end)
+    )
+    return Trend(
+        kind="linear" if slopes else "factor" if any(drift.paths[0]) else "shift",
+        at=date_of(drift.at),
+        period=period,
+        start=start,
+        end=end,
+        slopes=slopes,
+    )

@@ -13,6 +13,7 @@ from app.risk.core import Estimate, Floats, InputError
 from app.risk.tails import mle
 from app.risk.tails.answers import Tail, without_shortfalls
 from app.risk.tails.blocks import block_maxima, usual_count
+from app.risk.tails.carrying import Carried
 from app.risk.tails.curves import Curves, sketch_of
 from app.risk.tails.dependence import declustered, find_clustering
 from app.risk.tails.evidence import FEWEST_FOR_AUTO, examine
@@ -40,8 +41,9 @@ BOUNDED_SHAPE = -0.25
 
 
 class Fitting:
-    def __init__(self, series: Series, options: TailOptions, with_textbook: bool) -> None:
-        self.options, self.with_textbook = options, with_textbook
+    def __init__(self, carried: Carried, options: TailOptions, with_textbook: bool) -> None:
+        self.carried, self.options, self.with_textbook = carried, options, with_textbook
+        series, linear = carried.series, carried.linear
         self.notices = list(series.notices)
         given = options.model_dump(include=set(TailSettings.model_fields))
         self.settings = TailSettings(**given | {"values_per_unit": series.values_per_unit})
@@ -54,7 +56,9 @@ class Fitting:
         declusters = options.clustering == "decluster" and series.ordered
         self.threshold: float | None = None
         self.tried: list[ThresholdCandidate] = []
-        if options.model != "gev" and (options.threshold != "auto" or declusters):
+        if linear and linear.threshold is not None:
+            self.threshold = linear.threshold
+        elif options.model != "gev" and (options.threshold != "auto" or declusters):
             sign = self.settings.sign
             self.threshold, self.tried = choose_threshold(
                 sample, options.threshold, options.seed, sign
@@ -90,6 +94,8 @@ class Fitting:
             least=evidence.least if math.isfinite(evidence.least) else None,
             most=evidence.most if math.isfinite(evidence.most) else None,
             cap=evidence.cap,
+            drift=self.carried.drift,
+            is_drifting=self.carried.is_drifting,
             # That of bursts of geometric length, with this inflation.
             extremal_index=2 / (1 + max(evidence.inflation, 1)),
         )
@@ -181,10 +187,8 @@ class Fitting:
             allowed, maxima, lambda values: central(values, self.options.confidence)
         )
         if not self.tails:
-            curves, index = self.curves, self.sketch.extremal_index
-            self.tails.append(
-                Tail(curves, curves, self.settings, index, fields["shape"].upper >= 1)
-            )
+            curves = self.curves
+            self.tails.append(Tail.of(curves, curves, self.settings, self.sketch, fields["shape"]))
         return best, fields | {"log_likelihood": mle.log_likelihood(points, best, maxima)}
 
     def _most_likely(
@@ -192,11 +196,15 @@ class Fitting:
     ) -> dict[str, Any]:
         maxima = name == "gev"
         model = Textbook(points, best, maxima, self.curves, self.settings)
-        self.tails.append(Tail(model, self.curves, self.settings, 1.0))
+        fields = _estimates(model.allowed, maxima, model.estimate)
+        self.tails.append(Tail.of(model, self.curves, self.settings, self.sketch, fields["shape"]))
         self.points[name] = StoredPoints(
             values=points.values.tolist(), weights=points.weights.tolist()
         )
-        return _estimates(model.allowed, maxima, model.estimate) | {
+        if (linear := self.carried.linear) and maxima == (linear.threshold is None):
+            height, errors = linear.log_likelihood, linear.standard_errors()
+            return fields | {"log_likelihood": height, "standard_errors": errors}
+        return fields | {
             "log_likelihood": mle.log_likelihood(exact, best, maxima),
             "standard_errors": mle.standard_errors(points, best, maxima),
         }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.risk.core import Floats, InputError, Ints, Notice, Progress
+from app.risk.tails.carrying import TrendRequest
 from app.risk.tails.fit import fit_tail
 from app.risk.tails.options import TailOptions
 from app.risk.tails.results import GroupFit
@@ -14,6 +15,7 @@ def fit_groups(
     members: Mapping[str, Ints],
     options: TailOptions,
     columns: Mapping[str, Any],
+    trend: TrendRequest,
     progress: Progress,
 ) -> list[GroupFit]:
     """`members` holds each group's positions. A group that cannot be fitted says why."""
@@ -22,7 +24,10 @@ def fit_groups(
         progress(len(groups), len(members))
         try:
             fit = fit_tail(
-                values[own], options, **{key: each[own] for key, each in columns.items()}
+                values[own],
+                options,
+                trend=trend,
+                **{key: each[own] for key, each in columns.items()},
             )
             groups.append(GroupFit(name=name, fit=fit))
         except InputError as error:

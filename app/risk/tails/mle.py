@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from app.risk.core import InputError
+from app.risk.core import Floats, InputError
 from app.risk.tails import gpd, likelihood
 from app.risk.tails.parameters import Parameters
 from app.risk.tails.sample import Points, Sample
@@ -46,11 +46,15 @@ def maximise(points: Points, origin: float, maxima: bool) -> tuple[float, float,
 
 
 def log_likelihood(points: Points, tail: Parameters, maxima: bool) -> float:
-    reduced = (points.values - tail.origin) / tail.scale
+    return float(points.weights @ log_densities(points.values, tail, maxima))
+
+
+def log_densities(values: Floats, tail: Parameters, maxima: bool) -> Floats:
+    reduced = (values - tail.origin) / tail.scale
     if tail.shape:
         reduced = np.log1p(np.maximum(tail.shape * reduced, -1 + 1e-16)) / tail.shape
     terms = -np.log(tail.scale) - (1 + tail.shape) * reduced - (np.exp(-reduced) if maxima else 0)
-    return float(points.weights @ terms)
+    return np.asarray(terms)
 
 
 def standard_errors(points: Points, tail: Parameters, maxima: bool) -> dict[str, float] | None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.risk.core import Confidence, Number, Seed, Spec
+from app.risk.core import Confidence, Number, Seed, Spec, Text
 
 Period = Annotated[Number, Field(gt=1, le=1e15)]
 # In days or years, a fraction of one can still be many values.
@@ -29,6 +29,16 @@ Threshold = Literal["auto", "cv_test", "eqd"] | Number | QuantileThreshold
 class Limit(Spec):
     tolerance: Number
     period: Duration = Field(description="The tolerance may be exceeded once in this long.")
+
+
+class Covariate(Spec):
+    name: Text
+    parameters: list[Literal["location", "log_scale"]] = Field(
+        ["location"], min_length=1, max_length=2, description="Those that are linear in it."
+    )
+    at: Number | None = Field(
+        None, description="The answers are for this value; by default its last."
+    )
 
 
 class TailQuestion(Spec):
@@ -113,6 +123,13 @@ class TailOptions(TailQuestion):
         if self.period_unit == "values" and self.horizon < 1:
             raise ValueError("horizon: give 1 value at least")
         return self
+
+    @property
+    def upper_limits(self) -> tuple[float, float]:
+        """The floor and the ceiling of the values once they are negated for a lower tail."""
+        least = -math.inf if self.floor is None else self.floor
+        most = math.inf if self.ceiling is None else self.ceiling
+        return (least, most) if self.tail == "upper" else (-most, -least)
 
     def within(self, least: float, most: float) -> Self:
         """With these limits, where they are finite and the caller gave none."""

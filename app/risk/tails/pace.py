@@ -8,7 +8,7 @@ import numpy as np
 from app.risk.core import Bools, Floats, InputError, Notice, Times
 from app.risk.tails.options import CalendarBlock, TailOptions
 
-_YEAR = 365.2425
+YEAR = 365.2425
 # A long weekend is no hole in a record of working days.
 _LONGEST_PAUSE = 4.5
 # A record keeps to a schedule if this share of its steps are alike.
@@ -32,7 +32,7 @@ def pace(options: TailOptions, times: Times | None, weight: float) -> tuple[floa
     days = (dated - dated[0]) / np.timedelta64(1, "D")
     instants = days[np.diff(days, prepend=-1) > 0]
     observed, whole = _observed_days(instants, len(instants) == len(days))
-    per_unit = len(dated) * weight / observed * (_YEAR if options.period_unit == "years" else 1)
+    per_unit = len(dated) * weight / observed * (YEAR if options.period_unit == "years" else 1)
     message = (
         f"The record has holes, so {observed:,.1f} of its {whole:,.1f} days count as observed, at "
         f"{per_unit:,.4g} values a {options.period_unit[:-1]}. If nothing happened in the holes, "
@@ -61,7 +61,7 @@ def _observed_days(instants: Floats, is_one_each: bool) -> tuple[float, float]:
     # The last instant, and the one before each hole, stand for as long as the others do.
     usual = gaps[~holes].mean()
     observed, whole = usual * len(instants), instants[-1] + usual
-    if holes.any() and whole > 2 * _YEAR:
+    if holes.any() and whole > 2 * YEAR:
         observed = min(observed / _open_share(instants, holes), whole)
     return float(observed), float(whole)
 
@@ -70,5 +70,5 @@ def _open_share(instants: Floats, holes: Bools) -> float:
     """The share of the year outside a closed season: a hole that comes back in most years."""
     days = np.arange(0.5, instants[-1], max(instants[-1] / 1e6, 1))
     covered = days[~holes[np.searchsorted(instants, days) - 1]]
-    years = np.bincount((covered % _YEAR).astype(np.int64), minlength=366)[:365]
+    years = np.bincount((covered % YEAR).astype(np.int64), minlength=366)[:365]
     return float(np.mean(years >= years.max() / 3))

@@ -1,10 +1,12 @@
 """A tail fit as it is stored and returned."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
 from app.risk.core import Estimate, Findings, Notice, Real, Result
+from app.risk.tails.drift import Drift
 from app.risk.tails.options import PeriodUnit
 
 TailKind = Literal["heavy", "exponential", "light", "bounded", "capped", "inconclusive"]
@@ -59,6 +61,7 @@ class Gate(Result):
 
 class TailAnswers(Findings):
     method_version: int = Field(description="Of the method that answered.")
+    at: datetime | None = Field(description="The date that they are for, if there is a trend.")
     gate: Gate | None
     gpd: GpdAnswers | None
     gev: GevAnswers | None
@@ -154,12 +157,57 @@ class GoodnessOfFit(Result):
     p_value: float
 
 
+class Peaks(Result):
+    """The most extreme value of each stretch of the record, as it was given."""
+
+    values_each: float
+    times: list[datetime]
+    values: list[float]
+
+
+class Seasons(Result):
+    """By count: the level that one in `one_in` of a month's values passes, without any trend."""
+
+    one_in: int
+    months: list[int]
+    levels: list[Estimate]
+
+
 class TailDiagnostics(Result):
     thresholds: ThresholdScan | None
     gpd_plot: ProbabilityPlot | None
     gev_plot: ProbabilityPlot | None
     goodness_of_fit: GoodnessOfFit | None
     models_agree: bool | None = Field(description="Whether their intervals overlap at all periods.")
+    peaks: Peaks | None = None
+    seasons: Seasons | None = None
+
+
+class DatedLevel(Result):
+    time: datetime
+    level: Estimate
+
+
+class TrendSlope(Result):
+    covariate: str = Field(description="Time is counted in years.")
+    parameter: Literal["location", "log_scale"]
+    estimate: float
+    standard_error: float
+    at: float = Field(description="The covariate's value that the answers are for.")
+
+
+class Trend(Result):
+    """The parameters and the answers are for the date `at`, or for each slope's own value."""
+
+    kind: Literal["shift", "factor", "linear"] = Field(
+        description="The values move by an amount or in proportion, and their spread may change "
+        "besides; or, with method `mle`, the parameters are linear in the covariates."
+    )
+    at: datetime | None = None
+    period: float | None = Field(None, description="Of the levels at the record's two ends.")
+    start: DatedLevel | None = None
+    end: DatedLevel | None = None
+    slopes: list[TrendSlope] = Field([], description="With method `mle`.")
 
 
 class JudgedTolerance(Result):
@@ -205,6 +253,8 @@ class TailSketch(Result):
     cap: float | None = Field(None, description="A pile at the maximum, taken as a cap.")
     extremal_index: float = 1.0
     curves: StoredCurves | None = None
+    drift: Drift | None = None
+    is_drifting: bool = Field(False, description="The values have a trend that is not modelled.")
     gpd: StoredPoints | None = Field(description="For method `mle`.")
     gev: StoredPoints | None
 
@@ -231,6 +281,7 @@ class TailFit(Findings):
     n_effective: float = Field(description="How many independent values the data are worth.")
     verdict: TailVerdict
     gate: Gate | None = None
+    trend: Trend | None = None
     gpd: GpdFit | None
     gev: GevFit | None
     data: DataSummary

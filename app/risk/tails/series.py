@@ -27,6 +27,9 @@ class Series:
     """Whether neighbours may depend on each other."""
     values_per_unit: float
     notices: list[Notice]
+    covariates: Floats | None = None
+    cap: float | None = None
+    """Where the values piled up before a trend was taken out of them."""
 
 
 def prepare(
@@ -36,8 +39,15 @@ def prepare(
     times: Times | None = None,
     ordered: bool = True,
     censored: Bools | None = None,
+    covariates: Floats | None = None,
 ) -> Series:
-    for name, column in (("row_ids", row_ids), ("timestamps", times), ("censored", censored)):
+    columns = {
+        "row_ids": row_ids,
+        "timestamps": times,
+        "censored": censored,
+        "covariates": covariates,
+    }
+    for name, column in columns.items():
         if column is not None and len(column) != len(values):
             detail = f"{name}: there are {len(column):,} for {len(values):,} values; give one each."
             raise InputError("unequal_lengths", detail)
@@ -54,8 +64,10 @@ def prepare(
     values = values[kept] if options.tail == "upper" else -values[kept]
     rows = None if row_ids is None else _numbered(row_ids[kept])
     size = len(values) if rows is None else int(rows.max()) + 1
-    _require_variety(values, size, "values" if rows is None else "distinct rows")
+    require_variety(values, size, "values" if rows is None else "distinct rows")
     censored = censored[kept] if censored is not None and censored[kept].any() else None
+    if censored is not None:
+        _require_censorable(options)
     per_unit, notices = pace(options, times, size / len(values))
 
     ordered = ordered and rows is None and options.clustering != "ignore"
@@ -67,7 +79,20 @@ def prepare(
         )
         notices.append(Notice(code="sorted_values", message=message))
     times = None if times is None else times[kept]
-    return Series(values, rows, times, censored, n_missing, ordered, per_unit, notices)
+    covariates = None if covariates is None else covariates[kept]
+    return Series(values, rows, times, censored, n_missing, ordered, per_unit, notices, covariates)
+
+
+def _require_censorable(options: TailOptions) -> None:
+    if options.method == "mle" or options.clustering == "decluster":
+        detail = 'censored: it needs method "auto", and clustering "auto" or "ignore".'
+        raise InputError("invalid_request", detail)
+    if options.tail == "lower":
+        raise InputError(
+            "invalid_request",
+            "censored: it means that a value is at least this large, which suits an upper tail. "
+            "If yours are at most this large, negate the values and fit their upper tail.",
+        )
 
 
 def _require_within(values: Floats, options: TailOptions) -> None:
@@ -92,7 +117,7 @@ def _numbered(row_ids: Ints) -> Ints | None:
     return rows if rows.max(initial=-1) + 1 < len(rows) else None
 
 
-def _require_variety(values: Floats, size: int, noun: str) -> None:
+def require_variety(values: Floats, size: int, noun: str) -> None:
     if size < FEWEST_VALUES:
         raise too_few(size, noun)
     least, largest = values.min(), values.max()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from app.risk.core import Estimate, digits_for, percent, show
+from app.risk.core import Estimate, digits_for, listed, percent, show
 from app.risk.tails.fitting import BOUNDED_SHAPE
 from app.risk.tails.options import Limit, TailOptions
 from app.risk.tails.results import (
@@ -13,6 +13,7 @@ from app.risk.tails.results import (
     Risk,
     TailKind,
     TailVerdict,
+    Trend,
 )
 
 _KINDS = {
@@ -38,6 +39,8 @@ def judge(
     options: TailOptions,
     gate_of: Callable[[Limit], Gate],
     cap: float | None,
+    trend: Trend | None,
+    is_drifting: bool,
 ) -> TailVerdict:
     models = [model for model in (gpd, gev) if model]
     main, worst = models[0], models[0].worst_case
@@ -53,6 +56,14 @@ def judge(
         f"{_KINDS[kind].format(cap=_plain(cap or 0, scale))} "
         f"(shape {estimate:.2f}, from {lower:.2f} to {upper:.2f}).",
     ]
+    if trend:
+        sentences.insert(1, _about(trend, options, scale))
+    if is_drifting:
+        kind = kind if kind == "capped" else "inconclusive"
+        sentences[1] = (
+            "But the values have a trend from first to last, so that need not hold for the next "
+            "ones, and the shape of their tail cannot be told."
+        )
     longest = max(options.return_periods, default=None)
     tolerances = [Limit(tolerance=value, period=longest) for value in options.tolerances if longest]
     risks = {
@@ -71,9 +82,21 @@ def judge(
         for (value, period), risk in findings[:3]
     ]
     risk = findings[0][1] if findings else _risk(main.shape, kind)
-    if cap is not None and risk != "high":
+    if (cap is not None and risk != "high") or (is_drifting and not findings):
         risk = "inconclusive"
     return TailVerdict(tail=kind, risk=risk, summary=" ".join(sentences), tolerances=judged)
+
+
+def _about(trend: Trend, options: TailOptions, scale: float) -> str:
+    if not (trend.at and trend.period and trend.start and trend.end):
+        held = {slope.covariate: slope.at for slope in trend.slopes}
+        return f"The answers are for {listed(f'{name} at {at:.10g}' for name, at in held.items())}."
+    first, last = trend.start.level.estimate, trend.end.level.estimate
+    return (
+        f"There is a trend: the level for {_span(trend.period, options)} "
+        f"{'rose' if last > first else 'fell'} from {_plain(first, scale)} to "
+        f"{_plain(last, scale)} over the record, so the answers are for {trend.at.date()}."
+    )
 
 
 def _kind(shape: Estimate) -> TailKind:

@@ -1,0 +1,160 @@
+"""Take a trend out of the values, by carrying each to the date that the answers are for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.risk.core import Floats, InputError, Notice
+from app.risk.tails.answers import day_within
+from app.risk.tails.covariates import Linear
+from app.risk.tails.drift import Drift, days_of, years_of
+from app.risk.tails.options import Covariate, TailOptions
+from app.risk.tails.pace import YEAR
+from app.risk.tails.sample import Sample
+from app.risk.tails.series import Series, require_variety
+from app.risk.tails.thresholds import choose_threshold
+from app.risk.tails.trend import SEASONAL_DAYS, Record, scattered
+
+_DAYS_IN = {"days": 1.0, "years": YEAR}
+
+
+@dataclass(frozen=True)
+class TrendRequest:
+    is_sought: bool = True
+    at: np.datetime64 | None = None
+    covariates: Sequence[Covariate] = ()
+
+
+@dataclass(frozen=True)
+class Carried:
+    series: Series
+    drift: Drift | None = None
+    linear: Linear | None = None
+    is_drifting: bool = False
+    """Whether a trend is left in the values."""
+
+
+def carry(series: Series, options: TailOptions, request: TrendRequest) -> Carried:
+    if request.at is not None and series.times is None:
+        raise InputError("timestamps_needed", "at: a date needs timestamps; add them.")
+    carried = _by_covariates(series, options, request) if request.covariates else Carried(series)
+    if not request.is_sought or (series.times is None and not series.ordered):
+        return carried
+    days = None if series.times is None else days_of(series.times)
+    record = Record(carried.series.values, days, series.censored)
+    if not (direction := record.direction()):
+        return carried
+    moves = "rise" if (direction > 0) == (options.tail == "upper") else "fall"
+    if request.covariates:
+        return _drifting(carried, moves, "The covariates do not account for it; add time to them.")
+    if days is None:
+        remedy = (
+            'Give timestamps to have it modelled, or trend "none" if their order is not of time.'
+        )
+        return _drifting(carried, moves, remedy)
+    if days[-1] - days[0] < SEASONAL_DAYS:
+        message = f"The values {moves} over a record of under a year, so that may be a season. "
+        if direction < 0:
+            return Carried(
+                _told(
+                    series,
+                    "trend_or_season",
+                    message + "To be safe, the answers are for the whole record.",
+                )
+            )
+        series = _told(series, "trend_or_season", message + "To be safe, it is taken as a trend.")
+    pace = _DAYS_IN.get(options.period_unit, (days[-1] - days[0]) / (len(days) - 1))
+    try:
+        found = (_by_ramps if options.method == "auto" else _by_lines)(
+            series, options, days, request.at
+        )
+    except InputError as error:
+        if error.code != "no_maximum":
+            raise
+        return _drifting(carried, moves, 'Method "mle" finds no straight line for it; use "auto".')
+    assert found.drift is not None
+    return replace(found, drift=found.drift.model_copy(update={"days_per_unit": float(pace)}))
+
+
+def _by_ramps(
+    series: Series, options: TailOptions, days: Floats, at: np.datetime64 | None
+) -> Carried:
+    values, sample = series.values, Sample.of(series.values)
+    top, median, censored, cap = (
+        sample.values[0],
+        sample.values[len(values) // 2],
+        series.censored,
+        None,
+    )
+    if sample.has_pile():
+        is_declared = censored is not None and censored[values == top].any()
+        cap = None if is_declared or top >= options.upper_limits[1] else float(top)
+        censored = (values == top) | (False if censored is None else censored)
+    # Dry days stay dry. Other rounded values are spread over their step, and rounded again later.
+    stays = (values == median) & (np.mean(values == median) > 0.5)
+    if step := sample.resolution():
+        values = values + step * (scattered(len(values)) - 0.5) * ~stays
+    drift = Record(values, days, censored).drift()
+    drift = drift.model_copy(update={"at": day_within(drift, at, drift.end)})
+    values = drift.values(drift.at, drift.standardised(days, values))
+    if step:
+        values = top + step * np.round((values - top) / step)
+    moved = _holding(series, options, np.where(stays, median, values))
+    return Carried(replace(moved, censored=censored, cap=cap), drift)
+
+
+def _by_lines(
+    series: Series, options: TailOptions, days: Floats, at: np.datetime64 | None
+) -> Carried:
+    day = days[-1] if at is None else days_of(at)
+    time = Covariate(name="time", parameters=["location", "log_scale"], at=float(years_of(day)))
+    linear = Linear(replace(series, covariates=years_of(days)[:, None]), options, [time])
+    drift = linear.drift_in_time(days[0], days[-1])
+    drift = drift.model_copy(update={"at": day_within(drift, at, drift.end)})
+    return Carried(_holding(series, options, linear.carried()), drift, linear)
+
+
+def _by_covariates(series: Series, options: TailOptions, request: TrendRequest) -> Carried:
+    assert series.covariates is not None
+    if not (is_known := np.isfinite(series.covariates).all(axis=0)).all():
+        name = request.covariates[int(is_known.argmin())].name
+        detail = f"covariates: {name!r} is missing for some values; fill it in, or drop those rows."
+        raise InputError("missing_covariate", detail)
+    threshold = None
+    if options.model == "gpd":
+        sign = 1 if options.tail == "upper" else -1
+        threshold, _ = choose_threshold(
+            Sample.of(series.values), options.threshold, options.seed, sign
+        )
+    linear = Linear(series, options, request.covariates, threshold)
+    drift = linear.drift(np.arange(3.0), np.tile(linear.at, (3, 1)))
+    return Carried(_holding(series, options, linear.carried()), drift, linear)
+
+
+def _holding(series: Series, options: TailOptions, values: Floats) -> Series:
+    least, most = options.upper_limits
+    if options.method == "auto":
+        # What was never negative is not made so.
+        values = values.clip(max(least, 0) if series.values.min() >= 0 else least, most)
+    if not np.isfinite(values).all() or values.min() == values.max():
+        detail = (
+            "at: so far on, the trend leaves the values no spread or no bound. Give a nearer one."
+        )
+        raise InputError("date_out_of_range", detail)
+    require_variety(values, len(values), "values")
+    return replace(series, values=values)
+
+
+def _drifting(carried: Carried, moves: str, remedy: str) -> Carried:
+    message = (
+        f"The values have a trend: they {moves} towards the end, so answers for them all together "
+        f"need not hold for the next ones. {remedy}"
+    )
+    return replace(
+        carried, series=_told(carried.series, "trend_in_order", message), is_drifting=True
+    )
+
+
+def _told(series: Series, code: str, message: str) -> Series:
+    return replace(series, notices=[*series.notices, Notice(code=code, message=message)])

@@ -1,0 +1,214 @@
+"""Trends: found where they are, followed to a date, and not seen in seasons or spells."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from app.risk.core import InputError
+from app.risk.tails import (
+    Covariate,
+    TailOptions,
+    TailQuestion,
+    TrendRequest,
+    answer,
+    days_of,
+    fit_tail,
+)
+from app.risk.tails.trend import Record
+from tests.support import real
+from tests.support.trends import STATIONARY, TRENDING, YEAR, dates, shuffled_by_year
+
+SHARES, DAYS = np.linspace(0, 1, 3000), dates(3000)
+RISING = abs(np.random.default_rng(0).normal(size=3000)) * 2**SHARES
+
+
+def fit(values, times=None, at=None, censored=None, **options):
+    request = TrendRequest(at=at and np.datetime64(at))
+    return fit_tail(
+        values, TailOptions(**options), timestamps=times, censored=censored, trend=request
+    )
+
+
+def level(found):
+    return found.gpd.return_levels[0].level
+
+
+def codes(found):
+    return {warning.code for warning in found.warnings}
+
+
+def yearly(source, name):
+    rows = real.table(source).dropna(subset=name)
+    return rows[name].to_numpy(float), (rows["year"].to_numpy(int) - 1970).astype("M8[Y]").astype(
+        "M8[s]"
+    )
+
+
+def test_levels_are_for_the_end_of_the_record():
+    covered = []
+    for seed, case in enumerate(TRENDING.values()):
+        values, period = case.draw(np.random.default_rng(seed)), case.count / 20
+        found = fit(values, dates(case.count, case.days_apart), return_periods=[period])
+        assert found.trend and found.data.maximum == values.max()
+        covered.append(level(found).lower <= case.level(period) <= level(found).upper)
+    assert sum(covered) >= len(TRENDING) - 2
+
+
+def test_seasons_bursts_and_spells_are_no_trends():
+    rng = np.random.default_rng(0)
+    drawn = [draw(rng) for draw in STATIONARY.values() for _ in range(15)]
+    records = [(values, dates(len(values))) for values in drawn]
+    for name in ("Melbourne heat (seasonal)", "BMW losses (bursty)", "US births (weekly cycle)"):
+        records += [shuffled_by_year(rng, *real.SERIES[name]()) for _ in range(10)]
+    found = [Record(x[np.argsort(t)], days_of(np.sort(t)), None).direction() for x, t in records]
+    assert np.mean(np.abs(found)) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "tail"),
+    [("stevedata/sealevels", "adjlev", "upper"), ("stevedata/arcticseaice", "value", "lower")],
+)
+def test_few_of_the_last_ten_years_pass_the_ten_year_level(source, name, tail):
+    values, times = yearly(source, name)
+    found = fit(values, times, period_unit="years", return_periods=[10], tail=tail)
+    last, sign = values[-10:], found.settings.sign
+    assert np.sum(sign * last > sign * level(found).estimate) <= 3
+    assert abs(level(found).estimate - last.mean()) < 4 * last.std()
+
+
+def test_a_date_gives_the_same_answers_in_a_fit_and_in_a_query():
+    question = {"return_periods": [100], "tolerances": [8], "horizon": 100}
+    now, then = fit(RISING, DAYS, **question), fit(RISING, DAYS, "1942-06-01", **question)
+    asked = answer(now, TailQuestion(**question), np.datetime64("1942-06-01"))
+    assert asked.at == then.trend.at and now.trend.at.year == 1938
+    assert level(asked).ends == approx(level(then).ends, rel=1e-3)
+    assert asked.gpd.worst_case.bound == approx(then.gpd.worst_case.bound, rel=1e-3)
+    assert level(then).lower < 2.5758 * 2**1.51 < level(then).upper
+    assert level(then).upper / level(then).lower > level(now).upper / level(now).lower
+    chance = then.gpd.exceedance_probabilities[0].probability
+    assert chance.lower < 2 * stats.norm.sf(8 / 2**1.51) < chance.upper
+    assert answer(now, TailQuestion(**question)).gpd.return_levels == now.gpd.return_levels
+    with pytest.raises(InputError, match="the record runs from 1930-01-01 to 1938-03-19"):
+        fit(RISING, DAYS, "1900-01-01")
+
+
+def test_the_worst_case_follows_the_trend_over_its_horizon():
+    found = fit(RISING, DAYS, horizon=3000)
+    risk = 1 - np.prod(1 - 2 * stats.norm.sf(found.gpd.worst_case.bound / 2 ** (1 + SHARES)))
+    assert 1e-9 < risk < 0.05 and "far_trend" in codes(found)
+
+
+def test_a_trend_does_not_depend_on_units_or_on_the_order_given():
+    order = np.random.default_rng(0).permutation(3000)
+    plain, other = fit(RISING, DAYS), fit(-1e6 * RISING[order], DAYS[order], tail="lower")
+    assert -level(other).estimate == approx(1e6 * level(plain).estimate)
+
+
+def test_a_cap_or_censoring_stays_one_under_a_trend():
+    values = np.random.default_rng(1).lognormal(size=3000) * 3**SHARES
+    truth, open_claims = 3 * np.exp(stats.norm.isf(0.002)), values > 30 * (1.2 - SHARES)
+    capped = fit(values.clip(max=20), DAYS, return_periods=[500])
+    cut = fit(
+        np.minimum(values, 30 * (1.2 - SHARES)), DAYS, censored=open_claims, return_periods=[500]
+    )
+    assert capped.verdict.tail == "capped"
+    for found in (capped, cut):
+        assert found.trend and level(found).estimate == approx(truth, rel=0.35)
+    bounded = fit(RISING.clip(max=4), DAYS, "1945-01-01", ceiling=4)
+    assert bounded.gpd.worst_case.bound == level(bounded).upper == 4
+
+
+def test_a_fall_within_one_year_may_be_a_season_and_is_not_relied_on():
+    hours = dates(3000, 1 / 24)
+    falling, rising = fit(RISING[::-1], hours), fit(RISING, hours)
+    assert falling.trend is None and rising.trend
+    assert "trend_or_season" in codes(falling) & codes(rising)
+
+
+def test_without_timestamps_a_trend_leaves_the_verdict_and_the_gate_open():
+    limit = {"tolerance": 9, "period": 100}
+    found = fit(RISING, limit=limit)
+    assert (found.verdict.risk, found.verdict.tail, found.gate.outcome) == ("inconclusive",) * 3
+    assert "trend" in found.verdict.summary and "trend_in_order" in codes(found)
+    assert answer(found, TailQuestion(limit=limit)).gate.outcome == "inconclusive"
+    assert fit(RISING).verdict.risk == "inconclusive"
+    assert fit(RISING, limit=limit, clustering="ignore").gate.outcome == "pass"
+    assert fit(RISING, limit={"tolerance": 2, "period": 100}).gate.outcome == "fail"
+
+
+def regressed(values, columns, **options):
+    covariates = [
+        Covariate(name=name, parameters=used, at=at) for name, (_, used, at) in columns.items()
+    ]
+    return fit_tail(
+        np.asarray(values, float),
+        TailOptions(method="mle", **options),
+        covariates=np.column_stack([column for column, *_ in columns.values()]).astype(float),
+        trend=TrendRequest(covariates=covariates),
+    )
+
+
+def check(found, model, estimates, errors, log_likelihood):
+    names, slopes = list(model.standard_errors), found.trend.slopes
+    own = [getattr(model, name).estimate for name in names] + [one.estimate for one in slopes]
+    assert own == approx(estimates, rel=2e-4)
+    own = [*model.standard_errors.values(), *(one.standard_error for one in slopes)]
+    assert own == approx(errors, rel=2e-3)
+    assert model.log_likelihood == approx(log_likelihood, abs=1e-3)
+
+
+def test_a_linear_location_is_that_of_evd():
+    """evd 2.3-6.1: fgev(value, nsloc = (time - 2016) / 10), with reltol 1e-14."""
+    heat = real.table("fpp2/maxtemp")
+    columns = {"decade": ((heat.time - 2016) / 10, ["location"], None)}
+    found = regressed(heat.value, columns, model="gev", block_size=1)
+    estimates = [41.229644, 2.337662, -0.306791, 0.766297]
+    check(found, found.gev, estimates, [0.706389, 0.272954, 0.097559, 0.256064], -103.66787)
+
+
+def test_a_linear_log_scale_maximises_the_likelihood_of_evd():
+    """R's optim on evd's dgev and dgpd. The rain is Coles's (2001) example of section 6.3.2."""
+    air = real.table("texmex/winter")
+    columns = {
+        "O3": (air.O3 / 10, ["location", "log_scale"], 2),
+        "SO2": (air.SO2 / 10, ["location"], 1),
+    }
+    found, scale = regressed(air.NO2, columns, model="gev", block_size=1), np.exp(2.267028)
+    estimates = [39.061578, scale, -0.103293, -1.145193, 0.444859, -0.066168]
+    errors = [0.513725, scale * 0.033506, 0.025112, 0.456362, 0.225236, 0.028990]
+    check(found, found.gev, estimates, errors, -2010.1089)
+
+    rain, scale = real.column("texmex/rain", "dat"), np.exp(2.147710)
+    columns = {"day": (np.arange(len(rain)) / 1e4, ["log_scale"], None)}
+    found = regressed(rain, columns, model="gpd", threshold=30)
+    errors = [scale * 0.191124, 0.101648, 0.198148]
+    check(found, found.gpd, [scale, 0.197767, 0.195826], errors, -484.60165)
+
+
+def test_the_textbook_trend_is_linear_in_time_and_its_intervals_cover():
+    rng, years, covered = np.random.default_rng(0), np.arange(100.0), []
+    truth = 5 + np.exp(0.4) * stats.genextreme.isf(0.05, 0.1)
+    for _ in range(100):
+        values = years / 20 + np.exp(years / 250) * stats.genextreme.rvs(
+            0.1, size=100, random_state=rng
+        )
+        found = fit(
+            values,
+            dates(100, YEAR),
+            "2030-01-01",
+            method="mle",
+            model="gev",
+            block_size=1,
+            return_periods=[20],
+        )
+        found_level, (location, _) = found.gev.return_levels[0].level, found.trend.slopes
+        assert abs(location.estimate - 0.05) < 4 * location.standard_error
+        covered.append(found_level.lower < truth < found_level.upper)
+    assert np.mean(covered) >= 0.87
+
+
+def test_covariates_that_cannot_be_told_apart_are_refused():
+    columns = {"a": (SHARES, ["location"], None), "b": (1 - 2 * SHARES, ["location"], None)}
+    with pytest.raises(InputError, match="among 'a', 'b', one is constant or follows"):
+        regressed(RISING, columns)
