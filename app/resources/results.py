@@ -1,5 +1,7 @@
 """Results that one feature stores and others build on."""
 
+import json
+
 import numpy as np
 
 from app.jobs import queries
@@ -21,6 +23,12 @@ def tail_fit(project: Project, fit_id: str, group: str | None = None) -> TailFit
         names = named(fitted, 30) or "none"
         raise InputError("unknown_group", f"group: {group!r} has no fit; those that have: {names}.")
     return fitted[group]
+
+
+def is_declustered(project: Project, fit_id: str) -> bool:
+    """Whether the fit is of the peaks of bursts only."""
+    spec = json.loads(queries.succeeded(project, "tail-fits", fit_id).spec)
+    return bool(spec["clustering"] == "decluster" and spec["model"] != "gev")
 
 
 def assessment(project: Project, assessment_id: str) -> Assessment:

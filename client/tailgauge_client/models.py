@@ -353,6 +353,14 @@ class ConfusionMatrix(Record):
     goods_accepted: float
 
 
+class Contribution(Record):
+    input: str
+    share: Estimate
+    """The shares of all the inputs add up to 1."""
+    amount: float | None
+    """For a sum: Euler's allocation. With the sum's constant, these add up to the measure."""
+
+
 class CoxCoefficient(Record):
     name: str
     """A feature, or `feature=level` against its first level."""
@@ -758,13 +766,20 @@ class MeasureResult(Record):
     shift: float | None
     level: float | None
     value: Estimate
+    sampling_interval: Estimate | None
+    """With tail fits among the inputs: the interval, were they exact."""
+    fit_interval: Estimate | None
+    """With tail fits among the inputs: the interval after endless calls."""
+    contributions: list[Contribution]
+    """In the order of the inputs; empty where there is nothing to share out."""
     standard_error: float
+    """Of sampling alone."""
     gain: float | None
     """The standard error of crude Monte Carlo with as many calls, over this one."""
     break_even_seconds: float | None
     """The cost of a call above which the calls saved repay the method's overhead."""
     budget_for_precision: int | None
-    """The calls after which the interval lies within `precision` of the estimate."""
+    """The calls after which sampling error is within `precision` of the estimate."""
 
 
 class Mixture(Record):
@@ -1314,7 +1329,13 @@ class Simulation(Record):
     precision: float
     evaluations: int
     pilot_evaluations: int
+    fit_evaluations: int
+    """The calls that measured the fits' uncertainty."""
     failed_evaluations: int
+    stopped_early: bool
+    """Whether `stop_at_precision` saved calls."""
+    is_sum: bool
+    """Whether the model is a weighted sum of its inputs."""
     measures: list[MeasureResult]
     effective_sample_size: float
     """Kish's, of all the weights."""

@@ -351,7 +351,7 @@ def test_odd_names_stay_text(embedded):
 
 
 @pytest.mark.parametrize(
-    ("method", "plots"), [("auto", 3), ("tilted_mcmc", 5), ("crude", 1)], ids=str
+    ("method", "plots"), [("auto", 4), ("tilted_mcmc", 6), ("crude", 1)], ids=str
 )
 def test_the_report(embedded, method, plots):
     (example,) = SIMULATIONS.examples.values()

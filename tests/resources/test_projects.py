@@ -122,6 +122,14 @@ def uses(owner, user):
             "/v1/simulations",
             {**formula, "inputs": [{"name": "x", "distribution": "empirical", **column}]},
         ),
+        ("TailFitInput", "id"): (
+            "/v1/simulations",
+            {
+                **formula,
+                "inputs": [{"name": "x", "distribution": "tail_fit", "id": ids["tail-fits"]}],
+                "budget": 200,
+            },
+        ),
         ("SimulationSpec", "continues"): (
             "/v1/simulations",
             {**formula, "continues": owner.run("simulations", formula)["id"]},

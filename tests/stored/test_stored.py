@@ -13,6 +13,7 @@ from alembic import command
 from app.infra.database import Database
 from app.infra.migrations import alembic_config
 from app.infra.settings import Settings
+from tests.support.simulations import case
 from tests.support.stack import Stack
 
 
@@ -114,6 +115,13 @@ def test_a_stored_database_opens_and_goes_on(archive, backend, tmp_path):
         assert "北京" in client.get(f"/v1/datasets/{stored['dataset']}/download").text
         query = client.post(f"{stored['jobs']['tail-fits']}/query", json={"return_periods": [77]})
         assert query.json()["gpd"]["return_levels"][0]["period"] == 77
+        drawn = {"distribution": "tail_fit", "id": stored["jobs"]["tail-fits"].rpartition("/")[2]}
+        spec = {**case([{"name": "x", **drawn}], "x"), "budget": 500}
+        simulated = client.run(
+            "simulations", {**spec, "measures": [{"type": "var", "alpha": 1 / 77}]}
+        )
+        level = query.json()["gpd"]["return_levels"][0]["level"]
+        assert simulated["result"]["measures"][0]["value"] == pytest.approx(level, rel=0.05)
 
         count = client.get(stored["monitor"]).json()["count"]
         assert (

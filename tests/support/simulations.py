@@ -4,16 +4,20 @@ The first six are the functions of Bettels and Weber, with parameters of our cho
 come from closed forms or quadrature, and the errors of crude Monte Carlo from 2,000 repeats.
 """
 
+import numpy as np
 from pydantic import TypeAdapter
 
+from app.risk.sampling.compound import Frequency, Layer, compound_law
 from app.risk.sampling.formula import Formula
+from app.risk.sampling.laws import Law
 from app.risk.sampling.marginals import ParametricInput
 from app.risk.sampling.measures import Measure
 from app.risk.sampling.sampler import next_stage
 from app.risk.sampling.space import Copula, InputSpace
-from app.risk.sampling.stages import Study
+from app.risk.sampling.stages import Calls, Study
 from app.risk.sampling.summary import summarise
 
+_PARAMETRIC = TypeAdapter(ParametricInput)
 MEASURES = [
     {"type": "var", "alpha": 0.01},
     {"type": "expected_shortfall", "alpha": 0.01},
@@ -63,9 +67,8 @@ RARE_LEVELS = {"fourbranch": 2.01357668, "alm": 373.694797}
 def simulate(study, model):
     """Run a whole study on a function from rows of inputs to finite losses."""
     history = []
-    while not history or not history[-1][0].is_final:
-        stage = next_stage(study, history)
-        history.append((stage, model(study.space.points(stage.latent))))
+    while planned := next_stage(study, history):
+        history.append(Calls(*planned, model(planned[1])))
     return summarise(study, history)
 
 
@@ -128,10 +131,26 @@ CASES = {
 }
 
 
+def law_of(given):
+    """As in a request, except that a fitted law is given itself, under `law`."""
+    if "law" in given:
+        return given["law"]
+    if given["distribution"] != "compound":
+        return Law(_PARAMETRIC.validate_python(given).at)
+    frequency = TypeAdapter(Frequency).validate_python(given["frequency"])
+    layer = Layer(**given["layer"]) if "layer" in given else None
+    return compound_law(frequency, law_of(given["severity"]), layer)
+
+
+def compound(name, mean, severity, sd=None, **layer):
+    kind = {"distribution": "negative_binomial", "sd": sd} if sd else {"distribution": "poisson"}
+    given = {"distribution": "compound", "frequency": {**kind, "mean": mean}, "severity": severity}
+    return {"name": name, **given, **({"layer": layer} if layer else {})}
+
+
 def space_of(case):
-    marginals = TypeAdapter(list[ParametricInput]).validate_python(case["inputs"])
     copula = TypeAdapter(Copula).validate_python(case["copula"])
-    return InputSpace({marginal.name: marginal.at for marginal in marginals}, copula)
+    return InputSpace({own["name"]: law_of(own) for own in case["inputs"]}, copula)
 
 
 def model_of(case):
@@ -141,3 +160,35 @@ def model_of(case):
 def run(case, measures=MEASURES, budget=2000, model=None, **options):
     measures = TypeAdapter(list[Measure]).validate_python(measures)
     return simulate(Study(space_of(case), measures, budget, **options), model or model_of(case))
+
+
+def switched_sum(frequency, distribution, **parameters):
+    """Up to 30 claims, each an input of its own, of which a Poisson count are paid."""
+    count = {"name": "n", "distribution": "poisson", "mean": frequency}
+    return case(
+        [count, *inputs(30, distribution, **parameters)], _sum("(n >= {0})*x{0}".format, 30)
+    )
+
+
+def by_fft(claim_sf, frequency, top, spread=0.0, cells=2**20):
+    """The textbook's total of a year's claims: its values up to `top`, and the chance of more.
+
+    Claims are shared among the points of one grid, and damped against wrapping round.
+    The count's variance is frequency × (1 + spread).
+    """
+    step, damping = top / cells, np.exp(-20 * np.arange(2 * cells) / (2 * cells))
+    # The mean chance of more within each cell; most claims may lie in the first few.
+    beyond = claim_sf((np.arange(2 * cells) + 0.5) * step)
+    edges = np.union1d(np.geomspace(1e-12, 1024, 20_000), np.arange(1025))
+    middles = (edges[1:] + edges[:-1]) / 2
+    beyond[:1024] = np.bincount(middles.astype(int), claim_sf(middles * step) * np.diff(edges))
+    masses = -np.diff(beyond, prepend=1)
+    gap = np.fft.rfft(masses * damping) - 1
+    transform = (1 - spread * gap) ** (-frequency / spread) if spread else np.exp(frequency * gap)
+    totals = (np.fft.irfft(transform) / damping)[:cells]
+    return np.arange(cells) * step, 1 - totals.cumsum()
+
+
+def var_and_shortfall(values, beyond, mean, alpha):
+    place = np.argmax(beyond <= alpha)
+    return values[place], values[place] + (mean - beyond[:place].sum() * values[1]) / alpha

@@ -16,7 +16,7 @@ from app.risk.sampling import Stage, StageNotes
 
 # The answers to batches, `batches.ANSWERED`, are among the outputs.
 STAGES, OUTPUTS = "stage/", "outputs/"
-_ARRAYS = ("latent", "weights", "groups", "predicted")
+_ARRAYS = ("latent", "weights", "groups", "predicted", "repeats")
 _RECORD = np.dtype([("call", "<i8"), ("output", "<f8")])
 
 
@@ -49,7 +49,8 @@ class Journal:
         journal.receive(calls, records["output"][first])
         for arrays in map(blobs.to_arrays, blobs.starting_with(connection, job_id, STAGES)):
             notes = StageNotes.model_validate_json(arrays["notes"].tobytes())
-            journal.stages.append(Stage(**{name: arrays[name] for name in _ARRAYS}, notes=notes))
+            stored = {name: arrays[name] for name in _ARRAYS if name in arrays}
+            journal.stages.append(Stage(**stored, notes=notes))
             journal.points.append(arrays["points"])
         return journal
 

@@ -5,24 +5,25 @@ from functools import partial
 
 import numpy as np
 
+from app.features.simulations.breakdown import drivers, fit_and_sampling, fit_share, span
 from app.reports import style
 from app.reports.document import Axes, Blocks, Plot, Report, Section, Table
 from app.risk.core import percent, rough, show, show_ends
-from app.risk.sampling import ChainDiagnostics, MeasureResult, Simulation, SurrogateQuality
+from app.risk.sampling import ChainDiagnostics, Simulation, SurrogateQuality
 
 
 def report(result: Simulation) -> Report:
-    evidence = [Section("Risk measures", list(_measures(result)))]
-    if result.surrogate:
-        evidence.append(Section("The surrogate", list(_surrogate(result, result.surrogate))))
-    if result.mcmc:
-        evidence.append(Section("The Markov chains", list(_chains(result.mcmc))))
+    sections = {
+        "Risk measures": _measures(result),
+        "Sampling and fit": fit_and_sampling(result),
+        "What drives the loss": drivers(result),
+        "The surrogate": result.surrogate and _surrogate(result, result.surrogate),
+        "The Markov chains": result.mcmc and _chains(result.mcmc),
+    }
+    evidence = [
+        Section(title, blocks) for title, own in sections.items() if (blocks := list(own or ()))
+    ]
     return Report("Simulated tail risk", list(_answer(result)), evidence, list(_advice(result)))
-
-
-def _figures(measure: MeasureResult) -> tuple[str, str]:
-    estimate, lower, upper = show_ends(measure.value)
-    return estimate, f"{lower} to {upper}"
 
 
 def summary(result: Simulation) -> str:
@@ -31,8 +32,7 @@ def summary(result: Simulation) -> str:
 
 def _answer(result: Simulation) -> Iterator[str]:
     for measure in result.measures:
-        estimate, interval = _figures(measure)
-        meaning = ""
+        estimate, meaning = show_ends(measure.value)[0], ""
         if measure.alpha and measure.type in ("var", "expected_shortfall"):
             chance = f"1 in {show(1 / measure.alpha)} outcomes"
             is_var = measure.type == "var"
@@ -41,14 +41,22 @@ def _answer(result: Simulation) -> Iterator[str]:
             )
         yield (
             f"{measure.label} is {estimate} "
-            f"({percent(result.confidence)} interval {interval}).{meaning}"
+            f"({percent(result.confidence)} interval {span(measure.value)}).{meaning}"
         )
     calls = f"This took {result.evaluations:,} calls of the model"
+    if result.stopped_early:
+        calls += f", after which sampling error was within ±{percent(result.precision)}"
     gain = min((measure.gain for measure in result.measures if measure.gain), default=0)
     if gain >= 1.5:
         crude = show(rough(result.evaluations * gain**2))
         calls += f"; crude Monte Carlo would need about {crude} or more to be as precise"
-    yield f"{calls}. The intervals cover sampling error, and trust the model and its inputs."
+    if result.fit_evaluations:
+        yield (
+            f"{calls}. The intervals cover sampling error and the uncertainty of the tail fits. "
+            "They trust the model, the dependence and every other number that was given."
+        )
+    else:
+        yield f"{calls}. The intervals cover sampling error, and trust the model and its inputs."
 
 
 def _measures(result: Simulation) -> Blocks:
@@ -56,7 +64,8 @@ def _measures(result: Simulation) -> Blocks:
     rows = [
         [
             measure.label,
-            *_figures(measure),
+            show_ends(measure.value)[0],
+            span(measure.value),
             measure.gain and f"{show(rough(measure.gain))}×",
             measure.break_even_seconds and _per_call(measure.break_even_seconds),
             measure.budget_for_precision and show(rough(measure.budget_for_precision)),
@@ -67,8 +76,8 @@ def _measures(result: Simulation) -> Blocks:
     yield (
         "The gain is the error of crude Monte Carlo with as many calls, divided by this run's. "
         "The method pays for its own computing when a call costs more than the time shown. "
-        f"{result.tail_evaluations:,} calls fell in the worst {result.tail_alpha:g} of outcomes, "
-        f"and are worth {result.tail_effective_sample_size:,.0f} of equal weight."
+        f"{result.tail_evaluations:,} calls fell in the worst {percent(result.tail_alpha)} of "
+        f"outcomes, and are worth {result.tail_effective_sample_size:,.0f} of equal weight."
     )
     if result.tail:
         caption = "Weighted calls, with a pointwise band. Marks show the measures."
@@ -87,7 +96,7 @@ def _draw_tail(result: Simulation, axes: Axes) -> None:
     losses = [point.loss for point in result.tail]
     chances = [point.probability for point in result.tail]
     estimate, lower, upper = np.array([chance.ends for chance in chances]).T
-    style.band(axes, losses, lower, upper)
+    style.band(axes, losses, lower.clip(estimate.min() / 10), upper)
     axes.plot(losses, estimate, color=style.BLUE, marker=".")
     for measure, colour in zip(result.measures, style.SERIES[1:7], strict=False):
         loss = measure.value.estimate if measure.level is None else measure.level
@@ -98,7 +107,7 @@ def _draw_tail(result: Simulation, axes: Axes) -> None:
     axes.set(xlabel="Loss", ylabel="Probability of a larger loss", yscale="log")
     axes.set_ylim(estimate.min() / 5, 1)
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="lower left")
+        axes.legend(loc="upper right")
 
 
 def _learner(name: str) -> str:
@@ -110,7 +119,7 @@ def _surrogate(result: Simulation, quality: SurrogateQuality) -> Blocks:
     yield (
         f"A surrogate ({_learner(quality.model)}), trained on "
         f"{result.pilot_evaluations:,} pilot calls, {role}. No prediction stands in for a "
-        f"call. Of the worst {result.tail_alpha:g} of outcomes it foresaw "
+        f"call. Of the worst {percent(result.tail_alpha)} of outcomes it foresaw "
         f"{quality.tail_recall:.0%}, and it ranked them with a correlation of "
         f"{quality.tail_correlation:.2f}."
     )
@@ -169,9 +178,11 @@ def _draw_tilts(mcmc: ChainDiagnostics, axes: Axes) -> None:
 def _advice(result: Simulation) -> Iterator[str]:
     yield "Plan with the upper end of each interval."
     needed = max(measure.budget_for_precision or 0 for measure in result.measures)
-    if needed > result.evaluations:
+    if result.fit_evaluations and min(map(fit_share, result.measures)) > 0.5:
+        yield "The fits make most of each interval, so more data would help, and more calls hardly."
+    elif needed > result.evaluations:
         yield (
-            f"Bringing every interval within ±{percent(result.precision)} of its estimate "
+            f"Bringing the sampling error of every measure within ±{percent(result.precision)} "
             f"would take a budget of about {show(rough(needed))}."
         )
     if result.method == "crude":

@@ -11,9 +11,11 @@ from app.features.simulations.journal import Journal
 from app.features.simulations.spec import KIND
 from app.jobs import queries
 from app.jobs.batches import batches_router, csv_response
+from app.jobs.rows import Status
 from app.reports import render
 from app.resources.project import ProjectDep
 from app.risk.core import Text
+from app.risk.sampling import weights_of
 
 router = batches_router(EXCHANGE)
 
@@ -23,7 +25,7 @@ def get_simulation_evaluations(project: ProjectDep, id: Text) -> Response:
     """Every call that has been answered, whatever has become of the run.
 
     `output` is empty where the model failed. Once all calls are in, `weight` is the probability
-    that a point stands for, which is 0 in the pilot.
+    that a point stands for, which is 0 in the pilot and in the calls that vary a tail fit.
     """
     job = queries.get(project, KIND, id)
     names = input_names(job)
@@ -32,9 +34,8 @@ def get_simulation_evaluations(project: ProjectDep, id: Text) -> Response:
     calls = np.flatnonzero(journal.received)
     points = np.vstack([np.empty((0, len(names))), *journal.points])[calls]
     weights = np.full(len(calls), np.nan)
-    if journal.received.all():
-        final = journal.stages[-1].weights
-        weights = np.pad(final, (len(calls) - len(final), 0))
+    if job.status == Status.SUCCEEDED or journal.received.all():
+        weights = np.concatenate(weights_of(journal.stages))
     columns = dict(zip(names, points.T, strict=True))
     for name, values in (("output", journal.outputs[calls]), ("weight", weights)):
         while name in columns:

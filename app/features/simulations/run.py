@@ -1,21 +1,18 @@
 """Drive a sampler: store the points that it asks for, get their outputs, and ask it again."""
 
 import asyncio
-import functools
 import itertools
 import json
-from collections.abc import Callable
 
 import numpy as np
 import sqlalchemy as sa
 
-from app.datasets import store as datasets
+from app.features.simulations.inputs import Laws, check_inputs
 from app.features.simulations.journal import OUTPUTS, Journal, outputs_blob, stage_blob
 from app.features.simulations.outputs import as_losses
 from app.features.simulations.remote import call_model
 from app.features.simulations.spec import (
     KIND,
-    EmpiricalInput,
     ExternalModel,
     FormulaModel,
     ServedModel,
@@ -26,23 +23,24 @@ from app.infra.outbound import check_url
 from app.jobs import batches, blobs, queries
 from app.jobs.context import JobContext, Stopped
 from app.resources.project import Project
-from app.risk.core import Floats, InputError, Ints, Notice
+from app.risk.core import Floats, InputError, Ints
 from app.risk.sampling import (
+    Calls,
     Formula,
     InputSpace,
     Simulation,
-    Stage,
     Study,
-    atoms_at,
     correlation_root,
     next_stage,
+    spent,
     summarise,
 )
 
 _FORMULA_BATCH = 50_000
 # Longer than a part's, since the calls under way must end first.
 _TURN_SECONDS = 5
-_DESIGN = ("inputs", "copula", "measures", "budget", "method", "seed")
+_DESIGN = ("inputs", "copula", "measures", "budget", "method", "seed", "stop_at_precision")
+_OPTIONS = {"budget", "method", "seed", "confidence", "precision", "stop_at_precision"}
 
 
 def check(spec: SimulationSpec, project: Project) -> None:
@@ -51,11 +49,7 @@ def check(spec: SimulationSpec, project: Project) -> None:
         Formula(spec.model.expression, spec.names)
     elif isinstance(spec.model, ServedModel):
         check_url(project.services.settings, spec.model.url)
-    for given in spec.inputs:
-        if isinstance(given, EmpiricalInput):
-            dataset = datasets.get(project, given.dataset)
-            if dataset.column(given.column, "number").n_missing == dataset.n_rows:
-                raise InputError("no_values", f"Column {given.column!r} is empty; choose another.")
+    check_inputs(spec, project)
     if spec.continues is not None:
         _require_continuable(project, spec, spec.continues)
 
@@ -67,8 +61,10 @@ def _require_continuable(project: Project, spec: SimulationSpec, job_id: str) ->
     earlier, later = json.loads(job.spec), spec.model_dump(mode="json")
     # A served model may move, but another formula is another model.
     is_formula = "formula" in (earlier["model"]["type"], spec.model.type)
-    for field in (*_DESIGN, "model") if is_formula else _DESIGN:
-        if earlier[field] != later[field]:
+    # These place the ends of a fit's interval, and decide when to stop.
+    also = ["confidence"] * bool(spec.n_fits) + ["confidence", "precision"] * spec.stop_at_precision
+    for field in (*_DESIGN, *also, *["model"] * is_formula):
+        if earlier.get(field, SimulationSpec.model_fields[field].default) != later[field]:
             raise InputError("unusable_reference", f"continues: {field} must be as in that run.")
     if earlier["model"]["type"] == spec.model.type == "umbridge" and (
         earlier["model"]["output"] != later["model"]["output"]
@@ -77,52 +73,33 @@ def _require_continuable(project: Project, spec: SimulationSpec, job_id: str) ->
 
 
 def run(spec: SimulationSpec, job: JobContext) -> Simulation:
-    study, notices = _study(spec, job.project)
+    laws = Laws(spec, job.project)
+    space = InputSpace(laws.by_name, spec.copula)
+    study = Study(space, spec.measures, **spec.model_dump(include=_OPTIONS))
     journal = _journal(spec, job)
-    history: list[tuple[Stage, Floats]] = []
+    history: list[Calls] = []
     for number in itertools.count():
         job.progress(int(journal.received.sum()), spec.budget)
         if number == len(journal.stages):
-            journal.stages.append(next_stage(study, history))
-            journal.points.append(study.space.points(journal.stages[-1].latent))
-            job.save(*stage_blob(number, journal.stages[-1], journal.points[-1]), keep=True)
+            if (planned := next_stage(study, history)) is None:
+                break
+            journal.stages.append(planned[0])
+            journal.points.append(planned[1])
+            job.save(*stage_blob(number, *planned), keep=True)
             job.checkpoint()
         stage, points = journal.stages[number], journal.points[number]
-        calls = sum(earlier.size for earlier, _ in history) + np.arange(stage.size)
+        calls = spent(history) + np.arange(stage.size)
         missing = ~journal.received[calls]
         if missing.any() and (spec.failure_loss is not None or not journal.failed[calls].any()):
             _evaluate(spec, job, journal, calls[missing], points[missing])
         known = journal.received[calls]
         outputs = journal.outputs[calls[known]]
-        history.append((stage, as_losses(outputs, spec.names, points[known], spec.failure_loss)))
+        losses = as_losses(outputs, spec.names, points[known], spec.failure_loss)
+        history.append(Calls(stage, points, losses))
         if not known.all():
             job.give_way()
-        if stage.is_final:
-            break
-    return summarise(study, history, int(journal.failed.sum())).warned(*notices)
-
-
-def _study(spec: SimulationSpec, project: Project) -> tuple[Study, list[Notice]]:
-    marginals: dict[str, Callable[[Floats], Floats]] = {}
-    notices = []
-    for given in spec.inputs:
-        if not isinstance(given, EmpiricalInput):
-            marginals[given.name] = given.at
-            continue
-        column = datasets.numbers(project, given.dataset, given.column)
-        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        marginals[given.name] = functools.partial(
-            atoms_at, values=values, masses=counts.astype(float)
-        )
-        message = (
-            f"Input {given.name!r} takes only its {counts.sum():,} observed values "
-            f"({len(column) - counts.sum():,} are missing), from {values[0]:g} to {values[-1]:g}. "
-            "Losses that need a more extreme one are not counted."
-        )
-        notices.append(Notice(code="empirical_input", message=message))
-    space = InputSpace(marginals, spec.copula)
-    options = spec.model_dump(include={"budget", "method", "seed", "confidence", "precision"})
-    return Study(space, spec.measures, **options), notices
+    job.progress(total=spent(history))
+    return summarise(study, history, int(journal.failed.sum())).warned(*laws.notices)
 
 
 def _journal(spec: SimulationSpec, job: JobContext) -> Journal:

@@ -7,12 +7,15 @@ from pydantic import Field, JsonValue, model_validator
 
 from app.infra.masking import SecretUrl
 from app.jobs.analysis import JobSpec
-from app.resources.references import DatasetId, SimulationId
+from app.resources.references import DatasetId, SimulationId, TailFitId
 from app.risk.core import Confidence, Number, Seed, Spec, Text
 from app.risk.sampling import (
+    LEAST_BUDGET_PER_FIT,
     MOST_CHARACTERS,
     Copula,
+    Frequency,
     IndependentCopula,
+    Layer,
     Location,
     Marginal,
     Measure,
@@ -34,6 +37,26 @@ class EmpiricalInput(Marginal):
     distribution: Literal["empirical"]
     dataset: DatasetId
     column: Text
+
+
+class TailFitInput(Marginal):
+    """One value of what a tail fit was fitted to. The fit's uncertainty enters every interval."""
+
+    distribution: Literal["tail_fit"]
+    id: TailFitId
+    group: Text | None = Field(None, description="Of a fit by groups; all together by default.")
+
+
+class CompoundInput(Marginal):
+    """The total of a random number of independent claims, such as a year's."""
+
+    distribution: Literal["compound"]
+    frequency: Frequency
+    severity: ParametricInput | EmpiricalInput | TailFitInput = Field(discriminator="distribution")
+    layer: Layer | None = None
+
+
+Input = ParametricInput | EmpiricalInput | TailFitInput | CompoundInput
 
 
 class FormulaModel(Spec):
@@ -79,9 +102,9 @@ class ExternalModel(Spec):
 class SimulationSpec(JobSpec):
     secret_fields = (*JobSpec.secret_fields, "model.url", "model.token")
 
-    inputs: list[
-        Annotated[ParametricInput | EmpiricalInput, Field(discriminator="distribution")]
-    ] = Field(min_length=1, max_length=200)
+    inputs: list[Annotated[Input, Field(discriminator="distribution")]] = Field(
+        min_length=1, max_length=200
+    )
     # A factory, since a model as the default trips up generators of clients.
     copula: Copula = Field(default_factory=IndependentCopula)
     model: FormulaModel | HttpModel | UmbridgeModel | ExternalModel = Field(discriminator="type")
@@ -101,7 +124,10 @@ class SimulationSpec(JobSpec):
         None, description="An ended simulation of the same design, whose outputs are reused."
     )
     precision: Annotated[Number, Field(ge=1e-6, le=1)] = Field(
-        0.01, description="The relative half-width for which a budget is suggested."
+        0.01, description="The relative half-width of sampling error that is aimed at."
+    )
+    stop_at_precision: Annotated[bool, Field(strict=True)] = Field(
+        False, description="End before the budget is spent, once `precision` is reached."
     )
     confidence: Confidence = 0.95
     seed: Seed = 0
@@ -110,8 +136,25 @@ class SimulationSpec(JobSpec):
     def names(self) -> list[str]:
         return [marginal.name for marginal in self.inputs]
 
+    @property
+    def stored_inputs(self) -> list[EmpiricalInput | TailFitInput]:
+        """The distinct inputs and severities that refer to something stored, less their names."""
+        laws = (own.severity if isinstance(own, CompoundInput) else own for own in self.inputs)
+        stored = (own for own in laws if isinstance(own, EmpiricalInput | TailFitInput))
+        return list(dict.fromkeys(own.model_copy(update={"name": ""}) for own in stored))
+
+    @property
+    def n_fits(self) -> int:
+        return sum(isinstance(own, TailFitInput) for own in self.stored_inputs)
+
     @model_validator(mode="after")
     def _feasible(self) -> Self:
+        if "" in self.names:
+            raise ValueError(f"inputs.{self.names.index('')}.name: give each input a name")
+        if self.budget < (least := LEAST_BUDGET_PER_FIT * self.n_fits):
+            raise ValueError(
+                f"budget: give {least:,} at least, {LEAST_BUDGET_PER_FIT} for each tail fit"
+            )
         # In a CSV header, a leading apostrophe only marks a name as text.
         ((name, count),) = Counter(name.lstrip("'") for name in self.names).most_common(1)
         if count > 1:

@@ -5,11 +5,15 @@ the points to call, and each loss is weighted by the inputs' density over that o
 Bettels and Weber's importance sampling.
 """
 
+from app.risk.sampling.compound import Frequency, Layer, compound_law
+from app.risk.sampling.fit_error import LEAST_BUDGET_PER_FIT
 from app.risk.sampling.formula import MOST_CHARACTERS, Formula
+from app.risk.sampling.laws import Law, fitted_law
 from app.risk.sampling.marginals import Location, Marginal, ParametricInput, atoms_at
 from app.risk.sampling.measures import Measure, ShortfallMeasure, VarMeasure
 from app.risk.sampling.results import (
     ChainDiagnostics,
+    Contribution,
     MeasureResult,
     Simulation,
     StageNotes,
@@ -17,12 +21,14 @@ from app.risk.sampling.results import (
 )
 from app.risk.sampling.sampler import next_stage
 from app.risk.sampling.space import Copula, IndependentCopula, InputSpace, correlation_root
-from app.risk.sampling.stages import Method, Stage, Study
+from app.risk.sampling.stages import Calls, Method, Stage, Study, spent, weights_of
 from app.risk.sampling.summary import summarise
 
 __all__ = [
-    "MOST_CHARACTERS", "ChainDiagnostics", "Copula", "Formula", "IndependentCopula", "InputSpace",
-    "Location", "Marginal", "Measure", "MeasureResult", "Method", "ParametricInput",
-    "ShortfallMeasure", "Simulation", "Stage", "StageNotes", "Study", "SurrogateQuality",
-    "VarMeasure", "atoms_at", "correlation_root", "next_stage", "summarise",
+    "LEAST_BUDGET_PER_FIT", "MOST_CHARACTERS", "Calls", "ChainDiagnostics", "Contribution",
+    "Copula", "Formula",
+    "Frequency", "IndependentCopula", "InputSpace", "Law", "Layer", "Location", "Marginal",
+    "Measure", "MeasureResult", "Method", "ParametricInput", "ShortfallMeasure", "Simulation",
+    "Stage", "StageNotes", "Study", "SurrogateQuality", "VarMeasure", "atoms_at", "compound_law",
+    "correlation_root", "fitted_law", "next_stage", "spent", "summarise", "weights_of",
 ]  # fmt: skip

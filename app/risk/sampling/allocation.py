@@ -8,7 +8,8 @@ import numpy as np
 
 from app.risk.core import Floats, Ints
 from app.risk.sampling.measures import Measure, Tail
-from app.risk.sampling.proposal import Pool
+from app.risk.sampling.proposal import LANDMARK_SHARE, Mixture, Pool
+from app.risk.sampling.space import InputSpace
 from app.risk.sampling.surrogate import Surrogate
 
 _BANDS, _NEIGHBOURS = 150, 64
@@ -42,30 +43,42 @@ class Allocation:
         for measure in measures:
             influence = np.empty_like(losses)
             influence[order] = measure.influence(tail)
-            bands = _normalised(influence).reshape(_BANDS, -1)
+            bands = normalised(influence).reshape(_BANDS, -1)
             spread = np.sqrt(bands.var(axis=1) + 0.02 * bands.mean(axis=1) ** 2)
-            needs = np.hypot(needs, _normalised(band_masses * spread))
+            needs = np.hypot(needs, normalised(band_masses * spread))
         smooth = np.convolve(needs, np.hanning(7), mode="same")
         band_edges = edges[::_NEIGHBOURS]
         in_pool = np.diff(np.searchsorted(cumulative, band_edges))
         shares = (
-            (1 - _BLIND_SHARE - _SPREAD_SHARE) * _normalised(smooth)
-            + _SPREAD_SHARE * _normalised(np.minimum(in_pool, in_pool.mean()))
+            (1 - _BLIND_SHARE - _SPREAD_SHARE) * normalised(smooth)
+            + _SPREAD_SHARE * normalised(np.minimum(in_pool, in_pool.mean()))
             + _BLIND_SHARE * band_masses
         )
         return cls(np.log(band_edges[1:] * band_edges[:-1]) / 2, shares / band_masses)
 
-    def select(self, pool: Pool, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """`count` places in the pool by systematic sampling, and their Horvitz–Thompson weights."""
+    def select(
+        self, pool: Pool, space: InputSpace, count: int, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
+        """`count` places in the pool, and their weights."""
         depth = np.log(np.cumsum(pool.weights))
-        sizes = pool.weights * np.interp(depth, self.log_probability, self.intensity)
-        chances = _inclusion_probabilities(sizes, count)
-        places = np.searchsorted(np.cumsum(chances), np.arange(count) + rng.random())
-        places = places.clip(max=len(sizes) - 1)
-        return places, pool.weights[places] / chances[places]
+        intensity = np.interp(depth, self.log_probability, self.intensity)
+        if len(space.landmarks):
+            ratios = Mixture.around(space.landmarks).weights(pool.latent)[pool.order]
+            intensity += LANDMARK_SHARE / ratios
+        return thinned(pool.weights, pool.weights * intensity, count, rng)
 
 
-def _normalised(values: Floats) -> Floats:
+def thinned(
+    weights: Floats, sizes: Floats, count: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """`count` places drawn systematically in proportion to size, with Horvitz–Thompson weights."""
+    chances = _inclusion_probabilities(sizes, count)
+    places = np.searchsorted(np.cumsum(chances), np.arange(count) + rng.random())
+    places = places.clip(max=len(sizes) - 1)
+    return places, weights[places] / chances[places]
+
+
+def normalised(values: Floats) -> Floats:
     return values / (float(np.abs(values).sum()) or 1)
 
 
@@ -84,8 +97,9 @@ def _errors(surrogate: Surrogate, predicted: Floats, rng: np.random.Generator) -
 def _inclusion_probabilities(sizes: Floats, count: int) -> Floats:
     """min(1, c·size), with c such that they sum to `count`."""
     certain = np.zeros(len(sizes), dtype=bool)
-    while True:
+    while not certain.all():
         chances: Floats = sizes * ((count - certain.sum()) / sizes.sum(where=~certain))
         if not (chances[~certain] > 1).any():
             return np.where(certain, 1.0, chances)
         certain |= chances > 1
+    return np.ones(len(sizes))

@@ -1,6 +1,7 @@
 """Estimates and intervals from a weighted sample that is made of independent replicates."""
 
 import math
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit, ndtr, stdtrit
@@ -9,12 +10,14 @@ from app.risk.core import Estimate, Floats, Ints
 from app.risk.sampling.measures import (
     Distortion,
     ExceedanceMeasure,
+    MeanMeasure,
     Measure,
     Tail,
     VarMeasure,
     tail_probability,
 )
 from app.risk.sampling.space import FARTHEST_SCORE
+from app.risk.sampling.stages import Calls
 
 
 class WeightedSample:
@@ -22,10 +25,14 @@ class WeightedSample:
         self.order = np.argsort(-losses, kind="stable")
         self.losses, self.weights = losses[self.order], weights[self.order]
         self.tail = Tail.weighted(self.losses, self.weights)
-        self._groups, self._count = groups[self.order], int(groups.max()) + 1
+        self.groups, self._count = groups[self.order], int(groups.max()) + 1
         self._t = float(stdtrit(self._count - 1, (1 + confidence) / 2))
         # The rule of three, for the place where calls are sparsest.
         self.blind_spot = min(1.0, -math.log((1 - confidence) / 2) * float(weights.max()))
+
+    @classmethod
+    def of(cls, calls: Calls, confidence: float) -> Self:
+        return cls(calls.losses, calls.stage.weights, calls.stage.groups, confidence)
 
     def estimate(self, measure: Measure) -> tuple[Estimate, float]:
         """The measure with its interval, and its standard error."""
@@ -35,8 +42,10 @@ class WeightedSample:
             return self._quantile(measure.alpha)
         value = measure.value(self.tail)
         error = self._jackknife(measure)
-        upper = value + self._t * error + self.unseen(measure)
-        return Estimate.of(value, value - self._t * error, upper), error
+        below, above = self.unseen(measure)
+        margin = self._t * error
+        lower = min(max(value - margin, self.losses[-1]), value) - below
+        return Estimate.of(value, lower, value + margin + above), error
 
     def probability(self, level: float) -> tuple[Estimate, float]:
         """Student's interval on the logit scale, unless all losses lie on one side."""
@@ -53,7 +62,7 @@ class WeightedSample:
     def _mass_error(self, count: int) -> float:
         """The standard error of the probability of the `count` largest losses."""
         side = slice(count) if self.tail.cumulative[count - 1] < 0.5 else slice(count, None)
-        totals = np.bincount(self._groups[side], self.weights[side], self._count)
+        totals = np.bincount(self.groups[side], self.weights[side], self._count)
         # Replicates can agree exactly by chance, but none resolves less than one point's weight.
         grain = np.median(self.weights[max(count - 8, 0) : count + 8])
         return float(max(totals.std(ddof=1) * math.sqrt(self._count), grain))
@@ -73,33 +82,21 @@ class WeightedSample:
 
     def _jackknife(self, measure: Distortion) -> float:
         count = self._count
-        kept = (self._groups != group for group in range(count))
+        kept = (self.groups != group for group in range(count))
         tails = (Tail.weighted(self.losses[k], self.weights[k] * count / (count - 1)) for k in kept)
-        values = np.array([measure.value(tail) for tail in tails])
-        values -= values[0]
-        return math.hypot(*(values - values.mean())) * math.sqrt((count - 1) / count)
+        return float(jackknife_error(np.array([measure.value(tail) for tail in tails])))
 
-    def unseen(self, measure: Distortion) -> float:
-        """What losses beyond the largest one seen may add, which no resampling can show.
+    def margin(self, left_out: Floats) -> Floats:
+        """Half the interval of estimates that have a row for each replicate that was left out."""
+        return self._t * jackknife_error(left_out)
 
-        With a Pareto tail of index ξ (Hill's estimate) beyond the largest loss y, of probability
-        p, and g(u) ∝ u^κ there, it is g(p) (y − median) ξ / (κ − ξ), and infinite if ξ ≥ κ.
-        """
-        excess = self.losses - self.tail.quantile(0.5)
-        # Inputs are cut off at the farthest score, so losses beyond it say nothing of the tail.
-        first = int(np.searchsorted(self.tail.cumulative, 100 * ndtr(-FARTHEST_SCORE)))
-        count = min(math.isqrt(len(excess)), int(np.count_nonzero(excess[first:] > 0)) // 4)
-        mass, tenth = measure.g(self.tail.cumulative[first] * np.array([1, 0.1]))
-        if count < 2 or tenth == 0:
-            return 0.0
-        top = slice(first + count)
-        logs = np.log(excess[top]) - np.log(excess[first + count])
-        index = np.average(logs, weights=self.weights[top])
-        if index == 0:
-            return 0.0
-        # Where g is flat at p, the whole measure lies beyond the sample.
-        power = math.log10(mass / tenth)
-        return float(mass * excess[first] * index / (power - index)) if index < power else math.inf
+    def unseen(self, measure: Distortion) -> tuple[float, float]:
+        """What losses beyond those seen may take from the measure, and add to it."""
+        above = _unseen(self.tail, self.weights, measure)
+        if not isinstance(measure, MeanMeasure):
+            return 0.0, above
+        gains = Tail.weighted(-self.losses[::-1], self.weights[::-1])
+        return _unseen(gains, self.weights[::-1], measure), above
 
     def crude_error(self, measure: Measure, calls: int) -> float:
         """The standard error of crude Monte Carlo, from the measure's influence function.
@@ -113,6 +110,40 @@ class WeightedSample:
                 max=influence[np.searchsorted(self.tail.cumulative, reachable)]
             )
         size = float(np.abs(influence).max()) or 1
-        masses = np.diff(self.tail.cumulative, prepend=0)
+        masses = self.tail.masses
         scaled = influence / size
         return size * math.sqrt(masses @ (scaled - masses @ scaled) ** 2 / calls)
+
+
+def jackknife_error(left_out: Floats) -> Floats:
+    count, shifted = len(left_out), left_out - left_out[0]
+    error: Floats = np.hypot.reduce(shifted - shifted.mean(axis=0)) * math.sqrt(1 - 1 / count)
+    return error
+
+
+def _unseen(tail: Tail, weights: Floats, measure: Distortion) -> float:
+    """What losses beyond the largest one seen may add, which no resampling can show.
+
+    With a Pareto tail of index ξ (Hill's estimate) beyond the largest loss y, of probability
+    p, and g(u) ∝ u^κ there, it is g(p) (y − median) ξ / (κ − ξ), and infinite if ξ ≥ κ.
+    """
+    excess = tail.losses - tail.quantile(0.5)
+    # Inputs are cut off at the farthest score, so losses beyond it say nothing of the tail.
+    first = int(np.searchsorted(tail.cumulative, 100 * ndtr(-FARTHEST_SCORE)))
+    count = min(math.isqrt(len(excess)), int(np.count_nonzero(excess[first:] > 0)) // 4)
+    power = measure.power(tail.cumulative[first])
+    if count < 2 or power == math.inf:
+        return 0.0
+    top = slice(first + count)
+    index = np.average(np.log(excess[top]) - np.log(excess[first + count]), weights=weights[top])
+    if index == 0:
+        return 0.0
+    mass = measure.g(tail.cumulative[[first]])[0]
+    # Where g is flat at p, the whole measure lies beyond the sample.
+    return float(mass * excess[first] * index / (power - index)) if index < power else math.inf
+
+
+def relative_margin(value: Estimate) -> float:
+    estimate, lower, upper = value.ends
+    margin = max(upper - estimate, estimate - lower)
+    return margin and (margin / abs(estimate) if estimate else math.inf)

@@ -14,7 +14,8 @@ Location = Annotated[Number, Field(ge=-1e100, le=1e100)]
 Scale = Annotated[Number, Field(ge=1e-100, le=1e100)]
 Shape = Annotated[Number, Field(ge=0.01, le=1e6)]
 TailShape = Annotated[Number, Field(ge=-5, le=5, description="Above 0 is a heavy tail.")]
-MeanCount = Annotated[Number, Field(gt=0, le=1e6)]
+MOST_MEAN_COUNT = 1_000_000
+MeanCount = Annotated[Number, Field(gt=0, le=MOST_MEAN_COUNT)]
 
 
 @functools.lru_cache(maxsize=256)
@@ -35,7 +36,7 @@ def atoms_at(scores: Floats, values: Floats, masses: Floats) -> Floats:
 
 
 class Marginal(Spec):
-    name: Annotated[Text, Field(min_length=1)]
+    name: Text = Field("", description="Every input needs one; a severity does not.")
 
 
 class _Continuous(Marginal):

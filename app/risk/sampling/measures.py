@@ -4,6 +4,7 @@ A distortion risk measure is ρ = ∫ VaR_u dg(u). On losses in descending order
 probability of the first i, that is exactly Σ yᵢ (g(Cᵢ) − g(Cᵢ₋₁)).
 """
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -15,6 +16,8 @@ from app.risk.core import Floats, Number, Spec
 
 Alpha = Annotated[Number, Field(ge=1e-10, lt=1, description="The tail probability.")]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
+
+_FEWEST_NEIGHBOURS, _NEIGHBOURHOOD = 10, 1.5
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,16 @@ class Tail:
         cumulative[-1] = 1
         return cls(losses, cumulative)
 
-    def quantile(self, alpha: float) -> float:
+    @property
+    def masses(self) -> Floats:
+        return np.diff(self.cumulative, prepend=0)
+
+    def place(self, alpha: float) -> int:
         place = int(np.searchsorted(self.cumulative, alpha * (1 + 1e-12), side="right"))
-        return float(self.losses[min(place, len(self.losses) - 1)])
+        return min(place, len(self.losses) - 1)
+
+    def quantile(self, alpha: float) -> float:
+        return float(self.losses[self.place(alpha)])
 
     def beyond(self, level: float) -> float:
         count = np.count_nonzero(self.losses > level)
@@ -57,8 +67,17 @@ class Distortion(_Measure):
     def g(self, u: Floats) -> Floats:
         raise NotImplementedError
 
+    def emphasis(self, tail: Tail) -> Floats:
+        """The weight that the measure gives each loss."""
+        return np.diff(self.g(tail.cumulative), prepend=0)
+
+    def power(self, u: float) -> float:
+        """κ, where g(u) ∝ u^κ. A Pareto index of κ or more makes the measure infinite."""
+        mass, tenth = self.g(u * np.array([1, 0.1]))
+        return math.log10(mass / tenth) if tenth else math.inf
+
     def value(self, tail: Tail) -> float:
-        masses = np.diff(self.g(tail.cumulative), prepend=0)
+        masses = self.emphasis(tail)
         anchor = tail.losses[masses.argmax()]
         return float(anchor + masses @ (tail.losses - anchor))
 
@@ -76,6 +95,14 @@ class Distortion(_Measure):
         return self.g(u)
 
 
+class MeanMeasure(Distortion):
+    LABEL = "Mean"
+    type: Literal["mean"]
+
+    def g(self, u: Floats) -> Floats:
+        return u
+
+
 class VarMeasure(Distortion):
     LABEL = "VaR at {alpha:g}"
     type: Literal["var"]
@@ -86,6 +113,15 @@ class VarMeasure(Distortion):
 
     def value(self, tail: Tail) -> float:
         return tail.quantile(self.alpha)
+
+    def emphasis(self, tail: Tail) -> Floats:
+        """The losses that equal the VaR or, where those are few, its neighbours."""
+        place, is_near = tail.place(self.alpha), tail.losses == self.value(tail)
+        if np.count_nonzero(is_near) < _FEWEST_NEIGHBOURS:
+            within = place - tail.place(self.alpha / _NEIGHBOURHOOD)
+            count = max(min(within, 2 * math.isqrt(len(is_near))), _FEWEST_NEIGHBOURS)
+            is_near[max(place - count, 0) : place + count + 1] = True
+        return np.where(is_near, tail.masses, 0)
 
     def reach(self, tail: Tail, u: Floats) -> Floats:
         return np.minimum(u / self.alpha, 1) ** 2
@@ -179,6 +215,9 @@ class ExceedanceMeasure(_Measure):
     def value(self, tail: Tail) -> float:
         return tail.beyond(self.level)
 
+    def emphasis(self, tail: Tail) -> Floats:
+        return tail.masses * (tail.losses > self.level)
+
     def influence(self, tail: Tail) -> Floats:
         return np.where(tail.losses > self.level, 1.0, 0.0) - float(self.value(tail) > 0.5)
 
@@ -190,6 +229,7 @@ class ExceedanceMeasure(_Measure):
 Measure = Annotated[
     VarMeasure
     | ShortfallMeasure
+    | MeanMeasure
     | PowerMeasure
     | WangMeasure
     | HazardMeasure

@@ -9,12 +9,13 @@ import numpy as np
 from app.risk.core import Floats, Ints
 from app.risk.sampling.measures import Measure, Tail
 from app.risk.sampling.results import ChainLevel
-from app.risk.sampling.space import Singles, sobol_normals
+from app.risk.sampling.space import InputSpace, Singles, sobol_normals
 from app.risk.sampling.surrogate import Surrogate
 
 _MOVES, _MOST_LEVELS, _CENTRES, _EM_STEPS = 5, 14, 8, 8
 _ACCEPTANCE = 0.4
 _NOMINAL_SHARE, _WIDE_SHARE = 0.25, 0.15
+LANDMARK_SHARE = 0.2
 _REFIT_POOL = 20_000
 _SOBOL_COORDINATES = 12
 _BLOCK = 4096
@@ -31,6 +32,11 @@ class Mixture:
     @classmethod
     def centred(cls, dimension: int, scale: float) -> Self:
         return cls(np.zeros((1, dimension), np.float32), np.full(1, scale, np.float32), np.ones(1))
+
+    @classmethod
+    def around(cls, centres: Singles) -> Self:
+        count = len(centres)
+        return cls(centres, np.ones(count, np.float32), np.full(count, 1 / count))
 
     @classmethod
     def joined(cls, parts: Sequence[Self], portions: Sequence[float]) -> Self:
@@ -151,7 +157,14 @@ def find_tail(
         counts = np.searchsorted(np.cumsum(pool.weights), ladder.cumulative[::-1]) + 1
         clusters = [_clusters(pool.resampled(count, particles, rng), rng) for count in counts]
         mixture = _joined(clusters, needs)
-    return mixture, levels
+    return with_landmarks(mixture, surrogate.space), levels
+
+
+def with_landmarks(mixture: Mixture, space: InputSpace) -> Mixture:
+    if not len(space.landmarks):
+        return mixture
+    parts = [mixture, Mixture.around(space.landmarks)]
+    return Mixture.joined(parts, [1 - LANDMARK_SHARE, LANDMARK_SHARE])
 
 
 def _joined(levels: Sequence[Mixture], needs: Floats) -> Mixture:

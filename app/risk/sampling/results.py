@@ -62,6 +62,15 @@ class SurrogateQuality(Result):
     observed: list[float]
 
 
+class Contribution(Result):
+    input: str
+    share: Estimate = Field(description="The shares of all the inputs add up to 1.")
+    amount: float | None = Field(
+        description="For a sum: Euler's allocation. With the sum's constant, these add up to the "
+        "measure."
+    )
+
+
 class MeasureResult(Result):
     type: str
     label: str
@@ -70,7 +79,16 @@ class MeasureResult(Result):
     shift: float | None = None
     level: float | None = None
     value: Estimate
-    standard_error: float
+    sampling_interval: Estimate | None = Field(
+        None, description="With tail fits among the inputs: the interval, were they exact."
+    )
+    fit_interval: Estimate | None = Field(
+        None, description="With tail fits among the inputs: the interval after endless calls."
+    )
+    contributions: list[Contribution] = Field(
+        [], description="In the order of the inputs; empty where there is nothing to share out."
+    )
+    standard_error: float = Field(description="Of sampling alone.")
     gain: float | None = Field(
         description="The standard error of crude Monte Carlo with as many calls, over this one."
     )
@@ -78,7 +96,7 @@ class MeasureResult(Result):
         description="The cost of a call above which the calls saved repay the method's overhead."
     )
     budget_for_precision: int | None = Field(
-        description="The calls after which the interval lies within `precision` of the estimate."
+        description="The calls after which sampling error is within `precision` of the estimate."
     )
 
 
@@ -93,7 +111,10 @@ class Simulation(Findings):
     precision: float
     evaluations: int
     pilot_evaluations: int
+    fit_evaluations: int = Field(0, description="The calls that measured the fits' uncertainty.")
     failed_evaluations: int
+    stopped_early: bool = Field(False, description="Whether `stop_at_precision` saved calls.")
+    is_sum: bool = Field(False, description="Whether the model is a weighted sum of its inputs.")
     measures: list[MeasureResult]
     effective_sample_size: float = Field(description="Kish's, of all the weights.")
     tail_alpha: float = Field(description="The tail probability that `tail_…` figures refer to.")

@@ -4,15 +4,16 @@ A latent array has one row per coordinate and one column per point.
 """
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtr
+from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtr, stdtrit
 
 from app.risk.core import Floats, InputError, Number, Spec, kernel
+from app.risk.sampling.laws import Fitted, Law, Quantiles
 
 Singles = NDArray[np.float32]
 Correlation = Annotated[Number, Field(ge=-1, le=1)]
@@ -21,6 +22,9 @@ Correlation = Annotated[Number, Field(ge=-1, le=1)]
 FARTHEST_SCORE = 8.0
 _GRID = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, 2049)
 _SOBOL_BITS = 30
+# Once in 1,000, which a pilot may never meet.
+_RARE_SCORE = 3.09
+_LANDMARK_SCORES = np.array([2.5, 4, 5.5, 7])
 
 
 class IndependentCopula(Spec):
@@ -94,28 +98,71 @@ def _look_up(tables: Singles, scores: Singles) -> Singles:
 
 
 class InputSpace:
-    def __init__(self, marginals: Mapping[str, Callable[[Floats], Floats]], copula: Copula) -> None:
-        self._marginals = marginals
-        self.size = len(marginals)
+    def __init__(self, laws: Mapping[str, Law], copula: Copula) -> None:
+        self.names, self.laws = list(laws), list(laws.values())
+        self.size = len(laws)
         self._root = correlation_root(copula, self.size)
+        self._is_mixed = not np.allclose(self._root, np.eye(self.size), atol=1e-12)
         self._df = copula.df if isinstance(copula, StudentCopula) else None
         # A Student copula's common scale takes one more coordinate.
         self.dimension = self.size + (self._df is not None)
+        by_source: dict[Hashable, dict[int, Fitted]] = {}
+        for column, law in enumerate(self.laws):
+            if law.fitted:
+                by_source.setdefault(law.fitted.source, {})[column] = law.fitted
+        self.fits = list(by_source.values())
+        """For each tail fit, the inputs that rest on it."""
 
-    def points(self, latent: Singles) -> Floats:
-        """What the model is called on: one row per point, one column per input."""
-        scores = self._root @ latent[: self.size]
+    def scores(self, latent: Singles) -> Floats:
+        """The normal score of each input, by input and point."""
+        scores = latent[: self.size].astype(float)
+        scores = self._root @ scores if self._is_mixed else scores
         if self._df:
             scale = _student_scale(self._df, latent[-1].astype(float))
             scores = _student_scores(self._df, scores * scale)
-        return self._values(scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE)).T
+        return scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE, out=scores)
+
+    def points(self, latent: Singles, instead: Mapping[int, Quantiles] | None = None) -> Floats:
+        """What the model is called on: one row per point, one column per input."""
+        return self._values(self.scores(latent), instead or {}).T
+
+    @functools.cached_property
+    def rare(self) -> list[tuple[int, float]]:
+        """The inputs that leave their usual value only very seldom, each with the side."""
+        scores = np.array([0, -_RARE_SCORE, _RARE_SCORE, -FARTHEST_SCORE, FARTHEST_SCORE])
+        values = self._values(np.tile(scores, (self.size, 1)), {})
+        stays = values[:, 1:] == values[:, :1]
+        rare = np.argwhere(stays[:, :2] & ~stays[:, 2:])
+        return [(int(column), 2.0 * side - 1) for column, side in rare]
+
+    @functools.cached_property
+    def landmarks(self) -> Singles:
+        """Rows of latent points to call near, whatever a surrogate says.
+
+        They lie along the tails of rare inputs, which no search finds across a flat model, and of
+        fitted ones, which may matter sooner than their estimates say.
+        """
+        fitted = [(column, own.side) for fit in self.fits for column, own in fit.items()]
+        lengths, scales = _LANDMARK_SCORES, np.empty((len(_LANDMARK_SCORES), 0))
+        if self._df:
+            # The likeliest way to each score, which is mostly by the common scale.
+            student = -stdtrit(self._df, ndtr(-lengths))
+            needed = student[:, None] / _student_scale(self._df, _GRID)
+            best = np.hypot(needed, _GRID).argmin(axis=1)
+            lengths, scales = needed[range(len(best)), best], _GRID[best, None]
+        rows = [
+            np.hstack([np.outer(side * lengths, self._root[column]), scales])
+            for column, side in sorted({*self.rare, *fitted})
+        ]
+        return np.vstack([np.empty((0, self.dimension)), *rows], dtype=np.float32)
 
     def features(self, latent: Singles) -> Singles:
         """What surrogates learn from: the inputs, standardised, and then their normal scores.
 
         Pools are large and only rank points, so this reads tables in single precision.
         """
-        scores = self._root.astype(np.float32) @ latent[: self.size]
+        scores = latent[: self.size]
+        scores = self._root.astype(np.float32) @ scores if self._is_mixed else scores
         if self._df:
             scale_table, score_tables = self._student_tables
             student = scores * np.exp(_look_up(scale_table, latent[-1:]))
@@ -124,10 +171,10 @@ class InputSpace:
         return np.vstack([_look_up(self._tables, scores), scores])
 
     @np.errstate(all="ignore")
-    def _values(self, scores: Floats) -> Floats:
+    def _values(self, scores: Floats, instead: Mapping[int, Quantiles]) -> Floats:
         values = np.empty_like(scores)
-        for row, (name, at) in enumerate(self._marginals.items()):
-            values[row] = at(scores[row])
+        for row, (name, law) in enumerate(zip(self.names, self.laws, strict=True)):
+            values[row] = instead.get(row, law.at)(scores[row])
             if not (np.abs(values[row]) < 1e300).all():
                 raise InputError(
                     "input_overflows",
@@ -138,7 +185,7 @@ class InputSpace:
 
     @functools.cached_property
     def _tables(self) -> Singles:
-        values = self._values(np.tile(_GRID, (self.size, 1)))
+        values = self._values(np.tile(_GRID, (self.size, 1)), {})
         values -= values[:, [len(_GRID) // 2]]
         usual = np.ptp(values[:, np.abs(_GRID) <= 1], axis=1) / 2
         spread = np.where(usual > 0, usual, np.ptp(values, axis=1))

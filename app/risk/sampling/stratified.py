@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from app.risk.core import Floats
 from app.risk.sampling.allocation import Allocation
-from app.risk.sampling.proposal import Pool, find_tail
-from app.risk.sampling.space import Singles, sobol_normals
-from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, split
+from app.risk.sampling.proposal import Mixture, Pool, find_tail, with_landmarks
+from app.risk.sampling.space import InputSpace, Singles, sobol_normals
+from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, spent, split
 from app.risk.sampling.surrogate import Surrogate, spline_surrogate
 
 _PILOT_SHARES = (0.4, 0.3, 0.3)
@@ -13,31 +14,42 @@ _REPLICATES = 8
 
 
 def next_stage(study: Study, history: History, rng: np.random.Generator) -> Stage:
-    dimension, done = study.space.dimension, len(history)
-    surrogate = spline_surrogate(study.space, *evidence(history), rng) if history else None
+    space, done = study.space, len(history)
+    surrogate = spline_surrogate(space, *evidence(history), rng) if history else None
     if done < len(_PILOT_SHARES):
         count = int(_PILOT_SHARES[done] * pilot_size(study.budget))
         if surrogate is None or not surrogate.is_useful:
-            return Stage(_exploring(rng, dimension, count, boldness=1 + done / 2))
+            return Stage(_exploring(rng, space, count, boldness=1 + done / 2))
         mixture, _ = find_tail(surrogate, study.measures, rng, particles=600, neglected=0.01)
-        scouts = _exploring(rng, dimension, count // 5, boldness=1)
+        scouts = _exploring(rng, space, count // 5, boldness=1)
         return Stage(np.hstack([mixture.draw(rng, count - count // 5), scouts]))
     assert surrogate
-    counts = split(study.budget - sum(stage.size for stage, _ in history), _REPLICATES)
+    counts = split(study.budget - spent(history), _REPLICATES)
     if surrogate.is_useful:
         return _stratified(study, surrogate, counts, rng)
-    plain = (sobol_normals(rng, dimension, count) for count in counts)
     replicates = [
-        (latent, np.full(count, 1 / count), surrogate.scale.loss(surrogate(latent)))
-        for latent, count in zip(plain, counts, strict=True)
+        (latent, weights, surrogate.scale.loss(surrogate(latent)))
+        for latent, weights in (_unguided(rng, space, count) for count in counts)
     ]
     return Stage.of_replicates(replicates, surrogate.notes())
 
 
-def _exploring(rng: np.random.Generator, dimension: int, count: int, boldness: float) -> Singles:
+def _unguided(rng: np.random.Generator, space: InputSpace, count: int) -> tuple[Singles, Floats]:
+    if not len(space.landmarks):
+        return sobol_normals(rng, space.dimension, count), np.full(count, 1 / count)
+    mixture = with_landmarks(Mixture.centred(space.dimension, scale=1), space)
+    latent = mixture.draw(rng, count)
+    return latent, mixture.weights(latent) / count
+
+
+def _exploring(rng: np.random.Generator, space: InputSpace, count: int, boldness: float) -> Singles:
     """Even points, most of them widened so as to meet losses that the inputs' law rarely shows."""
-    latent = sobol_normals(rng, dimension, count)
-    latent[:, count // 3 :] *= 1 + boldness * min(1, 2 / dimension**0.5)
+    latent = sobol_normals(rng, space.dimension, count)
+    latent[:, count // 3 :] *= 1 + boldness * min(1, 2 / space.dimension**0.5)
+    if len(space.landmarks):
+        latent[:, : count // 6] += np.resize(
+            rng.permutation(space.landmarks), (count // 6, space.dimension)
+        ).T
     return latent
 
 
@@ -52,7 +64,7 @@ def _stratified(
     for count in counts:
         pool = Pool.draw(mixture, surrogate, rng, size)
         allocation = allocation or Allocation.plan(pool, surrogate, study.measures, rng)
-        places, weights = allocation.select(pool, count, rng)
+        places, weights = allocation.select(pool, study.space, count, rng)
         predicted = surrogate.scale.loss(pool.predicted[places])
         replicates.append((pool.latent[:, pool.order[places]], weights, predicted))
     refinements = len(_PILOT_SHARES) - 1

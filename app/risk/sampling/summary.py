@@ -1,25 +1,34 @@
 """From the evaluated stages to the result, with what the caller should know about it."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from app.risk.core import Floats, Notice, rough
-from app.risk.sampling.intervals import WeightedSample
-from app.risk.sampling.measures import ExceedanceMeasure, Measure, tail_probability
+from app.risk.core import Estimate, Floats, rough
+from app.risk.sampling.cautions import missed_inputs, warnings_about
+from app.risk.sampling.contributions import Attribution
+from app.risk.sampling.fit_error import FitError, Outcomes
+from app.risk.sampling.intervals import WeightedSample, relative_margin
+from app.risk.sampling.measures import Distortion, ExceedanceMeasure, Measure, tail_probability
 from app.risk.sampling.results import MeasureResult, Simulation, SurrogateQuality, TailPoint
-from app.risk.sampling.stages import History, Stage, Study
+from app.risk.sampling.stages import History, Stage, Study, pooled, spent
 from app.risk.sampling.surrogate import correlation, ranks
 
 _CURVE_POINTS, _SCATTER_POINTS = 60, 400
-_FEW_IN_TAIL = 20
 
 
 def summarise(study: Study, history: History, failed: int = 0) -> Simulation:
-    stage, losses = history[-1]
-    calls = sum(own.size for own, _ in history)
-    sample = WeightedSample(losses, stage.weights, stage.groups, study.confidence)
+    final, fits, calls = pooled(history), FitError.of(study, history), spent(history)
+    stage, sample = final.stage, WeightedSample.of(final, study.confidence)
+    outcomes = Outcomes(final.points, sample)
+    for_fits = history[-1].stage.size if fits.fits else 0
+    measures = [_measured(study, stage, outcomes, fits, own, calls) for own in study.measures]
+    if attribution := Attribution.of(study, outcomes):
+        shares = attribution.shares(study, outcomes, [own.value.estimate for own in measures], fits)
+        measures = [
+            measure.model_copy(update={"contributions": own})
+            for measure, own in zip(measures, shares, strict=True)
+        ]
     alpha = min(tail_probability(measure, sample.tail, 0.99).item() for measure in study.measures)
     alpha = min(rough(alpha, 1), 0.5)
     in_tail = max(1, int(np.searchsorted(sample.tail.cumulative, alpha * (1 + 1e-9), "right")))
@@ -28,9 +37,12 @@ def summarise(study: Study, history: History, failed: int = 0) -> Simulation:
         confidence=study.confidence,
         precision=study.precision,
         evaluations=calls,
-        pilot_evaluations=calls - stage.size,
+        pilot_evaluations=calls - stage.size - for_fits,
+        fit_evaluations=for_fits,
         failed_evaluations=failed,
-        measures=[_measured(study, stage, sample, measure, calls) for measure in study.measures],
+        stopped_early=calls < study.budget,
+        is_sum=attribution is not None and attribution.constant is not None,
+        measures=measures,
         effective_sample_size=_kish(sample.weights),
         tail_alpha=alpha,
         tail_evaluations=in_tail,
@@ -38,9 +50,9 @@ def summarise(study: Study, history: History, failed: int = 0) -> Simulation:
         blind_spot=sample.blind_spot,
         surrogate=_quality(stage, sample, in_tail),
         mcmc=stage.notes.mcmc,
-        tail=_curve(sample, alpha),
+        tail=_curve(sample, fits, alpha),
     )
-    return result.warned(*_warnings(study, result, sample))
+    return result.warned(*warnings_about(study, result, outcomes))
 
 
 def _kish(weights: Floats) -> float:
@@ -53,27 +65,45 @@ def _overhead_seconds(study: Study, stage: Stage) -> float:
 
 
 def _measured(
-    study: Study, stage: Stage, sample: WeightedSample, measure: Measure, calls: int
+    study: Study, stage: Stage, outcomes: Outcomes, fits: FitError, measure: Measure, calls: int
 ) -> MeasureResult:
-    value, error = sample.estimate(measure)
-    estimate, lower, upper = value.ends
+    sample = outcomes.sample
+    sampling, error = sample.estimate(measure)
+    if _hangs_on_a_missed_input(study, outcomes, measure):
+        sampling = sampling.model_copy(update={"upper": math.inf})
+    value, of_fits = sampling, None
+    if fits.fits:
+        of_fits = fits.widened(measure, Estimate.around(sampling.estimate, 0))
+        value = fits.widened(measure, sampling)
     gain = None
     if study.method == "crude":
         gain = 1.0
     elif error > 0:
         gain = min(sample.crude_error(measure, calls) / error, 1e6) or None
     saved = calls * (gain**2 - 1) if gain else 0
-    half_width = max(upper - estimate, estimate - lower)
-    shortfall = half_width / abs(estimate) / study.precision if estimate else math.inf
+    shortfall = relative_margin(sampling) / study.precision if sampling.estimate else math.inf
     return MeasureResult(
         **measure.model_dump(exclude={"points"}),
         label=measure.label,
         value=value,
+        sampling_interval=of_fits and sampling,
+        fit_interval=of_fits,
         standard_error=error,
         gain=gain,
         break_even_seconds=_overhead_seconds(study, stage) / saved if saved >= 1 else None,
         # Errors fall faster than 1/√n as the surrogate learns, so never promise that fewer will do.
         budget_for_precision=math.ceil(calls * max(shortfall, 1) ** 2) if shortfall < 1e4 else None,
+    )
+
+
+def _hangs_on_a_missed_input(study: Study, outcomes: Outcomes, measure: Measure) -> bool:
+    """Whether all that could move the measure is an input's value that no call has met."""
+    sample = outcomes.sample
+    return (
+        sample.losses[0] == sample.losses[-1]
+        and isinstance(measure, Distortion)
+        and measure.power(sample.blind_spot) < math.inf
+        and bool(missed_inputs(study.space, outcomes.points))
     )
 
 
@@ -100,69 +130,16 @@ def _quality(stage: Stage, sample: WeightedSample, in_tail: int) -> SurrogateQua
     )
 
 
-def _curve(sample: WeightedSample, alpha: float) -> list[TailPoint]:
+def _curve(sample: WeightedSample, fits: FitError, alpha: float) -> list[TailPoint]:
+    def chance(level: float) -> Estimate:
+        value, _ = sample.probability(level)
+        if not fits.fits:
+            return value
+        measure = ExceedanceMeasure(type="exceedance_probability", level=level)
+        return fits.widened(measure, value)
+
     probabilities = np.geomspace(0.5, alpha / 1000, _CURVE_POINTS)
     levels = sorted({sample.tail.quantile(probability) for probability in probabilities})
     return [
-        TailPoint(loss=level, probability=sample.probability(level)[0])
-        for level in levels
-        if level < sample.losses[0]
+        TailPoint(loss=own, probability=chance(own)) for own in levels if own < sample.losses[0]
     ]
-
-
-def _warnings(study: Study, result: Simulation, sample: WeightedSample) -> Iterator[Notice]:
-    if result.failed_evaluations:
-        yield Notice(
-            code="failed_evaluations",
-            message=f"The model failed at {result.failed_evaluations:,} points, each of which "
-            "counts as failure_loss.",
-        )
-    if sample.losses[0] == sample.losses[-1]:
-        yield Notice(
-            code="constant_output",
-            message="Every final call gave the same loss. Other losses may be too rare to have "
-            "been met. If the model only says whether it failed, return a margin instead.",
-        )
-    elif result.surrogate and not result.surrogate.used:
-        yield Notice(
-            code="surrogate_unused",
-            message="No surrogate could predict the model, so the calls were spread evenly and "
-            "are about as precise as crude Monte Carlo.",
-        )
-    if result.mcmc and result.mcmc.r_hat > 1.1:
-        yield Notice(
-            code="chains_not_mixed",
-            message=f"The chains mix slowly (R-hat is {result.mcmc.r_hat:.2f}), which wastes "
-            "calls. Use the method auto.",
-        )
-    for measure, found in zip(study.measures, result.measures, strict=True):
-        if doubt := _doubt(measure, found, sample):
-            yield Notice(code=doubt[0], message=f"{found.label}: {doubt[1]}")
-
-
-def _doubt(
-    measure: Measure, found: MeasureResult, sample: WeightedSample
-) -> tuple[str, str] | None:
-    if isinstance(measure, ExceedanceMeasure) and found.value.estimate == 0:
-        return "level_not_reached", "no call exceeded the level, so only the upper bound informs."
-    alpha = tail_probability(measure, sample.tail, 0.99).item()
-    if np.searchsorted(sample.tail.cumulative, alpha) < _FEW_IN_TAIL:
-        return "few_tail_points", (
-            f"fewer than {_FEW_IN_TAIL} calls fell in its tail, so the estimate may be far too "
-            "low and the interval is rough. Raise the budget."
-        )
-    if found.value.upper == math.inf:
-        return "tail_too_heavy", (
-            "the largest losses grow so fast that the measure may be infinite. Use a VaR, "
-            "or bound the inputs."
-        )
-    effects = np.abs(measure.influence(sample.tail)) * sample.weights
-    # Among the calls that the surrogate thought least worth making, few should matter.
-    blind = effects[sample.weights > sample.weights.max() / 3]
-    rare = 0 < np.count_nonzero(blind) < _FEW_IN_TAIL
-    if rare and blind.max() > found.standard_error / 3 > 0:
-        return "unforeseen_losses", (
-            "a few large losses turned up where the surrogate expected none, and they drive the "
-            "error. More may be hidden, so the interval may be too narrow. Raise the budget."
-        )
-    return None

@@ -14,10 +14,10 @@ from app.risk.core import Floats
 from app.risk.sampling.chains import mixing, run_chains
 from app.risk.sampling.learners import cross_validated_surrogate
 from app.risk.sampling.measures import Measure, Tail, tail_probability
-from app.risk.sampling.proposal import Mixture, Pool, find_tail
+from app.risk.sampling.proposal import Mixture, Pool, find_tail, with_landmarks
 from app.risk.sampling.results import ChainDiagnostics, Tilt
 from app.risk.sampling.space import Singles
-from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, split
+from app.risk.sampling.stages import History, Stage, Study, evidence, pilot_size, spent, split
 from app.risk.sampling.surrogate import Surrogate
 
 _LEVELS, _REPLICATES, _DRAWS, _POOL = 20, 8, 16, 2**14
@@ -122,13 +122,13 @@ def next_stage(study: Study, history: History, rng: np.random.Generator) -> Stag
     pivot = 2 * pilot_size(study.budget) // 3
     if not history:
         return Stage(rng.standard_normal((study.space.dimension, pivot), dtype=np.float32))
-    refinements = _refinements(study, history[0][1])
+    refinements = _refinements(study, history[0].losses)
     surrogate, candidates = cross_validated_surrogate(study.space, *evidence(history), rng)
     if len(history) <= refinements:
         # Close to the final levels, since the learners extrapolate badly.
         mildness = (len(history) + 2) / (refinements + 3)
         return Stage(_sample(study, surrogate, pivot // 2, mildness, rng).latent)
-    count = study.budget - sum(stage.size for stage, _ in history)
+    count = study.budget - spent(history)
     stage = _sample(study, surrogate, count, 1, rng)
     known = {"candidates": candidates, "refinements": refinements}
     return replace(stage, notes=stage.notes.model_copy(update=known))
@@ -140,6 +140,7 @@ def _sample(
     """`count` draws from the tilts at the levels α^mildness."""
     mixture, levels = find_tail(surrogate, study.measures, rng, particles=600, neglected=1e-3)
     wide = Mixture.centred(study.space.dimension, scale=1 + 2 / study.space.dimension**0.5)
+    wide = with_landmarks(wide, study.space)
     mixture = Mixture.joined([mixture, wide], [0.9, 0.1])
     size = _POOL if mildness == 1 else _POOL // 8
     pools = [Pool.draw(mixture, surrogate, rng, size) for _ in range(_REPLICATES)]

@@ -32,6 +32,7 @@ OF_EXPONENTIAL = [
     ({"type": "proportional_hazard", "gamma": 0.5}, 2),
     ({"type": "dual_power", "gamma": 3}, 1 + 1 / 2 + 1 / 3),
     ({"type": "wang", "shift": 0}, 1),
+    ({"type": "mean"}, 1),
     ({"type": "custom", "points": [[0.1, 1]]}, math.log(10) + 1),
     ({"type": "exceedance_probability", "level": 12}, math.exp(-12)),
 ]
@@ -213,3 +214,23 @@ def test_band_weights_are_unbiased_and_keep_the_mass():
     assert weights.sum(axis=1) == pytest.approx(1)
     # Plain normalisation gives 0.05.
     assert (weights * samples).sum(axis=1).mean() == pytest.approx(0, abs=0.025)
+
+
+@pytest.mark.parametrize(("method", "precision"), [("auto", 0.01), ("crude", 0.1)])
+def test_a_run_stops_once_it_is_precise(method, precision):
+    options = {"method": method, "precision": precision, "stop_at_precision": True}
+    result = run(CASES["chi2"], MEASURES[:2], budget=100_000, **options)
+    assert result.stopped_early
+    assert result.evaluations < 15_000
+    for measure, truth in zip(result.measures, TRUTH["chi2"], strict=False):
+        assert measure.value.estimate == pytest.approx(truth, rel=precision)
+        assert measure.value.ends == pytest.approx([measure.value.estimate] * 3, rel=precision)
+
+
+@pytest.mark.parametrize("expression", ["0 * x1", "x1 + 1000"])
+def test_a_run_does_not_stop_before_it_has_seen_the_tail(expression):
+    measures = [{"type": "expected_shortfall", "alpha": 1e-4}]
+    result = run(
+        case(inputs(1), expression), measures, 5000, method="crude", stop_at_precision=True
+    )
+    assert (result.stopped_early, result.evaluations) == (False, 5000)
