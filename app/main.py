@@ -17,7 +17,9 @@ from pydantic_core import to_json
 
 from app import __version__, catalog
 from app.datasets import routes as datasets
-from app.features.service.routes import health, service_router
+from app.features.service import docs, sign_in
+from app.features.service.browsers import BrowserPages
+from app.features.service.routes import dataset_pages, health, service_router
 from app.infra import openapi
 from app.infra.chores import Chore, doing_chores
 from app.infra.database import Database
@@ -66,10 +68,12 @@ def create_app(settings: Settings, wake: Callable[[int], None] | None = None) ->
         title="Tailgauge",
         summary="How bad can it get, and how sure are we?",
         version=__version__,
+        description="Upload a dataset, or use `sample:errors`, and give its id to an analysis. "
+        "The [home page](/) does so without JSON, and lists the results.",
+        docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={"defaultModelsExpandDepth": 0, "validatorUrl": None},
     )
     app.state.services = services
     app.state.watcher = Watcher(services.database)
@@ -79,6 +83,7 @@ def create_app(settings: Settings, wake: Callable[[int], None] | None = None) ->
     app.state.load_kernels = _load_kernels
     app.state.warm = threading.Event()
     app.add_middleware(RequestMiddleware)
+    app.add_middleware(BrowserPages)
     answer_errors_as_problems(app)
     for router in _routers():
         app.include_router(router)
@@ -109,17 +114,19 @@ def rehearse(settings: Settings, database: Database) -> None:
 
 
 def _routers() -> list[APIRouter]:
-    routers = []
+    """In the order of use, which is that of the documentation page."""
+    routers = [datasets.router, dataset_pages]
     for feature in catalog.FEATURES:
         analyses = [task for task in feature.tasks if isinstance(task, Analysis)]
         routers += [*map(analysis_router, analyses), *feature.routers]
     return [
         *routers,
-        datasets.router,
         jobs_router(None, AnyJob),
         webhooks.router,
         service_router(catalog.FEATURES),
         health,
+        sign_in.router,
+        docs.router,
     ]
 
 

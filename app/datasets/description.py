@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from app.datasets.file_rows import Steps
+from app.datasets.samples import SAMPLE_IDS
 from app.resources.labels import folded
 from app.risk.core import InputError, Notice, Result, named
 
@@ -41,6 +42,11 @@ class DatasetSummary(Result):
     n_bytes: int
     warnings: list[Notice]
     created_at: datetime | None = None
+
+    @property
+    def title(self) -> str:
+        """What a page calls it. A sample's name is a whole sentence."""
+        return self.id if self.id in SAMPLE_IDS else self.name or f"Table {self.id[-6:]}"
 
 
 class Dataset(DatasetSummary):

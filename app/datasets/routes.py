@@ -30,9 +30,9 @@ _EXAMPLE = "date,site,loss\n2024-01-15,Lyon,1234.5\n2024-02-03,Porto,20.25\n2024
 _FILE_BODY = {
     "required": True,
     "content": {
+        "multipart/form-data": {"schema": _FORM},
         "text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE},
         "application/octet-stream": {"schema": _BINARY},
-        "multipart/form-data": {"schema": _FORM},
     },
 }
 # Further uploads wait on disk, holding neither memory nor a thread.
@@ -53,11 +53,10 @@ async def upload_dataset(
 
     The options are needed only where a warning or an error asks for one.
     """
-    async with upload.received(request) as (file, filename):
+    async with upload.received(request, options) as (file, name, options):
         # The file's hash stands for the body, since a retried form has another boundary.
         digest = await run_in_threadpool(store.digest, file) if key else ""
         idempotent = IdempotentRequest.of(request, key, digest.encode())
-        name = options.name or filename
         async with _reading.taken(project.name):
             id = await run_in_threadpool(upload.keep, project, file, options, name, idempotent)
     response.headers["Location"] = f"/v1/datasets/{id}"
@@ -66,8 +65,8 @@ async def upload_dataset(
 
 @router.get("")
 def list_datasets(search: SearchDep) -> Page[DatasetSummary]:
-    rows, cursor = labelled_datasets.page(search, [*DatasetSummary.model_fields])
-    return Page(data=[DatasetSummary(**row._mapping) for row in rows], next_cursor=cursor)
+    found, cursor = store.search(search)
+    return Page(data=found, next_cursor=cursor)
 
 
 @router.get("/{id}")

@@ -14,7 +14,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.datasets import fetch
-from app.datasets.description import Contents, Dataset, DatasetColumn, column_type
+from app.datasets.description import Contents, Dataset, DatasetColumn, DatasetSummary, column_type
 from app.datasets.export import write_parquet
 from app.datasets.file_rows import Steps
 from app.datasets.samples import SAMPLE_IDS
@@ -23,7 +23,7 @@ from app.infra import files
 from app.infra.allowance import PER_COLUMN_BYTE, need
 from app.infra.database import Database, new_id, now
 from app.infra.problems import ApiError, not_found
-from app.resources.labels import Tags, name_values
+from app.resources.labels import Search, Tags, name_values
 from app.resources.project import Project
 from app.resources.references import Reference
 from app.risk.core import Floats, Notice, counted
@@ -100,6 +100,11 @@ def get(project: Project, dataset_id: str) -> Dataset:
         need(_BYTES_PER_COLUMN * len(row.columns))
         return Dataset(**row._mapping)
     raise _unknown(dataset_id)
+
+
+def search(search: Search) -> tuple[list[DatasetSummary], str | None]:
+    rows, cursor = labelled_datasets.page(search, [*DatasetSummary.model_fields])
+    return [DatasetSummary(**row._mapping) for row in rows], cursor
 
 
 def row_steps(project: Project, dataset_id: str) -> Steps | None:

@@ -7,11 +7,13 @@ from typing import IO, Annotated
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field
-from starlette.datastructures import UploadFile
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field, ValidationError
+from starlette.datastructures import FormData, UploadFile
 
 from app.datasets import reader_process, store
 from app.datasets.reading import ReadOptions
+from app.infra.browser import is_navigation
 from app.infra.idempotency import IdempotentRequest
 from app.infra.problems import matching
 from app.resources.labels import MOST_TAGS
@@ -32,23 +34,42 @@ class UploadOptions(ReadOptions):
 
 
 @contextlib.asynccontextmanager
-async def received(request: Request) -> AsyncIterator[tuple[IO[bytes], str | None]]:
-    """The uploaded file on disk, and its name if it came with one."""
+async def received(
+    request: Request, options: UploadOptions
+) -> AsyncIterator[tuple[IO[bytes], str | None, UploadOptions]]:
+    """The uploaded file on disk, its name, and the options with those of a page's form."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         with tempfile.TemporaryFile() as file:
             async for piece in request.stream():
                 await run_in_threadpool(file.write, piece)
-            yield file, None
+            yield file, options.name, options
         return
     async with request.form() as form:
         parts = [part for _, part in form.multi_items()]
+        if is_navigation(request.scope):
+            parts = [part for part in parts if not isinstance(part, str)]
+            options = _with_fields(options, form)
         if len(parts) != 1 or not isinstance(part := parts[0], UploadFile):
             raise InputError(
                 "invalid_upload",
                 "Send one file and no other field, as in `curl -F file=@losses.csv`. "
                 "Options go in the query string.",
             )
-        yield part.file, "".join(filter(str.isprintable, part.filename or ""))[:1000] or None
+        filename = "".join(filter(str.isprintable, part.filename or ""))[:1000]
+        yield part.file, options.name or filename or None, options
+
+
+def _with_fields(options: UploadOptions, form: FormData) -> UploadOptions:
+    """A page's form cannot put them in the query string."""
+    given = {name: text for name, text in form.items() if text and isinstance(text, str)}
+    lists = {name: given.pop(name).split(",") for name in ("skip_rows", "missing") if name in given}
+    stripped = {name: [item.strip() for item in items] for name, items in lists.items()}
+    try:
+        return UploadOptions.model_validate(
+            options.model_dump(exclude_unset=True) | given | stripped
+        )
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
 
 
 def keep(

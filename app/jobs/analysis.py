@@ -1,7 +1,7 @@
 """How a capability declares itself to the service."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -12,8 +12,8 @@ from pydantic import Field
 from app.infra.chores import Chore
 from app.jobs.context import JobContext
 from app.jobs.ledger import Success
-from app.reports.document import Report, Section
-from app.resources.labels import Name, Tags
+from app.reports.document import Report, Table
+from app.resources.labels import Name, Search, Tags
 from app.resources.project import Project
 from app.risk.core import Findings, Spec
 from app.webhooks.outbox import Webhook
@@ -32,6 +32,8 @@ class JobSpec(Spec):
 
 S = TypeVar("S", bound=JobSpec)
 R = TypeVar("R", bound=Findings)
+# A page of what a search finds, and the next page's cursor.
+Listing = Callable[[Search], tuple[Table, str | None]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +60,8 @@ class Analysis(Task[S, R]):
     description: str
     result: type[R]
     report: Callable[[R], Report]
+    model: Callable[[R, Mapping[str, Any]], str] = lambda _result, _spec: ""
+    """In a few words, for the top of the report."""
     examples: Mapping[str, dict[str, Any]]
     """Request bodies by title. Each must succeed as it stands on a new service."""
     check: Callable[[S, Project], object] = lambda _spec, _project: None
@@ -73,7 +77,7 @@ class Feature:
     chores: Sequence[Chore] = ()
     metrics: Sequence[Callable[[sa.Connection, Project | None], Iterable[Metric]]] = ()
     """Of one project or of all, read from the database so that every process gives the same."""
-    home: Sequence[Callable[[Project], Section]] = ()
-    """Sections of the page at `/`."""
+    home: Mapping[str, Listing] = field(default_factory=dict)
+    """Lists on the page at `/`, by title."""
     warm: Callable[[], object] = lambda: None
     """Loads the kernels that requests run, before the service says that it is ready."""

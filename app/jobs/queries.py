@@ -3,6 +3,7 @@
 import functools
 import sys
 import time
+from collections.abc import Sequence
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -39,7 +40,7 @@ def get(project: Project, kind: str | None, job_id: str) -> JobRow:
         row = connection.execute(_listed(project), {"id": job_id, "room": room}).first()
     if row is None or kind not in (None, row.kind):
         raise _refusal(job_id, not_found(f"job in {kind} with id" if kind else "job", job_id))
-    need(PER_RESULT_BYTE * (len(row.spec) + row.result_length))
+    need(PER_RESULT_BYTE * (len(row.spec) + len(row.provenance) + row.result_length))
     return JobRow(*row[:-1])
 
 
@@ -88,6 +89,16 @@ def _refusal(job_id: str, error: ApiError) -> ApiError:
         return error
     status = 404 if error.problem.status == 404 else 422
     return ApiError(status, "unusable_reference", f"{job_id.field}: {error.problem.detail}")
+
+
+def provenances(project: Project, ids: Sequence[str]) -> dict[str, str]:
+    query = project.owned(jobs, sa.select(jobs.c.id, jobs.c.provenance).where(jobs.c.id.in_(ids)))
+    found = {}
+    with project.database.read() as connection, connection.execute(query) as rows:
+        for row in rows:
+            need(PER_RESULT_BYTE * len(row.provenance))
+            found[row.id] = row.provenance
+    return found
 
 
 def search_jobs(

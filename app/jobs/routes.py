@@ -11,11 +11,12 @@ from fastapi import APIRouter, Body, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import create_model
 
+from app.infra.browser import is_navigation
 from app.infra.database import UNAVAILABLE
 from app.infra.idempotency import Idempotent
 from app.infra.lanes import Lanes, Later
 from app.infra.paging import Page
-from app.jobs import ledger, queries, retention, views
+from app.jobs import ledger, pages, queries, retention, views
 from app.jobs.analysis import Analysis
 from app.jobs.queries import search_jobs
 from app.jobs.rows import ACTIVE, JobRow, Status
@@ -155,16 +156,24 @@ def analysis_router(analysis: Analysis[Any, Any]) -> APIRouter:
         **render.documented("text/html", "text/markdown"),
     )
     def report(
-        project: ProjectDep, id: Text, format: Literal["html", "markdown"] = "html"
+        request: Request,
+        project: ProjectDep,
+        id: Text,
+        format: Literal["html", "markdown"] = "html",
     ) -> Response:
-        report = views.report_of(analysis, queries.succeeded(project, analysis.name, id))
+        """A printable page. Until there is a result, a browser is shown how the job stands."""
+        if is_navigation(request.scope):
+            job = queries.get(project, analysis.name, id)
+            if job.status != Status.SUCCEEDED:
+                return render.html_page(pages.standing_of(project, job), 409)
+        report = pages.report_of(project, analysis, queries.succeeded(project, analysis.name, id))
         return render.html_page(report) if format == "html" else render.markdown_page(report)
 
     @router.get(
         "/{id}/plots/{name}.svg", name=f"get_{singular}_plot", **render.documented("image/svg+xml")
     )
     def plot(project: ProjectDep, id: Text, name: Text) -> Response:
-        report = views.report_of(analysis, queries.succeeded(project, analysis.name, id))
+        report = pages.report_of(project, analysis, queries.succeeded(project, analysis.name, id))
         return render.plot_image(report, name)
 
     return router

@@ -12,13 +12,14 @@ from pydantic_core import from_json, to_json
 
 from app import __version__
 from app.datasets import store as datasets
+from app.datasets.description import Dataset
 from app.infra import allowance, logs
 from app.infra.database import new_id, now
 from app.infra.idempotency import IdempotentRequest, sha256
 from app.infra.masking import WITH_SECRETS
 from app.infra.outbound import check_url
 from app.infra.problems import ApiError, Problem
-from app.jobs import blobs, ledger, queries, schedule
+from app.jobs import blobs, ledger, queries, schedule, sources
 from app.jobs.analysis import Analysis, JobSpec, Task
 from app.jobs.context import JobContext
 from app.jobs.rows import JobRow, Status
@@ -55,14 +56,19 @@ def submit(
     if spec.webhook:
         check_url(services.settings, spec.webhook.url)
     named = list(references_in(spec))
-    inputs = {own: datasets.get(project, own).sha256 for own in named if own.kind == "datasets"}
+    tables: dict[str, Dataset] = {
+        own: datasets.get(project, own) for own in named if own.kind == "datasets"
+    }
+    inputs = {own: dataset.sha256 for own, dataset in tables.items()}
+    results = [own for own in named if own.kind != "datasets"]
     for reference in named:
         uses.note(project, reference)
     provenance = {"request": _request_hash(spec, body), "datasets": inputs, "versions": _versions()}
+    provenance |= sources.described(project, echo := _echo(spec), tables, results)
     row = _new_row(project.name, analysis) | name_values(spec.name)
     webhook = spec.webhook and spec.webhook.model_dump_json(context=WITH_SECRETS)
     row |= {"tags": spec.tags or {}, "webhook": webhook}
-    row |= {"spec": _echo(spec), "provenance": json.dumps(provenance)}
+    row |= {"spec": echo, "provenance": json.dumps(provenance)}
     logs.job_id.set(row["id"])
     context = JobContext(project, row["id"])
     # Quick work is done first, so that bad input is a plain 422 and the job costs one commit.
@@ -86,7 +92,7 @@ def submit(
                 ledger.announce_end(connection, job)
             else:
                 datasets.hold(connection, job.id, inputs)
-                ledger.hold(connection, job, {own for own in named if own.kind != "datasets"})
+                ledger.hold(connection, job, set(results))
     if earlier:
         return queries.get(project, None, earlier)
     if not is_quick:

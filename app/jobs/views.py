@@ -1,6 +1,5 @@
 """A job as callers see it."""
 
-import dataclasses
 import json
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,9 +10,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from app.infra.problems import Problem
-from app.jobs.analysis import Analysis
 from app.jobs.rows import JobHeader, JobRow, Status
-from app.reports.document import Report
 from app.risk.core import Notice
 
 T = TypeVar("T")
@@ -85,28 +82,3 @@ def job_response(job: JobRow, status: int = 200) -> Response:
 def page_response(rows: Sequence[JobHeader], cursor: str | None) -> Response:
     page = f'{{"data":[{",".join(map(_json, rows))}],"next_cursor":{json.dumps(cursor)}}}'
     return Response(page, media_type="application/json")
-
-
-def _without_nulls(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in fields if value is not None}
-
-
-def report_of(analysis: Analysis[Any, Any], job: JobRow) -> Report:
-    """The analysis's own report, with the warnings and what it takes to reproduce it."""
-    result = analysis.result.model_validate_json(job.result or "")
-    spec = json.loads(job.spec, object_pairs_hook=_without_nulls)
-    provenance = json.loads(job.provenance)
-    versions = ", ".join(f"{name} {number}" for name, number in provenance["versions"].items())
-    finished = f"finished {job.finished_at:%Y-%m-%d %H:%M} UTC"
-    return dataclasses.replace(
-        analysis.report(result),
-        subtitle=" · ".join(filter(None, [job.name, job.path, finished])),
-        warnings=result.warnings,
-        provenance=[
-            ("Spec", json.dumps(spec, ensure_ascii=False)),
-            *([("Seed", str(spec["seed"]))] if "seed" in spec else []),
-            ("Request SHA-256", provenance["request"]),
-            *((f"Dataset {name} SHA-256", hash) for name, hash in provenance["datasets"].items()),
-            ("Versions", versions),
-        ],
-    )

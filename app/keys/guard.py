@@ -5,18 +5,24 @@ import binascii
 import ipaddress
 import time
 from collections.abc import Sequence
+from contextvars import ContextVar
 from urllib.parse import urlsplit
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
+from app.infra.browser import is_same_origin
 from app.infra.database import Database
 from app.infra.problems import ApiError
 from app.keys import store
 from app.keys.store import Scope
 
 HOW_TO_MAKE_A_KEY = "Create one with `tailgauge keys create`."
+SESSION_COOKIE = "tailgauge_session"
 _SET_BY_PROXIES = ("forwarded", "x-forwarded-", "x-real-ip", "via")
+
+# Whom a page is for, which decides whether it offers to change things, and to sign out.
+viewer: ContextVar[store.Access | None] = ContextVar("viewer", default=None)
 
 
 def is_loopback(host: str) -> bool:
@@ -47,44 +53,55 @@ class KnownKeys:
     """Remembers valid keys for a moment, so that a busy one seldom costs a query."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._known: dict[str, tuple[float, store.Access]] = {}
+        self._database, self._since = database, time.monotonic()
+        self._known: dict[tuple[str, bool], store.Access] = {}
 
-    async def access(self, key: str) -> store.Access:
-        moment = time.monotonic()
-        if (known := self._known.get(key)) and moment - known[0] < store.REMEMBERED_SECONDS:
-            return known[1]
+    async def access(self, secret: str, is_session: bool = False) -> store.Access:
+        if (moment := time.monotonic()) - self._since >= store.REMEMBERED_SECONDS:
+            self._known, self._since = {}, moment
+        known = self._known
+        if access := known.get((secret, is_session)):
+            return access
         # A read of SQLite never waits, and is quicker than the hop to a thread.
         if self._database.is_sqlite:
-            access = store.look_up(self._database, key)
+            access = store.look_up(self._database, secret, is_session)
         else:
-            access = await run_in_threadpool(store.look_up, self._database, key)
-        if access.keys_exist and access.scopes:
-            self._known[key] = (moment, access)
+            access = await run_in_threadpool(store.look_up, self._database, secret, is_session)
+        if access.key_id:
+            known[secret, is_session] = access
         return access
 
 
 async def admit(request: Request, scopes: Sequence[Scope]) -> str:
-    """Let in a key with any of the scopes, and return its project."""
+    """Let in a key with any of the scopes, or a browser signed in with one; return its project."""
     key = _presented_key(request)
-    access: store.Access = await request.app.state.keys.access(key)
+    token = "" if key else request.cookies.get(SESSION_COOKIE, "")
+    access: store.Access = await request.app.state.keys.access(key or token, bool(token))
     if not access.keys_exist:
         _require_local(request)
     elif not access.scopes:
-        # A browser answers the Basic challenge with a prompt, which keeps keys out of URLs.
-        browser = "text/html" in request.headers.get("accept", "")
-        raise ApiError(
-            401,
-            "unauthorized",
-            "Send a valid API key as `Authorization: Bearer <key>`, or in a browser as the "
-            f"password. {HOW_TO_MAKE_A_KEY}",
-            {"WWW-Authenticate": 'Basic realm="Tailgauge"' if browser else "Bearer"},
-        )
-    elif not any(scope in access.scopes for scope in scopes):
-        raise ApiError(403, "insufficient_scope", f"This needs a key with the {scopes[0]} scope.")
+        detail = f"Send a valid API key as `Authorization: Bearer <key>`. {HOW_TO_MAKE_A_KEY}"
+        raise ApiError(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+    elif token and request.method not in ("GET", "HEAD"):
+        require_own_page(request)
     request.state.access = access
-    request.app.state.rate_limit.spend(key if access.keys_exist else "")
+    require_scope(access, scopes)
+    request.app.state.rate_limit.spend(access.key_id)
     return access.project
+
+
+def require_scope(access: store.Access, scopes: Sequence[Scope]) -> None:
+    if not any(scope in access.scopes for scope in scopes):
+        own = " and ".join(access.scopes)
+        detail = f"This needs a key with the {scopes[0]} scope; yours has only {own}."
+        raise ApiError(403, "insufficient_scope", detail)
+
+
+def require_own_page(request: Request) -> None:
+    """A browser would send its cookie for a form on another site too."""
+    if not is_same_origin(request):
+        detail = "This came from another site's page, so nothing was done."
+        raise ApiError(403, "cross_site_request", detail)
 
 
 def _presented_key(request: Request) -> str:

@@ -11,9 +11,10 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import MutableHeaders, QueryParams
 
+from app.infra.browser import form_as_json, is_form
 from app.infra.middleware import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
 from app.infra.side import REPLAY
-from app.keys.guard import admit
+from app.keys.guard import admit, viewer
 from app.keys.store import Scope
 from app.risk.core import InputError, listed, named
 
@@ -96,6 +97,8 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             async def answer(body: bytes) -> Response:
+                viewer.set(request.state.access)
+                body = form_as_json(body) if is_form(request) else body
                 return await handle(_ParsedRequest(request, body, model))
 
             if replay := request.scope.get(REPLAY):

@@ -1,8 +1,8 @@
 """What a report says, apart from how it looks. All strings are plain text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from app.risk.core import Cell, Notice
 
@@ -20,9 +20,44 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Input:
+    name: str
+    """A field of the route's body, as `form_as_json` reads it. Left empty, it is not sent."""
+    label: str = ""
+    kind: Literal["text", "number", "password", "search", "file", "hidden"] = "text"
+    value: str = ""
+    choices: Mapping[str, str] | None = None
+    """What to show for each value."""
+    is_required: bool = False
+    is_optional_extra: bool = False
+    """Folded away until it is asked for."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """Calls a route of the API, and leads to the report of what that made, or else back.
+
+    Only those who may write see one that is posted under `/v1`.
+    """
+
+    button: str
+    action: str
+    inputs: Sequence[Input] = ()
+    caution: str = ""
+    """With one, it takes two steps, and this is read between them."""
+    method: Literal["post", "get"] = "post"
+
+
+@dataclass(frozen=True)
+class ProgressBar:
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
 class Table:
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell | Link]]
+    rows: Sequence[Sequence[Cell | Link | Form]]
     caption: str = ""
 
 
@@ -38,7 +73,7 @@ class Plot:
     """In inches."""
 
 
-Block = str | Table | Plot
+Block = str | Table | Plot | Link | Form | ProgressBar
 Blocks = Iterator[Block]
 
 
@@ -61,6 +96,9 @@ class Report:
     provenance: Sequence[tuple[str, str]] = ()
     links: Sequence[Link] = ()
     is_alarming: bool = False
+    about: Sequence[tuple[str, str | Link]] = ()
+    """The data and the model, above the answer."""
+    refresh_seconds: int = 0
 
     def plots(self) -> Iterator[Plot]:
         for section in self.evidence:

@@ -4,15 +4,16 @@ import functools
 import io
 import threading
 import warnings
+from typing import Any
 
 from app.reports import style
-from app.reports.document import Plot
+from app.reports.document import Axes, Plot
 from app.risk.core import show
 
 # Matplotlib's fonts and settings are shared by the whole process.
 _drawing = threading.Lock()
-_WIDTH_INCHES = {False: 4.8, True: 9.8}
-_MARGIN_INCHES = 0.12
+_WIDTH_INCHES = {False: 4.5, True: 9.2}
+_MARGIN_INCHES, _LEGEND_ROW_INCHES = 0.12, 0.19
 _NOT_XML = dict.fromkeys({*range(32), 0xFFFE, 0xFFFF} - {9, 10, 13})
 
 
@@ -26,7 +27,6 @@ def _apply_style() -> None:
     matplotlib.rcParams.update(
         {
             "svg.fonttype": "none",
-            "svg.hashsalt": "tailgauge",
             "text.parse_math": False,
             "font.size": 8.5,
             "font.sans-serif": ["DejaVu Sans"],
@@ -55,44 +55,77 @@ def load() -> None:
 
 
 def svg(plot: Plot) -> str:
-    from matplotlib.backends.backend_svg import FigureCanvasSVG
+    with _drawing:
+        return _printed(_drawn(plot), _WIDTH_INCHES[plot.wide], plot.height)
+
+
+def svgs(plot: Plot) -> list[str]:
+    """A wide plot comes a second time, laid out for a phone, where its text would be tiny."""
+    with _drawing:
+        images = [_printed(axes := _drawn(plot), _WIDTH_INCHES[plot.wide], plot.height)]
+        if plot.wide:
+            above = _move_legend_above(axes)
+            axes.xaxis.label.set_wrap(True)
+            images.append(_printed(axes, _WIDTH_INCHES[False], plot.height, above, "narrow"))
+    return images
+
+
+def _drawn(plot: Plot) -> Axes:
     from matplotlib.figure import Figure
-    from matplotlib.textpath import text_to_path
     from matplotlib.ticker import LogLocator, NullLocator
 
-    with _drawing:
-        _apply_style()
-        width = _WIDTH_INCHES[plot.wide]
-        figure = Figure(figsize=(width, plot.height))
-        axes = figure.add_subplot()
-        plot.draw(axes)
-        for axis in (axes.xaxis, axes.yaxis):
-            if axis.get_scale() == "log":
-                low, high = sorted(axis.get_view_interval())
-                steps = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
-                axis.set_major_locator(LogLocator(subs=tuple(steps), numticks=7))
-                axis.set_major_formatter(lambda value, _position: show(value))
-                axis.set_minor_locator(NullLocator())
-        # Measuring the one margin that varies is far cheaper than a layout engine.
-        label_points = max(
-            (
-                text_to_path.get_text_width_height_descent(
-                    label.get_text(), label.get_fontproperties(), ismath=False
-                )[0]
-                for label in axes.get_yticklabels()
-            ),
-            default=0,
-        )
-        left = label_points / 72 + (0.42 if axes.get_ylabel() else 0.2)
-        figure.subplots_adjust(
-            left=min(left / width, 0.6),
-            right=1 - 2 * _MARGIN_INCHES / width,
-            bottom=0.5 / plot.height,
-            top=1 - 1.5 * _MARGIN_INCHES / plot.height,
-        )
-        buffer = io.StringIO()
-        FigureCanvasSVG(figure).print_svg(
-            buffer, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
+    _apply_style()
+    axes = Figure(figsize=(_WIDTH_INCHES[plot.wide], plot.height)).add_subplot()
+    plot.draw(axes)
+    for axis in (axes.xaxis, axes.yaxis):
+        if axis.get_scale() == "log":
+            low, high = sorted(axis.get_view_interval())
+            steps = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+            axis.set_major_locator(LogLocator(subs=tuple(steps), numticks=7))
+            axis.set_major_formatter(lambda value, _position: show(value))
+            axis.set_minor_locator(NullLocator())
+    return axes
+
+
+def _move_legend_above(axes: Axes) -> float:
+    """In two columns. Returns the inches that it takes."""
+    if (legend := axes.get_legend()) is None:
+        return 0
+    handles: list[Any] = legend.legend_handles
+    labels = [text.get_text() for text in legend.get_texts()]
+    axes.legend(handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+    return _LEGEND_ROW_INCHES * -(-len(labels) // 2)
+
+
+def _printed(axes: Axes, width: float, height: float, above: float = 0, salt: str = "") -> str:
+    """`salt` keeps a hidden image's ids apart, since nothing can be clipped by its shapes."""
+    import matplotlib
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+    from matplotlib.textpath import text_to_path
+
+    matplotlib.rcParams["svg.hashsalt"] = f"{width} {salt}"
+    figure: Any = axes.figure
+    figure.set_size_inches(width, height := height + above)
+    # Measuring the one margin that varies is far cheaper than a layout engine.
+    label_points = max(
+        (
+            text_to_path.get_text_width_height_descent(
+                label.get_text(), label.get_fontproperties(), ismath=False
+            )[0]
+            for label in axes.get_yticklabels()
+        ),
+        default=0,
+    )
+    left = label_points / 72 + (0.42 if axes.get_ylabel() else 0.2)
+    figure.subplots_adjust(
+        left=min(left / width, 0.6),
+        right=1 - 2 * _MARGIN_INCHES / width,
+        bottom=0.5 / height,
+        top=1 - (1.5 * _MARGIN_INCHES + above) / height,
+    )
+    buffer = io.StringIO()
+    FigureCanvasSVG(figure).print_svg(
+        buffer, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
     text = buffer.getvalue()
     return text[text.index("<svg") :].translate(_NOT_XML)

@@ -7,14 +7,17 @@ import jinja2
 from fastapi import Response
 
 from app.infra.problems import ApiError
-from app.reports.document import Link, Plot, Report, Table
-from app.reports.figures import svg
+from app.keys.guard import viewer
+from app.keys.store import Scope
+from app.reports.document import Form, Link, Plot, ProgressBar, Report, Table
+from app.reports.figures import svg, svgs
 from app.risk.core import Cell, show
 
 # Nothing may load or run, whatever a user's text holds.
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-}
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"
+_HEADERS = {"Content-Security-Policy": _POLICY}
+# What fits across a phone, and the least to which a column of words is squeezed.
+_NARROW_CHARACTERS, _LEAST_TEXT_CHARACTERS = 46, 16
 
 
 def documented(*media_types: str) -> dict[str, Any]:
@@ -30,9 +33,33 @@ def _markdown_text(value: Cell) -> str:
 
 def _numeric_columns(table: Table) -> list[bool]:
     return [
-        any(not isinstance(row[column], str | Link | None) for row in table.rows)
+        any(not isinstance(row[column], str | Link | Form | None) for row in table.rows)
         for column in range(len(table.header))
     ]
+
+
+def _is_wide(table: Table) -> bool:
+    """Whether a phone shows each row as a card, so that no column is cut or out of sight."""
+    total = 0
+    for at, (name, is_numeric) in enumerate(
+        zip(table.header, _numeric_columns(table), strict=True)
+    ):
+        longest = max((len(_text_of(row[at])) for row in table.rows), default=0)
+        width = longest if is_numeric else min(longest, _LEAST_TEXT_CHARACTERS)
+        total += 2 + max([width, *map(len, name.split())])
+    return total > _NARROW_CHARACTERS
+
+
+def _text_of(cell: Cell | Link | Form) -> str:
+    if isinstance(cell, Form):
+        return cell.button
+    return cell.text if isinstance(cell, Link) else show(cell)
+
+
+def _is_offered(block: object) -> bool:
+    access = viewer.get()
+    may_write = access is not None and Scope.WRITE in access.scopes
+    return may_write or not (isinstance(block, Form) and block.action.startswith("/v1/"))
 
 
 _templates = jinja2.Environment(
@@ -42,17 +69,24 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(show=show, svg=svg, md=_markdown_text, numeric=_numeric_columns)
+_templates.filters.update(show=show, svgs=svgs, md=_markdown_text, numeric=_numeric_columns)
 _templates.tests.update(
     plot=lambda block: isinstance(block, Plot),
     table=lambda block: isinstance(block, Table),
     link=lambda cell: isinstance(cell, Link),
+    form=lambda block: isinstance(block, Form),
+    progress=lambda block: isinstance(block, ProgressBar),
+    offered=_is_offered,
+    wide=_is_wide,
 )
 
 
-def html_page(report: Report) -> Response:
-    page = _templates.get_template("page.html").render(report=report)
-    return Response(page, headers=_HEADERS, media_type="text/html")
+def html_page(report: Report, status: int = 200) -> Response:
+    page = _templates.get_template("page.html").render(report=report, viewer=viewer.get())
+    # Another site must not frame a button, and nothing must outlast signing out.
+    policy = _POLICY + "; frame-ancestors 'self'" * ("<form" in page)
+    headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
+    return Response(page, status, headers, "text/html")
 
 
 def markdown_page(report: Report) -> Response:

@@ -1,6 +1,7 @@
 """Names and tags, and the lists that are searched by them."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -61,21 +62,28 @@ def name_values(name: str | None) -> dict[str, Any]:
 class Search:
     project: Project
     paging: Paging
-    words: list[str]
-    tags: list[str]
+    text: str = ""
+    tags: Sequence[str] = ()
+
+    @property
+    def words(self) -> list[str]:
+        """Numbers and dates rule out the most names, so they come first."""
+        return sorted(folded(self.text).split(), key=str.isalpha)
+
+
+Words = Annotated[Text, Query(max_length=200, description="Words that the name holds.")]
 
 
 async def _search(
     project: ProjectDep,
     paging: PagingDep,
-    q: Annotated[Text, Query(max_length=200, description="Words that the name holds.")] = "",
+    q: Words = "",
     tag: Annotated[
         list[Text] | None,
         Query(max_length=MOST_TAGS, description="`key:value` or `key`; repeat for several."),
     ] = None,
 ) -> Search:
-    # Numbers and dates rule out the most names, so they are tried first.
-    return Search(project, paging, sorted(folded(q).split(), key=str.isalpha), tag or [])
+    return Search(project, paging, q, tag or ())
 
 
 SearchDep = Annotated[Search, Depends(_search)]

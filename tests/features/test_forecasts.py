@@ -17,7 +17,7 @@ def test_a_backtest_with_its_report_and_stored_parameters(client):
         )
     (row,) = client.get("/v1/tail-parameters", params={"source_id": job["id"]}).json()["data"]
     assert row["shape"] == result["residuals"]["shape"]["estimate"]
-    assert client.get(job["links"]["report"]).text.count("<svg") == 2
+    assert client.get(job["links"]["report"]).text.count("<figure") == 2
 
 
 def test_a_table_is_read_in_order_of_its_dates(embedded):

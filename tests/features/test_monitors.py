@@ -295,7 +295,7 @@ def test_pages_and_metrics_show_the_monitor_and_keep_names_as_text(client):
     watch.push(watch.errors(1000, 2))
     monitor = watch.refitted()
     pages = [watch.get("/dashboard"), client.get("/v1/dashboard").text, client.get("/").text]
-    assert pages[0].count("<svg") == 5
+    assert pages[0].count("<figure") == 5
     assert watch.alerts("tail_drift")[0]["message"] in pages[0]
     for page in pages:
         assert "&lt;b&gt;&#34;模型" in page

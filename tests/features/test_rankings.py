@@ -80,7 +80,7 @@ def test_odd_names_stay_text_and_a_tiny_group_is_reported(embedded):
     assert [group["name"] for group in job["result"]["unranked"]] == ["tiny"]
     page = embedded.get(job["links"]["report"]).text
     assert "<b>" not in page
-    assert page.count("<svg") == 2
+    assert page.count("<figure") == 2
 
 
 @pytest.mark.parametrize(

@@ -359,4 +359,4 @@ def test_the_report(embedded, method, plots):
     page = embedded.get(job["links"]["report"]).text
     shortfall = job["result"]["measures"][0]["value"]["estimate"]
     assert f"Expected shortfall at 0.001 is {str(shortfall)[:3]}" in page
-    assert page.count("<svg") == plots
+    assert page.count("<figure") == plots

@@ -141,4 +141,4 @@ def test_other_codings_missing_cells_and_odd_names(embedded):
     page = embedded.get(job["links"]["report"]).text
     assert "&lt;b&gt;*=東" in page
     assert "<b>" not in page
-    assert page.count("<svg") == 3
+    assert page.count("<figure") == 3

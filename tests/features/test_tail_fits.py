@@ -176,7 +176,7 @@ def test_the_report_opens_with_the_answer_and_has_its_plots(embedded):
     job = embedded.run("tail-fits", {"values": VALUES, "tolerances": [20]})
     page = embedded.get(job["links"]["report"]).text
     assert page.index(job["result"]["verdict"]["summary"]) < page.index("<svg")
-    assert page.count("<svg") == len(PLOTS)
+    assert page.count("<figure") == len(PLOTS)
     text = embedded.get(job["links"]["report"], params={"format": "markdown"}).text
     assert all(f"{name}.svg" in text for name in PLOTS)
 

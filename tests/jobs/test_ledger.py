@@ -118,7 +118,7 @@ def test_a_long_list_and_a_long_wait_keep_to_the_allowance(services):
     listed = []
     for limit in (3, 30):
         with allowance.of(2**20):
-            listed.append(len(queries.search_jobs(Search(project, Paging(limit), [], []))[0]))
+            listed.append(len(queries.search_jobs(Search(project, Paging(limit)))[0]))
     assert listed == [3]
 
     waiting = once_settled(project, queries.get(project, None, ids[0]), 60, job_response)

@@ -15,7 +15,8 @@ OPEN = {
     "/healthz",
     "/readyz",
     "/docs",
-    "/docs/oauth2-redirect",
+    "/sign-in",
+    "/sign-out",
     "/openapi.json",
     "/static-offline-docs",
 }
@@ -76,8 +77,6 @@ def test_keys_guard_every_route_by_scope_until_revoked(tmp_path):
         assert status("read", "POST", "/v1/datasets", content=b"x\n1\n") == 403
         assert status("write", "POST", "/v1/datasets", content=b"x\n1\n") == 201
 
-        challenge = client.get("/", headers={"Accept": "text/html"}).headers["www-authenticate"]
-        assert challenge.startswith("Basic")
         assert client.get("/", auth=("", keys["read"])).status_code == 200
         assert client.post("/v1/datasets", auth=("", keys["write"])).status_code == 401
 

@@ -70,7 +70,7 @@ def test_a_search_finds_the_same_whichever_index_it_walks(common, tmp_path, monk
                 store.insert(connection, project, labelled)
 
     def found(words, *tags):
-        rows, _ = labelled_datasets.page(Search(ours, Paging(50), words, tags), ["name"])
+        rows, _ = labelled_datasets.page(Search(ours, Paging(50), " ".join(words), tags), ["name"])
         return [int(row.name) for row in rows]
 
     assert found([], "half:0", "third:1", "half") == [10, 4]
@@ -114,5 +114,6 @@ def test_unusable_labels_are_refused(embedded, labels):
 def test_every_route_refuses_a_query_parameter_that_it_does_not_know(embedded):
     for call in tour(embedded):
         if call.url not in ("/healthz", "/readyz"):
-            answer = embedded.request(call.method, call.url, params={"stauts": "x"}, **call.body)
+            options = call.body | {"params": {"stauts": "x"}}
+            answer = embedded.request(call.method, call.url, **options)
             assert (answer.status_code, "'stauts'" in answer.text) == (422, True), call

@@ -32,8 +32,11 @@ class Call:
 def example_bodies(operation, schemas):
     """What `/docs` offers to send, as keywords of an httpx request."""
     if "requestBody" not in operation:
-        return [{}]
-    media_type, content = next(iter(operation["requestBody"]["content"].items()))
+        query = (own for own in operation.get("parameters", ()) if own["in"] == "query")
+        needed = {own["name"]: own["schema"]["examples"][0] for own in query if own["required"]}
+        return [{"params": needed} if needed else {}]
+    contents = operation["requestBody"]["content"].items()
+    media_type, content = next(own for own in contents if own[0] != "multipart/form-data")
     schema = content.get("schema", {})
     named = schemas.get(schema.get("$ref", "").rpartition("/")[2], {})
     examples = (

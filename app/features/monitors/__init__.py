@@ -24,6 +24,6 @@ FEATURE = Feature(
         Chore(retention.expire_events, 300),
     ],
     metrics=[metrics.collect],
-    home=[overview.home],
+    home={"Monitors": overview.home},
     warm=_warm,
 )

@@ -11,10 +11,11 @@ from app.features.monitors.alerts import words
 from app.features.monitors.values import dated
 from app.features.monitors.views import Alert, MonitorSummary
 from app.reports.document import Link, Report, Section, Table
+from app.resources.labels import Search, folded
 from app.resources.project import Project
 from app.risk.core import counted, rough, show
 
-_ON_HOME_PAGE = 20
+_MOST_FOUND = 10_000
 _ON_OVERVIEW = 500
 _NONE_YET = "None yet. Make one with PUT /v1/monitors/{name}."
 
@@ -43,12 +44,20 @@ def alert_table(rows: Sequence[Alert], count: int) -> Table:
     )
 
 
-def home(project: Project) -> Section:
-    table = _monitor_table(_listed(project)[:_ON_HOME_PAGE])
-    more = (Link("All monitors and their open alerts", "/v1/dashboard"), "", "", "", "", "")
-    return Section(
-        "Monitors", [Table(table.header, [*table.rows, more]) if table.rows else _NONE_YET]
-    )
+def home(search: Search) -> tuple[Table, str | None]:
+    """The cursor counts the monitors before the page, since their order is that of urgency."""
+    cursor, which = search.paging.cursor or "", []
+    start = int(cursor) if cursor.isdecimal() and len(cursor) < 10 else 0
+    if sought := search.words:
+        query = search.project.owned(tables.monitors, sa.select(tables.monitors.c.name))
+        with search.project.database.read() as connection:
+            names = connection.scalars(query).all()
+        found = [name for name in names if all(word in folded(name) for word in sought)]
+        which.append(tables.monitors.c.name.in_(found[:_MOST_FOUND]))
+    listed = _listed(search.project, *which, skipped=start - (first := start % _ON_OVERVIEW))
+    page = listed[first : first + search.paging.limit]
+    has_more = first + len(page) < len(listed) or len(listed) == _ON_OVERVIEW
+    return _monitor_table(page), str(start + len(page)) if has_more else None
 
 
 def report(project: Project) -> Report:
@@ -75,9 +84,11 @@ def report(project: Project) -> Report:
     )
 
 
-def _listed(project: Project) -> list[tuple[Any, MonitorSummary, list[str]]]:
+def _listed(
+    project: Project, *which: sa.ColumnElement[bool], skipped: int = 0
+) -> list[tuple[Any, MonitorSummary, list[str]]]:
     """Those with most open alerts first, and then those in doubt."""
-    query = project.owned(tables.monitors, status.SUMMARIES)
+    query = project.owned(tables.monitors, status.SUMMARIES).where(*which).offset(skipped)
     query = query.order_by(sa.desc("open_alerts"), tables.monitors.c.name).limit(_ON_OVERVIEW)
     with project.database.read() as connection:
         found = [(row, status.summary(row)) for row in connection.execute(query)]

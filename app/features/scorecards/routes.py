@@ -1,8 +1,11 @@
 """Score with a scorecard, and export it."""
 
+import dataclasses
 from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 from fastapi import Body, Query, Response
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from app.datasets.export import to_csv
@@ -14,6 +17,7 @@ from app.features.scorecards.run import NAME, stored_card
 from app.features.scorecards.scores import recalibration_of, score_rows
 from app.features.scorecards.scoring_spec import (
     DatasetToScore,
+    Row,
     RowsToScore,
     RowToExplain,
     ScoredDataset,
@@ -22,6 +26,7 @@ from app.features.scorecards.scoring_spec import (
 from app.features.scorecards.scorings import SCORINGS, ScoringSpec, bare_response
 from app.infra.idempotency import Idempotent
 from app.infra.lanes import brief
+from app.infra.problems import describe_errors
 from app.jobs import queries
 from app.jobs.routes import Prefer, once_settled
 from app.jobs.submit import submit
@@ -30,8 +35,10 @@ from app.jobs.waiting import MOST_SECONDS, seconds_to_wait
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.reports import render
+from app.reports.document import Link
+from app.resources.labels import folded
 from app.resources.project import ProjectDep
-from app.risk.core import Text
+from app.risk.core import InputError, Text
 from app.risk.credit import (
     Card,
     ReasonFormat,
@@ -53,6 +60,9 @@ _APPLICANT = {
     "purpose": "car",
     "amount": 12,
 }
+_ROW = TypeAdapter[Row](Row)
+# Proxies commonly allow 4 kB for all the headers of an answer.
+_LONGEST_HEADER = 2000
 _LOSS = {"exposure": "amount", "loss_given_default": 0.45}
 
 
@@ -98,10 +108,34 @@ def explain_applicant(
     id: Text, body: Annotated[RowToExplain, _example(row=_APPLICANT)], project: ProjectDep
 ) -> Response:
     """A printable page with one applicant's waterfall. Nothing is stored."""
-    card = stored_card(project, id)
-    scores = Scores(card, columns.from_rows([body.row], columns.kinds_in_rows(card, [body.row])))
-    warnings = oddity_warnings(card, scores.oddities())
-    return render.html_page(applicant_report(Waterfall.of(scores), warnings))
+    card, path = stored_card(project, id), f"{router.prefix}/{id}"
+    kinds = columns.kinds_in_rows(card, [body.row])
+    scores = Scores(card, columns.from_rows([body.row], kinds))
+    report = applicant_report(Waterfall.of(scores), oddity_warnings(card, scores.oddities()))
+    # The link holds the features alone, and none of the row's other keys.
+    features = set(map(folded, kinds))
+    row = {name: value for name, value in body.row.items() if folded(name) in features}
+    link = f"{path}/explanation?{urlencode({'row': to_json(row)})}"
+    about = [("Model", Link(f"Scorecard {id}", f"{path}/report"))]
+    links = [Link("A link to this page", link)]
+    page = render.html_page(dataclasses.replace(report, about=about, links=links))
+    if len(link) <= _LONGEST_HEADER:
+        page.headers["Content-Location"] = link
+    return page
+
+
+@router.get("/{id}/explanation", **render.documented("text/html"))
+def get_applicant_explanation(
+    id: Text,
+    row: Annotated[str, Query(description="As JSON.", examples=[to_json(_APPLICANT).decode()])],
+    project: ProjectDep,
+) -> Response:
+    """The same page, as a link. Browsers and proxies keep URLs, so put no name in the row."""
+    try:
+        body = RowToExplain(row=_ROW.validate_json(row))
+    except ValidationError as error:
+        raise InputError("invalid_request", f"row: {describe_errors(error.errors())}") from None
+    return explain_applicant(id, body, project)
 
 
 @router.get(

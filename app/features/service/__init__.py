@@ -1,1 +1,1 @@
-"""The service's own pages: health, readiness, metrics and the home page."""
+"""The service's own routes: health, metrics, and the pages that belong to no analysis."""

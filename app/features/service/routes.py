@@ -1,4 +1,4 @@
-"""Health, readiness, metrics and the home page."""
+"""Health, readiness, metrics the home page and that of a dataset."""
 
 import functools
 import os
@@ -14,17 +14,28 @@ from prometheus_client import REGISTRY, Metric, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from app.features.service.report import report
+from app.datasets import store as datasets
+from app.features.service import dataset_page, home
 from app.infra.lanes import Lanes, Later, pieces_of
+from app.infra.paging import Paging
 from app.infra.problems import ApiError
 from app.jobs import schedule, upkeep
-from app.jobs.analysis import Feature
+from app.jobs.analysis import Feature, Listing
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.reports import render
+from app.resources.labels import Search, Words
 from app.resources.project import Project, ProjectDep
+from app.risk.core import InputError, Text, listed
 
 health = APIRouter(tags=["service"])
+dataset_pages = guarded_router("/v1/datasets", "datasets")
+
+
+@dataset_pages.get("/{id}/report", **render.documented("text/html"))
+def get_dataset_report(id: Text, project: ProjectDep) -> Response:
+    """A page that shows how the file was read, and starts a tail fit or an assessment."""
+    return render.html_page(dataset_page.report(project, datasets.get(project, id)))
 
 
 @health.get("/healthz")
@@ -76,6 +87,8 @@ async def _scraped(project: str, stored: Callable[[], Response], lanes: Lanes) -
 def service_router(features: Sequence[Feature]) -> APIRouter:
     router = guarded_router("", "service")
     collectors = [collect for feature in features for collect in feature.metrics]
+    listings: dict[str, Listing] = {"Results": home.results, "Datasets": home.uploads}
+    listings |= {title: own for feature in features for title, own in feature.home.items()}
 
     @router.get(
         "/metrics",
@@ -89,9 +102,13 @@ def service_router(features: Sequence[Feature]) -> APIRouter:
         return Later(functools.partial(_scraped, project.name, stored))
 
     @router.get("/", **render.documented("text/html"))
-    def get_home(project: ProjectDep) -> Response:
-        """A page that leads to the documentation, recent analyses and monitors."""
-        sections = [section(project) for feature in features for section in feature.home]
-        return render.html_page(report(project, sections))
+    def get_home(
+        project: ProjectDep, q: Words = "", only: Text | None = None, cursor: Text | None = None
+    ) -> Response:
+        """A page that takes a file, and lists results, datasets and monitors, or `only` one."""
+        if only is not None and only not in (names := [*map(str.lower, listings)]):
+            raise InputError("invalid_request", f"only: choose from {listed(names)}.")
+        paging = Paging(home.LONG_PAGE, cursor or None) if only else Paging(home.SHORT_PAGE)
+        return render.html_page(home.report(Search(project, paging, q), listings, only))
 
     return router
