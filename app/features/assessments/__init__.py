@@ -20,6 +20,7 @@ ASSESSMENTS = Analysis(
     run=run.run,
     run_part=run.run_part,
     report=report,
+    model=lambda result, _spec: ", ".join(own.name for own in result.models or [result]),
     summary=summary,
     examples={
         "A ridge regression": {**_DIABETES, "model": {"type": "ridge"}, "tolerances": [150]},

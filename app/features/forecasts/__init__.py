@@ -13,6 +13,9 @@ FORECASTS = Analysis(
     result=Forecast,
     run=run,
     report=report,
+    model=lambda _result, spec: (
+        f"{'GJR-' * (spec['model'] == 'gjr')}GARCH volatility, with a generalised Pareto tail"
+    ),
     summary=summary,
     check=check,
     is_quick=is_quick,

@@ -14,6 +14,9 @@ RANKINGS = Analysis(
     result=Ranking,
     run=run,
     report=report,
+    model=lambda _result, spec: (
+        "The values as they are" if spec["form"] == "empirical" else "Generalised Pareto tails"
+    ),
     summary=summary,
     check=count_or_refuse,
     is_quick=is_quick,

@@ -15,6 +15,12 @@ _SUBSCALES = {
     "conduct": ["utilisation", "late_payments"],
     "loan": ["amount", "purpose"],
 }
+_MODELS = {
+    "additive": "Additive points on binned features",
+    "woe": "Logistic regression on weights of evidence",
+    "nnlr": "Logistic regression with one slope for each number",
+    "boosting": "Boosted points on binned features",
+}
 
 
 SCORECARDS = Analysis(
@@ -25,6 +31,7 @@ SCORECARDS = Analysis(
     result=Scorecard,
     run=run,
     report=report,
+    model=lambda result, _spec: _MODELS[result.card.model],
     summary=summary,
     check=check,
     is_quick=is_quick,

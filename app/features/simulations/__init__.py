@@ -30,6 +30,10 @@ SIMULATIONS = Analysis(
     run=run,
     check=check,
     report=report,
+    model=lambda _result, spec: (
+        spec["model"].get("expression", "")[:200]
+        or spec["model"].get("url", "Evaluated by the caller")
+    ),
     summary=summary,
     examples={"Load against strength": _EXAMPLE},
 )

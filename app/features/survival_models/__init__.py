@@ -14,6 +14,7 @@ SURVIVAL_MODELS = Analysis(
     result=SurvivalModel,
     run=run,
     report=report,
+    model=lambda _result, _spec: "Cox regression",
     summary=summary,
     check=check,
     is_quick=is_quick,

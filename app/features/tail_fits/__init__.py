@@ -17,6 +17,10 @@ TAIL_FITS = Analysis(
     result=TailFit,
     run=run,
     report=report,
+    model=lambda fit, spec: (
+        f"{'Generalised Pareto' if fit.gpd else 'Generalised extreme-value'} tail"
+        + " by maximum likelihood" * (spec["method"] == "mle")
+    ),
     summary=summary,
     check=check,
     is_quick=is_quick,
