@@ -176,6 +176,24 @@ def test_home_searches_and_pages_within_the_project(page, service):
     expect(page.locator("tbody a")).to_have_text(["Über run 17 (toy)", "über 17.csv", "Über 17"])
 
 
+def test_the_dashboard_acknowledges_and_rebaselines_only_what_it_shows(page, service):
+    path, rng = "/v1/monitors/wind%20%3F", np.random.default_rng(0)
+    service.client.put(path, json={"baseline": {"values": rng.exponential(size=3000).tolist()}})
+    batch = {"values": rng.exponential(4, 2000).tolist(), "segments": ["a & b", "c"] * 1000}
+    service.client.post(f"{path}/errors", json=batch).raise_for_status()
+
+    def statuses(segment):
+        alerts = service.client.get(f"{path}/alerts", params={"segment": segment}).json()["data"]
+        return [alert["status"] for alert in alerts]
+
+    sign_in(page, service.key, dashboard := f"{path}/dashboard?segment=a+%26+b")
+    press(page, "Acknowledge")
+    assert page.url == service.url + dashboard and statuses("a & b").count("acknowledged") == 1
+    page.get_by_text("Re-baseline…").click()
+    press(page, "Re-baseline")
+    assert set(statuses("a & b")) == {"resolved"} and "firing" in statuses("c")
+
+
 def test_a_person_signs_in_where_they_were_going_within_their_scopes_and_out(page, service):
     path, answer = "/v1/datasets/sample:errors/report", page.locator(".answer")
     for key, refusal in (

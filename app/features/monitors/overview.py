@@ -10,7 +10,7 @@ from app.features.monitors import alerts, status, store, tables
 from app.features.monitors.alerts import words
 from app.features.monitors.values import dated
 from app.features.monitors.views import Alert, MonitorSummary
-from app.reports.document import Link, Report, Section, Table
+from app.reports.document import Form, Link, Report, Section, Table
 from app.resources.labels import Search, folded
 from app.resources.project import Project
 from app.risk.core import counted, rough, show
@@ -25,11 +25,16 @@ def dashboard_link(text: str, name: str, segment: str | None = None) -> Link:
     return Link(text, f"{store.path(name)}/dashboard{query}")
 
 
+def acknowledging(alert: Alert) -> Form | str:
+    action = f"{store.path(alert.monitor)}/alerts/{alert.id}/acknowledge"
+    return Form("Acknowledge", action) if alert.status == "firing" else ""
+
+
 def alert_table(rows: Sequence[Alert], count: int) -> Table:
     """The worst of `count` open alerts."""
     cut = f"; the worst {len(rows):,} are listed" if count > len(rows) else ""
     return Table(
-        ["Alert", "Where", "Severity", "Status", "How things stand"],
+        ["Alert", "Where", "Severity", "Status", "How things stand", ""],
         [
             (
                 Link(words(row.type), alerts.page_path(row.monitor, row.id)),
@@ -37,6 +42,7 @@ def alert_table(rows: Sequence[Alert], count: int) -> Table:
                 rough(row.severity, 3),
                 words(row.status),
                 row.message,
+                acknowledging(row),
             )
             for row in rows
         ],

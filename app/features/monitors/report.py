@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from app.features.monitors import alerts, fits, history, notices, status, tables
 from app.features.monitors.alerts import AlertRow, words
 from app.features.monitors.charts import Charts, Line
-from app.features.monitors.overview import alert_table, dashboard_link
-from app.features.monitors.store import Stream
+from app.features.monitors.overview import acknowledging, alert_table, dashboard_link
+from app.features.monitors.store import Stream, path
 from app.features.monitors.values import dated
 from app.features.monitors.views import Alert, Monitor, MonitorEvent, MonitorFit, StreamStatus
 from app.infra.database import now
 from app.infra.paging import Page, Paging
 from app.reports import style
-from app.reports.document import Block, Blocks, Link, Report, Section, Table
+from app.reports.document import Block, Blocks, Form, Input, Link, Report, Section, Table
 from app.risk.core import counted, percent, rough, show
 
 _VALUES_SHOWN = 30_000
@@ -43,6 +43,7 @@ def of_stream(stream: Stream) -> Report:
     segments = [] if segment else _worst_first(monitor.segments, worst)
     sections = [
         Section("Open alerts", [alert_table(worst, n_open)] if worst else []),
+        Section("", [_rebaselining(name, segment)] if monitor.count else []),
         Section("Segments", [_segment_table(name, segments)] if segments else []),
         _of_segments(stream, segments),
         *(_of_values(stream, monitor, bool(segments)) if stream.row.in_use else []),
@@ -75,6 +76,7 @@ def of_alert(root: Stream, alert: AlertRow) -> Report:
         for own in alert.worst_values
     ]
     sections = [
+        Section("", [*filter(None, [acknowledging(alert)])]),
         Section(
             "The worst values",
             [Table(["Id", "Time (UTC)", "Position", "Error"], rows)] * bool(rows),
@@ -95,6 +97,15 @@ def of_alert(root: Stream, alert: AlertRow) -> Report:
         links=[_ALL_MONITORS, dashboard_link(alerts.place(alert), alert.monitor, alert.segment)],
         is_alarming=is_open,
     )
+
+
+def _rebaselining(name: str, segment: str) -> Form:
+    caution = (
+        f"This accepts the recent errors of {segment or 'the whole monitor'} as normal, and "
+        "resolves the alerts about them. The present baseline is lost."
+    )
+    inputs = [Input("segment", kind="hidden", value=segment)]
+    return Form("Re-baseline", f"{path(name)}/rebaseline", inputs, caution)
 
 
 def _answer(
