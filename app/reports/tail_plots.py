@@ -6,7 +6,7 @@ import numpy as np
 
 from app.reports import style
 from app.reports.document import Axes, Plot
-from app.risk.core import Floats, percent
+from app.risk.core import Floats, counted, percent
 from app.risk.tails import ProbabilityPlot, Tail, TailFit, ThresholdScan, main_tail, tails_of
 
 _MODELS = (("GPD", style.BLUE), ("GEV", style.ORANGE))
@@ -15,6 +15,10 @@ _MOST_GROUPS_DRAWN = 25
 
 def unit_of(fit: TailFit, noun: str) -> str:
     return f"{noun}s" if fit.settings.period_unit == "values" else fit.settings.period_unit
+
+
+def span_of(fit: TailFit, period: float, noun: str) -> str:
+    return counted(period, unit_of(fit, noun).removesuffix("s"))
 
 
 def _main_curve(fit: TailFit) -> tuple[str, str]:
@@ -163,15 +167,14 @@ def threshold_plots(scan: ThresholdScan, threshold: float, prefix: str) -> Itera
 
 
 def group_levels(levels: dict[str, tuple[float, float, float]], title: str, sign: float) -> Plot:
-    names = sorted(levels, key=lambda name: sign * levels[name][0])[-_MOST_GROUPS_DRAWN:]
+    names = sorted(levels, key=lambda name: -sign * levels[name][0])[:_MOST_GROUPS_DRAWN]
 
     def draw(axes: Axes) -> None:
         estimate, lower, upper = np.clip([levels[name] for name in names], -1e200, 1e200).T
         axes.hlines(range(len(names)), lower, upper, color=style.BLUE, alpha=0.5, lw=3)
         axes.plot(estimate, range(len(names)), "o", color=style.BLUE, ms=6)
-        axes.set_yticks(range(len(names)), [name[:30] for name in names])
+        style.name_rows(axes, names, 30)
         axes.set(xscale="log" if 0 < 30 * lower.min() < upper.max() else "linear", xlabel="Level")
-        axes.set_ylim(-0.6, len(names) - 0.4)
 
     caption = f"The {len(names)} worst groups." if len(names) < len(levels) else ""
     return Plot("groups", title, draw, caption, wide=True, height=0.9 + 0.24 * len(names))

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.reports import style
 from app.reports.document import Axes, Blocks, Plot, Table
-from app.reports.tail_plots import unit_of
+from app.reports.tail_plots import span_of
 from app.risk.core import percent, show
 from app.risk.tails import Peaks, Seasons, TailFit, date_of, days_of, main_tail
 
@@ -61,7 +61,7 @@ def _over_time(fit: TailFit, peaks: Peaks, noun: str, prefix: str) -> Plot:
         curve = np.clip([tail.on(day).level(period).ends for day in days], -1e200, 1e200).T
         dates = np.array([date_of(day) for day in days])
         style.band(axes, dates, curve[1], curve[2])
-        label = f"Level once in {show(period)} {unit_of(fit, noun)}"
+        label = f"Level once in {span_of(fit, period, noun)}"
         axes.plot(dates, curve[0], color=style.BLUE, label=label)
         label = (
             "Observed" if peaks.values_each == 1 else f"Most extreme of {show(peaks.values_each)}"

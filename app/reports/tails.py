@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from app.reports import tail_plots as plots
 from app.reports.document import Plot, Section, Table
 from app.reports.tail_time import time_blocks
-from app.risk.core import Cell, percent, rough, show
+from app.risk.core import Cell, as_given, digits_for, percent, rough, show, show_ends
 from app.risk.tails import GevFit, GpdFit, TailFit
 
 _LIMITS = {"upper": "ceiling", "lower": "floor"}
@@ -17,18 +17,19 @@ def answer_paragraphs(fit: TailFit, noun: str = "value") -> list[str]:
     """The answer in plain words; `noun` is what one value is called."""
     summary = fit.verdict.summary.replace(" values", f" {noun}s")
     upper = fit.settings.tail == "upper"
+    extreme, median = fit.data.maximum if upper else fit.data.minimum, fit.data.median
+    digits = digits_for(median, abs(extreme - median))
     seen = (
-        f"The most extreme of the {fit.n:,} {noun}s seen is "
-        f"{show(fit.data.maximum if upper else fit.data.minimum)}, and their median is "
-        f"{show(fit.data.median)}."
+        f"The most extreme of the {fit.n:,} {noun}s seen is {show(extreme, digits)}, and their "
+        f"median is {show(median, digits)}."
     )
     if fit.n_effective < 0.99 * fit.n:
         seen += f" They are worth about {fit.n_effective:,.0f} independent ones."
     if levels := fit.main.return_levels:
         longest = max(levels, key=lambda entry: entry.period)
-        estimate, low, high = map(show, longest.level.ends)
+        estimate, low, high = show_ends(longest.level)
         seen = (
-            f"Once in {show(longest.period)} {plots.unit_of(fit, noun)}, expect one "
+            f"Once in {plots.span_of(fit, longest.period, noun)}, expect one "
             f"{'above' if upper else 'below'} {estimate} "
             f"({percent(fit.settings.confidence)} interval {low} to {high}). {seen}"
         )
@@ -70,7 +71,7 @@ def evidence_sections(fit: TailFit, noun: str = "value", prefix: str = "") -> li
 
 def advice(fit: TailFit) -> list[str]:
     steps = ["Plan with the worst case or the far end of an interval, never the estimate alone."]
-    if broken := [show(one.value) for one in fit.verdict.tolerances if one.risk == "high"]:
+    if broken := [as_given(one.value) for one in fit.verdict.tolerances if one.risk == "high"]:
         steps.append(
             f"A tolerance of {' or '.join(broken[:5])} does not hold. Make the extremes smaller, "
             "or build for a wider tolerance."
@@ -124,11 +125,12 @@ def _answers(fit: TailFit, noun: str) -> Iterator[Table]:
         caption = (
             f"Levels, and the mean beyond them, with {percent(fit.settings.confidence)} intervals"
         )
+        caption += ". Where the two differ, quote the worse" * (len(models) > 1)
         yield Table(list(columns), list(zip(*columns.values(), strict=True)), caption)
     judged = {one.value: _RISKS[one.risk] for one in fit.verdict.tolerances}
     rows: list[list[Cell]] = [
         [
-            asked.value,
+            as_given(asked.value),
             _once_in(asked.probability.estimate * fit.settings.values_per_unit),
             *(model.exceedance_probabilities[index].probability for model in models.values()),
             judged.get(asked.value),

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.reports import style
 from app.reports.document import Axes, Plot
-from app.risk.core import STABLE_BELOW, UNSTABLE_ABOVE, Estimate, shortened
+from app.risk.core import STABLE_BELOW, UNSTABLE_ABOVE, Estimate, shortened, shortened_apart
 from app.risk.credit import (
     FOUR_FIFTHS,
     BinEvidence,
@@ -152,7 +152,7 @@ def _woe_overview(features: Sequence[Characteristic | FeatureBins], position: in
             axes.axvline(edge - 0.5, **_GUIDE)
         axes.axhline(0, color=style.MUTED, linewidth=0.8)
         axes.set_xticks(
-            range(len(features)), [shortened(f.name, 15) for f in features], color=style.INK
+            range(len(features)), shortened_apart([f.name for f in features], 15), color=style.INK
         )
         axes.set(ylabel="WOE", xlim=(-0.5, len(features) - 0.5))
         axes.grid(axis="x", visible=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from app.reports import tail_plots as plots
 from app.reports.document import Block, Report, Section, Table
 from app.reports.tails import advice, answer_paragraphs, evidence_sections
-from app.risk.core import Cell, show
+from app.risk.core import Cell
 from app.risk.tails import TailFit
 
 
@@ -27,7 +27,7 @@ def _groups(fit: TailFit) -> Iterator[Block]:
         longest = max(model.return_levels, key=lambda entry: entry.period, default=None)
         if longest:
             levels[group.name] = longest.level.ends
-            title = f"Level once in {show(longest.period)} {fit.settings.period_unit}"
+            title = f"Level once in {plots.span_of(fit, longest.period, 'value')}"
         level = longest.level if longest else None
         rows.append(
             [

@@ -3,7 +3,6 @@
 from app.risk.core.columns import Column, Kind, as_floats
 from app.risk.core.compiled import kernel
 from app.risk.core.halves import MOST_BUNDLES, sums_of_halves
-from app.risk.core.kernel_cache import _digest, _ingredients
 from app.risk.core.loss import LEAST_PROBABILITY, Loss, loss_range, losses
 from app.risk.core.newton import Step, damped_step, maximise
 from app.risk.core.progress import Progress, unwatched
@@ -35,6 +34,7 @@ from app.risk.core.types import (
 )
 from app.risk.core.words import (
     Cell,
+    as_given,
     counted,
     digits_for,
     listed,
@@ -51,8 +51,8 @@ __all__ = [
     "EMPTY_COUNT", "LEAST_PROBABILITY", "MOST_BUNDLES", "STABLE_BELOW", "UNSTABLE_ABOVE", "Bools",
     "Cell", "Column", "Confidence", "Estimate", "Findings", "Floats", "InputError", "Ints", "Kind",
     "Loss", "Notice", "Number", "Probability", "Progress", "Real", "Result", "Seed", "Spec",
-    "Stability", "Step", "Text", "Times", "Values", "_digest", "_ingredients", "as_floats",
-    "counted", "damped_step", "digits_for", "kernel", "listed", "loss_range", "losses", "maximise",
-    "named", "percent", "population_stability", "rough", "shortened", "shortened_apart", "show",
-    "show_ends", "sums_of_halves", "unwatched",
+    "Stability", "Step", "Text", "Times", "Values", "as_floats", "as_given", "counted",
+    "damped_step", "digits_for", "kernel", "listed", "loss_range", "losses", "maximise", "named",
+    "percent", "population_stability", "rough", "shortened", "shortened_apart", "show", "show_ends",
+    "sums_of_halves", "unwatched",
 ]  # fmt: skip

@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 from app.risk.core.types import Estimate
 
@@ -28,7 +29,13 @@ def show(value: Cell, digits: int = 4) -> str:
     # A probability just short of certain must not read as 1.
     if 0.999 < value < 1:
         digits = max(digits, 1 + math.ceil(-math.log10(1 - value)))
-    return f"{value:,.{digits}g}"
+    text = f"{value:,.{digits}g}"
+    return f"{Decimal(text):,f}" if "e" in text and 1e-9 <= abs(value) < 1e15 else text
+
+
+def as_given(value: float) -> str:
+    """A caller's own number, which must not be rounded."""
+    return show(value, 15)
 
 
 def show_ends(value: Estimate) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from app.risk.core import Estimate, digits_for, listed, percent, show
+from app.risk.core import Estimate, as_given, digits_for, listed, percent, show
 from app.risk.tails.fitting import BOUNDED_SHAPE
 from app.risk.tails.options import Limit, TailOptions
 from app.risk.tails.results import (
@@ -77,7 +77,7 @@ def judge(
     ]
     findings = sorted(risks.items(), key=lambda finding: _WORST_FIRST.index(finding[1]))
     sentences += [
-        f"The tolerance of {_plain(value, scale)} {_FINDINGS[risk]} than once in "
+        f"The tolerance of {as_given(value)} {_FINDINGS[risk]} than once in "
         f"{_span(period, options)}."
         for (value, period), risk in findings[:3]
     ]
@@ -120,7 +120,7 @@ def _risk(shape: Estimate, kind: TailKind) -> Risk:
 
 
 def _span(length: float, options: TailOptions) -> str:
-    return f"{show(length)} {options.period_unit.removesuffix('s' if length == 1 else '')}"
+    return f"{as_given(length)} {options.period_unit.removesuffix('s' if length == 1 else '')}"
 
 
 def _plain(value: float, scale: float) -> str:
