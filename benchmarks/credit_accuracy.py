@@ -13,7 +13,7 @@ import polars as pl
 from scipy.stats import sem
 
 from app.datasets.description import column_type
-from app.features.scorecards.columns import from_table
+from app.resources.rows import from_table
 from app.risk.credit.fitting import fit_card
 from app.risk.credit.metrics import compared
 from app.risk.credit.options import CardOptions

@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from app.datasets import store as datasets
 from app.datasets.file_rows import as_numbers
 from app.features.assessments.batches import ExternalModels
-from app.features.assessments.dated import as_dates
 from app.features.assessments.errors import ErrorFiles
 from app.features.assessments.spec import KIND, AssessmentSpec, used_columns
 from app.jobs import blobs
 from app.jobs.context import JobContext
+from app.resources.dated import as_dates
 from app.resources.project import Project
 from app.resources.results import FIRST_ERRORS_BLOB
 from app.resources.tail_parameters import record_with

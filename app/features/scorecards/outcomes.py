@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from app.features.scorecards.columns import MAX_CELLS, require_size
 from app.features.scorecards.spec import OutcomeSpec
+from app.resources.rows import MAX_CELLS, require_size
 from app.risk.core import Column, Floats, InputError, as_floats, named
 from app.risk.credit import OutcomeCoding, TrainingSet
 

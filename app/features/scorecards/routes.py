@@ -23,21 +23,20 @@ from app.features.scorecards.scoring_spec import (
     ScoredDataset,
     ScoredRows,
 )
-from app.features.scorecards.scorings import SCORINGS, ScoringSpec, bare_response
+from app.features.scorecards.scorings import SCORINGS
 from app.infra.idempotency import Idempotent
 from app.infra.lanes import brief
 from app.infra.problems import describe_errors
 from app.jobs import queries
-from app.jobs.routes import Prefer, once_settled
-from app.jobs.submit import submit
-from app.jobs.views import AnyJob
-from app.jobs.waiting import MOST_SECONDS, seconds_to_wait
+from app.jobs.routes import Prefer
 from app.keys.router import guarded_router, needs
 from app.keys.store import Scope
 from app.reports import render
 from app.reports.document import Link
 from app.resources.labels import folded
 from app.resources.project import ProjectDep
+from app.resources.rows import from_rows
+from app.resources.scoring import STILL_RUNNING, submit_and_wait
 from app.risk.core import InputError, Text
 from app.risk.credit import (
     Card,
@@ -87,7 +86,7 @@ def score_applicants(
     "/{id}/dataset-scores",
     status_code=201,
     response_model=ScoredDataset,
-    responses={202: {"model": AnyJob, "description": "The job goes on; see `Location`."}},
+    responses=STILL_RUNNING,
 )
 def score_stored_dataset(
     id: Text,
@@ -98,9 +97,8 @@ def score_stored_dataset(
 ) -> Response:
     """As `POST /v1/scorings`, but it waits for a minute and answers with the result alone."""
     queries.require_result(project, NAME, id)
-    request = to_json(body.model_dump(exclude_unset=True) | {"scorecard": id})
-    job = submit(project, SCORINGS, ScoringSpec.model_validate_json(request), request, idempotent)
-    return once_settled(project, job, seconds_to_wait(prefer, MOST_SECONDS), bare_response)
+    fields = body.model_dump(exclude_unset=True) | {"scorecard": id}
+    return submit_and_wait(project, SCORINGS, fields, idempotent, prefer)
 
 
 @router.post("/{id}/explanation", openapi_extra=needs(Scope.READ), **render.documented("text/html"))
@@ -110,7 +108,7 @@ def explain_applicant(
     """A printable page with one applicant's waterfall. Nothing is stored."""
     card, path = stored_card(project, id), f"{router.prefix}/{id}"
     kinds = columns.kinds_in_rows(card, [body.row])
-    scores = Scores(card, columns.from_rows([body.row], kinds))
+    scores = Scores(card, from_rows([body.row], kinds))
     report = applicant_report(Waterfall.of(scores), oddity_warnings(card, scores.oddities()))
     # The link holds the features alone, and none of the row's other keys.
     features = set(map(folded, kinds))

@@ -12,6 +12,7 @@ from app.features.scorecards import columns
 from app.features.scorecards.outcomes import coding_of, outcomes_of, training_set
 from app.features.scorecards.spec import BIN_FIELDS, BinningSpec, own_names
 from app.resources.project import Project
+from app.resources.rows import from_table
 from app.risk.core import InputError, Kind, Notice, named
 from app.risk.credit import (
     BinPreview,
@@ -65,7 +66,7 @@ def development_sample(
     names = [*kinds, spec.target, spec.weights, spec.counts, *spec.protected]
     table = datasets.read(project, dataset.id, names)
     coding = coding_of(table[spec.target], spec.target, spec.bad_value)
-    features, skipped = columns.from_table(table, kinds), {}
+    features, skipped = from_table(table, kinds), {}
     if not (spec.names_features or earlier):
         chosen = own_names(dataset, [name for own in BIN_FIELDS for name in getattr(spec, own)])
         skipped = {

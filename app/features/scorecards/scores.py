@@ -3,7 +3,6 @@
 import functools
 import json
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,23 +12,21 @@ from app.datasets import store as datasets
 from app.features.scorecards import columns
 from app.features.scorecards.scoring_spec import (
     LARGEST,
-    MAX_CELLS_IN_BODY,
     DatasetToScore,
     RowsToScore,
     ScoredDataset,
     ScoringOptions,
 )
 from app.infra.allowance import need
-from app.infra.settings import CORES
 from app.jobs import queries
 from app.resources.project import Project
+from app.resources.rows import MAX_CELLS_IN_BODY, from_rows, from_table, require_size
+from app.resources.scoring import in_pieces, with_kept
 from app.risk.core import Column, Floats, InputError, Progress
 from app.risk.credit import Card, Finding, Oddities, Scores, Validation, oddity_warnings
 
 Mapper = Callable[[Floats], Floats]
 
-# Few enough for the working arrays to stay in the processor's cache.
-_ROWS_PER_PIECE = 32_768
 # Of memory, for an answer that can be a hundred times as long as its request.
 _BYTES_PER_ROW, _BYTES_PER_CELL = 4000, 400
 
@@ -90,10 +87,10 @@ def _reason(finding: Finding, effect: float) -> dict[str, Any]:
 def score_rows(card: Card, request: RowsToScore, recalibrate: Mapper | None) -> dict[str, Any]:
     """A `ScoredRows` as plain data, since building the models would take most of the time."""
     names, rows = [feature.name for feature in card.features], request.rows
-    columns.require_size(len(rows), len(names), MAX_CELLS_IN_BODY)
+    require_size(len(rows), len(names), MAX_CELLS_IN_BODY)
     need(len(rows) * (_BYTES_PER_ROW + _BYTES_PER_CELL * len(names)))
-    scores = Scores(card, columns.from_rows(rows, columns.kinds_in_rows(card, rows)))
-    loss = _loss_if_bad(request, columns.from_rows(rows, request.loss_columns))
+    scores = Scores(card, from_rows(rows, columns.kinds_in_rows(card, rows)))
+    loss = _loss_if_bad(request, from_rows(rows, request.loss_columns))
     figures = {**_figures(scores.probability, loss, recalibrate), "points": scores.points}
     reasons, linear_base = scores.reasons(request.reasons), scores.linear_base
     answers: list[dict[str, Any]] = [
@@ -166,23 +163,17 @@ def score_dataset(
     for name in request.loss_columns:
         dataset.column(name, "number")
     table = datasets.read(project, dataset.id, [*kinds, *request.loss_columns, *request.keep])
-    loss = _loss_if_bad(request, columns.from_table(table, request.loss_columns))
+    loss = _loss_if_bad(request, from_table(table, request.loss_columns))
 
-    def score_piece(start: int) -> tuple[pl.DataFrame, Oddities]:
-        progress(start, dataset.n_rows)
-        piece = {name: table[name].slice(start, _ROWS_PER_PIECE) for name in kinds}
-        scores = Scores(card, columns.from_table(piece, kinds))
+    def score_piece(piece: Mapping[str, pl.Series]) -> tuple[pl.DataFrame, Oddities]:
+        scores = Scores(card, from_table(piece, kinds))
         return _frame(scores, request), scores.oddities()
 
-    with ThreadPoolExecutor(min(CORES, 4)) as threads:
-        pieces = list(threads.map(score_piece, range(0, dataset.n_rows, _ROWS_PER_PIECE)))
+    pieces = in_pieces(table, score_piece, progress)
     scored = pl.concat(frame for frame, _ in pieces)
     warnings = oddity_warnings(card, sum((counts for _, counts in pieces), Oddities()))
     figures = _figures(scored["probability"].to_numpy(), loss, recalibrate)
-    output = {**figures, **scored.to_dict()}
-    if clash := [name for name in request.keep if name in output]:
-        raise InputError("repeated_column", f"keep: the scores have a column {clash[0]!r} already.")
-    frame = pl.DataFrame({**{name: table[name] for name in request.keep}, **output})
+    frame = with_kept(table, request.keep, {**figures, **scored.to_dict()})
     packed = datasets.pack(frame, name=f"Scores of {dataset.id}", warnings=warnings)
     return packed, ScoredDataset(
         dataset=packed.description.id,

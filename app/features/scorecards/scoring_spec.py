@@ -2,18 +2,14 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from app.resources.references import DatasetId, ValidationId
+from app.resources.rows import MAX_ROWS_IN_BODY, Row
 from app.risk.core import Findings, Kind, Number, Result, Spec, Text
 from app.risk.credit import ReasonFormat, RecalibrationMethod
 
-MAX_ROWS_IN_BODY = 100_000
-MAX_CELLS_IN_BODY = 2_000_000
 LARGEST = {"exposure": 1e18, "loss_given_default": 1.0}
-
-_Whole = Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)]
-Row = dict[str, _Whole | Number | StrictStr | StrictBool | None]
 
 
 class RecalibrationChoice(Spec):

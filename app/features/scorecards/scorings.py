@@ -1,9 +1,6 @@
 """Score a stored dataset, as a job."""
 
-import json
-
 import numpy as np
-from fastapi import Response
 from pydantic import Field
 
 from app.datasets import store as datasets
@@ -12,11 +9,8 @@ from app.features.scorecards.scores import recalibration_of, score_dataset
 from app.features.scorecards.scoring_spec import DatasetToScore, ScoredDataset
 from app.features.scorecards.validations.run import scorecard_or_sample
 from app.features.scorecards.validations.spec import SAMPLE_CARD
-from app.infra.problems import MEDIA_TYPE
 from app.jobs.analysis import Analysis, JobSpec
 from app.jobs.context import JobContext
-from app.jobs.rows import JobRow
-from app.jobs.views import job_response
 from app.reports.document import Axes, Plot, Report, Section
 from app.resources.project import Project
 from app.resources.references import ScorecardId
@@ -64,16 +58,6 @@ def report(scored: ScoredDataset) -> Report:
     where = f"Download each row's score from /v1/datasets/{scored.dataset}/download."
     evidence = [Section("Risk", [Plot("risk", "Rows by their probability of default", draw)])]
     return Report(title="Scores", answer=[summary(scored)], evidence=evidence, advice=[where])
-
-
-def bare_response(job: JobRow) -> Response:
-    """The result or the problem without its job, or else the job as it stands."""
-    if job.result:
-        location = f"/v1/datasets/{json.loads(job.result)['dataset']}"
-        return Response(job.result, 201, {"Location": location}, "application/json")
-    if job.error:
-        return Response(job.error, json.loads(job.error)["status"], media_type=MEDIA_TYPE)
-    return job_response(job, 202)
 
 
 SCORINGS = Analysis(

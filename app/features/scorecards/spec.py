@@ -6,10 +6,10 @@ from typing import Any, Self
 from pydantic import Field, StrictBool, model_validator
 
 from app.datasets.description import Dataset
-from app.features.scorecards.columns import MAX_CELLS, require_size
 from app.jobs.analysis import JobSpec
 from app.resources.labels import folded
 from app.resources.references import DatasetId, ScorecardId
+from app.resources.rows import MAX_CELLS, require_size
 from app.risk.core import InputError, Number, Text
 from app.risk.credit import (
     MAX_FEATURES,

@@ -14,6 +14,7 @@ from app.features.scorecards.validations.spec import SAMPLE_CARD, ValidationSpec
 from app.jobs import queries
 from app.jobs.context import JobContext
 from app.resources.project import Project
+from app.resources.rows import MAX_CELLS, from_table, require_size
 from app.risk.core import Column, InputError, Notice
 from app.risk.credit import Scorecard, TrainingSet, Validation, validate, validate_probabilities
 
@@ -46,7 +47,7 @@ def resolved(spec: ValidationSpec, project: Project) -> tuple[ValidationSpec, Sc
             cuts = inherited_cuts | cuts
     elif target is None and spec.bad_value is not None:
         raise InputError("unknown_column", "target: name the column that holds `bad_value`.")
-    columns.require_size(dataset.n_rows, 1 + len(spec.features or ()), columns.MAX_CELLS)
+    require_size(dataset.n_rows, 1 + len(spec.features or ()), MAX_CELLS)
     for name in (spec.probability, spec.weights, spec.counts, *cuts):
         if name is not None:
             dataset.column(name, "number")
@@ -56,7 +57,7 @@ def resolved(spec: ValidationSpec, project: Project) -> tuple[ValidationSpec, Sc
     if spec.baseline is not None and spec.probability is not None:
         baseline = datasets.get(project, spec.baseline)
         baseline.column(spec.probability, "number")
-        columns.require_size(baseline.n_rows, 1, columns.MAX_CELLS)
+        require_size(baseline.n_rows, 1, MAX_CELLS)
     by = None if spec.by is None else dataset.column(spec.by).name
     protected = list(dict.fromkeys(dataset.column(name).name for name in protected or ()))
     splits = protected if by is None else [*protected, by]
@@ -72,7 +73,7 @@ def _rows(spec: ValidationSpec, project: Project, scorecard: Scorecard | None) -
     splits = [name for name in (spec.by, *(spec.protected or ())) if name is not None]
     names = [*kinds, *others, *splits, spec.target, spec.weights, spec.counts]
     table = datasets.read(project, spec.dataset, names)
-    inputs = columns.from_table(table, kinds) | {n: Column.of(n, table[n]) for n in others}
+    inputs = from_table(table, kinds) | {n: Column.of(n, table[n]) for n in others}
     if spec.probability is not None:
         _require_probabilities(inputs[spec.probability])
     if spec.target is None:

@@ -6,7 +6,13 @@ from app.datasets.reading import dates
 from app.risk.core import InputError
 
 
-def as_dates(name: str, column: pl.Series, *, must_be_clear: bool) -> pl.Series:
+def as_dates(
+    name: str,
+    column: pl.Series,
+    *,
+    must_be_clear: bool,
+    way_out: str = "name a `split` without them",
+) -> pl.Series:
     """The column as it is, unless it is text and all its cells are dates."""
     cells = column.drop_nulls()
     if column.dtype != pl.String or cells.is_empty() or not dates.is_date(cells[0]):
@@ -19,6 +25,6 @@ def as_dates(name: str, column: pl.Series, *, must_be_clear: bool) -> pl.Series:
         raise InputError(
             "ambiguous_dates",
             f"Column {name!r} holds dates as text, such as {cells[0]!r}, which do not show whether "
-            "the day or the month comes first. Send them as dates, or name a `split` without them.",
+            f"the day or the month comes first. Send them as dates, or {way_out}.",
         )
     return column
