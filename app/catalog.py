@@ -2,6 +2,7 @@
 
 from app.features import (
     assessments,
+    bounds,
     forecasts,
     monitors,
     rankings,
@@ -15,6 +16,7 @@ from app.jobs.analysis import Analysis
 FEATURES = (
     tail_fits.FEATURE,
     assessments.FEATURE,
+    bounds.FEATURE,
     monitors.FEATURE,
     simulations.FEATURE,
     rankings.FEATURE,

@@ -160,6 +160,20 @@ class Client:
         """With a built-in `model`, or with the table's own columns of `predictions`."""
         return self._on_table("assessments", table, options)
 
+    def fit_bounds(self, source: Any, **options: Any) -> Job[models.Bounds]:
+        """From an assessment's job, or from a table's `column` or `actual` and `predicted`."""
+        if isinstance(source, models.JobSummary):
+            return self.submit("bounds", assessment=source.id, **options)
+        return self._on_table("bounds", source, options)
+
+    def predict_bounds(self, bounds: Reference, rows: Any, **options: Any) -> models.BoundedRows:
+        path, body = f"{_path('bounds', bounds)}/predictions", {"rows": records_of(rows)}
+        return models.BoundedRows(self.request("POST", path, body | options).json())
+
+    def screen(self, bounds: Reference, table: Any, **options: Any) -> Job[models.BoundedDataset]:
+        """Bound every row of a table. The answers are a dataset, to `download`."""
+        return self._on_table("screenings", table, {"bounds": bounds, **options})
+
     def simulate(
         self,
         inputs: Sequence[Mapping[str, Any]],

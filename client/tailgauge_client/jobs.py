@@ -21,6 +21,8 @@ Evaluate = Callable[[dict[str, Any], Callable[[int], None]], Any]
 RESULTS: dict[str, type[Record]] = {
     "tail-fits": models.TailFit,
     "assessments": models.Assessment,
+    "bounds": models.Bounds,
+    "screenings": models.BoundedDataset,
     "simulations": models.Simulation,
     "rankings": models.Ranking,
     "forecasts": models.Forecast,

@@ -198,6 +198,67 @@ class Binning(Record):
     has_missing: bool
 
 
+class BoundReason(Record):
+    code: Literal["raises", "unknown_value", "out_of_range", "unusual_row"]
+    feature: str | None
+    """Null where no one value is unusual, but their mix."""
+    message: str
+    effect: float | None
+    """What it adds to the 1-in-100 level; of two outcomes, to the worse's chance."""
+
+
+class BoundedDataset(Record):
+    warnings: list[Notice]
+    dataset: str
+    """The id of a new dataset, in the order of the input's rows."""
+    n_rows: int
+    n_referred: int
+    n_unfamiliar: int
+    n_breaking_limit: int
+    expected_exceedances: float | None
+    """Of the tolerance, among kept rows."""
+    familiarity_histogram: list[int]
+    """The rows in each twentieth of it."""
+
+
+class BoundedRows(Record):
+    warnings: list[Notice]
+    predictions: list[RowBound]
+
+
+class Bounds(Record):
+    warnings: list[Notice]
+    quantity: str
+    """What is bounded, in words."""
+    features: list[str]
+    """What a new row must carry, the prediction included."""
+    predicted: str | None
+    form: Literal["scale", "centre_and_scale", "chance_and_scale", "chance"]
+    """What may differ between rows."""
+    depends_on_row: bool
+    """False if all rows get the same answer."""
+    n_rows: int
+    n_groups: int
+    split_reason: str
+    confidence: float
+    return_levels: list[LevelsOfRows]
+    effects: list[FeatureEffect]
+    """The strongest first."""
+    check: BoundsCheck
+    trade: ReferralTrade | None
+
+
+class BoundsCheck(Record):
+    period: float
+    common_level: float
+    """One level for all rows, at this period."""
+    tenths: list[CheckedRows]
+    """From the safest rows to the riskiest."""
+    segments: list[CheckedRows]
+    passed: bool
+    """False if some clearly exceed their own levels too often."""
+
+
 class BreachTests(Record):
     n: int
     breaches: int
@@ -276,6 +337,15 @@ class Characteristic(Record):
     """For any other value: the feature's fewest points."""
     slope: Slope | None
     coefficient: WoeCoefficient | None
+
+
+class CheckedRows(Record):
+    name: str
+    n_rows: int
+    level: float
+    """The median of their own levels."""
+    own_level: Exceedances
+    common_level: Exceedances
 
 
 class ClassMistakes(Record):
@@ -509,6 +579,13 @@ class Drift(Record):
     """How long a unit of the horizon lasts."""
 
 
+class EffectPoint(Record):
+    value: float | str | None
+    """Null for missing cells. Times are in seconds."""
+    n_rows: int
+    effect: float
+
+
 class ErrorSources(Record):
     """Shares of the squared residuals, which add up to 1."""
 
@@ -537,6 +614,13 @@ class ExceedanceProbability(Record):
     probability: Estimate
 
 
+class Exceedances(Record):
+    predicted: float
+    observed: int
+    rate: Estimate
+    """The observed share of the rows."""
+
+
 class Exclusion(Record):
     """A column, or a number of rows, that the fit never saw."""
 
@@ -562,6 +646,20 @@ class FeatureBins(Record):
     bins: list[BinEvidence]
     fine_bins: list[BinEvidence]
     """What they were merged from."""
+
+
+class FeatureEffect(Record):
+    """A usual row's 1-in-100 level at each value; of two outcomes, its chance of the worse."""
+
+    feature: str
+    name: str
+    """With the view taken of it, such as the hour of a time."""
+    is_time: bool
+    lowest: float
+    highest: float
+    importance: float
+    """Its share of all the features' standard deviations."""
+    points: list[EffectPoint]
 
 
 class Forecast(Record):
@@ -745,6 +843,21 @@ class LevelBacktest(Record):
     observed: int
     p_value: float
     """The chance of as many or more, were the level right."""
+
+
+class LevelsOfRows(Record):
+    period: float
+    for_all_rows: float
+    """The one level that as many rows exceed."""
+    lowest_tenth: float
+    """The median level among the tenth with the lowest."""
+    median: float
+    highest_tenth: float
+    expected: float
+    """How many rows should exceed their own level."""
+    observed: int
+    gain: float | None
+    """The pinball loss of one level, over that of these."""
 
 
 class LinearisedScore(Record):
@@ -1176,6 +1289,27 @@ class Recalibration(Record):
     """As it is, then each map cross-validated."""
 
 
+class Referral(Record):
+    """What becomes of the rest, if the rows most likely to exceed the tolerance are referred."""
+
+    share_referred: float
+    refer_above: float
+    """The largest probability that a kept row has."""
+    n_kept: int
+    kept: Exceedances
+    outcome: Literal["pass", "fail", "inconclusive"]
+    """By their count alone."""
+
+
+class ReferralTrade(Record):
+    limit: RowLimit
+    least: Referral | None
+    """The fewest referrals with which the rest meet the limit as a whole, by the model. Null if no rows do."""
+    each_row: Referral | None
+    """With every row referred that breaks the limit itself, as `refer` does."""
+    curve: list[Referral]
+
+
 class ResidualTail(Record):
     n: int
     threshold: float
@@ -1227,6 +1361,24 @@ class RootCauses(Record):
     all_rows: ErrorSources | None
     """Null if no row was tested twice."""
     extreme_rows: ErrorSources | None
+
+
+class RowBound(Record):
+    return_levels: list[ReturnLevel]
+    probability: Estimate | None
+    """Of exceeding the limit's tolerance."""
+    familiarity: float
+    """Under 0.01 for 1% of rows that are like the data's."""
+    refer: bool
+    """The row is unfamiliar or breaks the limit: ask a person."""
+    reasons: list[BoundReason]
+    """What is odd about it, then what raises it."""
+
+
+class RowLimit(Record):
+    tolerance: float
+    period: float
+    """The tolerance may be exceeded once in this many rows."""
 
 
 class ScoreBands(Record):

@@ -17,7 +17,6 @@ from app.features.scorecards.run import NAME, stored_card
 from app.features.scorecards.scores import recalibration_of, score_rows
 from app.features.scorecards.scoring_spec import (
     DatasetToScore,
-    Row,
     RowsToScore,
     RowToExplain,
     ScoredDataset,
@@ -35,7 +34,7 @@ from app.reports import render
 from app.reports.document import Link
 from app.resources.labels import folded
 from app.resources.project import ProjectDep
-from app.resources.rows import from_rows
+from app.resources.rows import Row, from_rows
 from app.resources.scoring import STILL_RUNNING, submit_and_wait
 from app.risk.core import InputError, Text
 from app.risk.credit import (

@@ -4,10 +4,13 @@ Each round fits f to a random part of the rows and keeps the error L(y, f(x)) of
 (Picard and Cook 1984). `app.risk.tails` fits the tail of those errors, counting each row once.
 """
 
+from app.risk.assessment.clusters import inflation, share_estimate
 from app.risk.assessment.cross_validation import CrossValidation, Round
+from app.risk.assessment.features import is_identifier
 from app.risk.assessment.names import is_telling, names_subject
 from app.risk.assessment.options import AssessmentOptions
 from app.risk.assessment.predictions import require_chances
+from app.risk.assessment.recurrence import find_groups
 from app.risk.assessment.results import (
     Assessment,
     ConfidentMistakes,
@@ -21,6 +24,7 @@ from app.risk.assessment.table import cross_validation_of
 
 __all__ = [
     "Assessment", "AssessmentOptions", "ConfidentMistakes", "CrossValidation", "ModelAssessment",
-    "ModelComparison", "Round", "WorstRow", "cross_validate", "cross_validation_of", "is_telling",
-    "names_subject", "require_chances", "summarise",
+    "ModelComparison", "Round", "WorstRow", "cross_validate", "cross_validation_of", "find_groups",
+    "inflation", "is_identifier", "is_telling", "names_subject", "require_chances",
+    "share_estimate", "summarise",
 ]  # fmt: skip

@@ -1,0 +1,86 @@
+"""Bound every row of a stored dataset, as a job."""
+
+import numpy as np
+from pydantic import Field
+
+from app.datasets import store as datasets
+from app.features.bounds.answers import bound_dataset, completed
+from app.features.bounds.run import SAMPLE, sample_model, stored_model
+from app.features.bounds.spec import BoundedDataset, DatasetToBound
+from app.jobs.analysis import Analysis, JobSpec
+from app.jobs.context import JobContext
+from app.reports import style
+from app.reports.document import Axes, Plot, Report, Section
+from app.resources.project import Project
+from app.resources.references import BoundsId
+from app.resources.rows import require_kinds
+from app.risk.bounds import BoundsModel
+from app.risk.core import counted, percent, rough, show
+
+_QUICK_CELLS = 200_000
+
+
+class ScreeningSpec(DatasetToBound, JobSpec):
+    bounds: BoundsId = Field(description=f"The id of fitted bounds, or {SAMPLE} to try this out.")
+
+
+def _model(spec: ScreeningSpec, project: Project) -> BoundsModel:
+    return sample_model(project) if spec.bounds == SAMPLE else stored_model(project, spec.bounds)
+
+
+def check(spec: ScreeningSpec, project: Project) -> None:
+    model, dataset = _model(spec, project), datasets.get(project, spec.dataset)
+    completed(spec, model)
+    require_kinds(dataset, model.kinds)
+    for name in spec.keep:
+        dataset.column(name)
+
+
+def is_quick(spec: ScreeningSpec, project: Project) -> bool:
+    dataset = datasets.get(project, spec.dataset)
+    return dataset.n_rows * len(dataset.columns) <= _QUICK_CELLS
+
+
+def run(spec: ScreeningSpec, job: JobContext) -> BoundedDataset:
+    packed, bounded = bound_dataset(job.project, _model(spec, job.project), spec, job.progress)
+    job.add_dataset(packed)
+    return bounded
+
+
+def summary(bounded: BoundedDataset) -> str:
+    share = percent(bounded.n_referred / bounded.n_rows, 3)
+    causes = f"{bounded.n_unfamiliar:,} unfamiliar"
+    if bounded.expected_exceedances is not None:
+        causes = f"{bounded.n_breaking_limit:,} over the limit and {causes}"
+    return f"Refer {bounded.n_referred:,} of {counted(bounded.n_rows, 'row')} ({share}): {causes}."
+
+
+def report(bounded: BoundedDataset) -> Report:
+    counts = bounded.familiarity_histogram
+
+    def draw(axes: Axes) -> None:
+        axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True)
+        axes.axhline(bounded.n_rows / len(counts), color=style.INK, linestyle="--", linewidth=0.8)
+        axes.set(xlabel="Familiarity", ylabel="Rows")
+
+    answer = [summary(bounded)]
+    if (expected := bounded.expected_exceedances) is not None:
+        answer.append(f"Expect about {show(rough(expected))} of the rest to exceed the tolerance.")
+    caption = "Rows like the data's follow the dashes. A pile at the left means a shift."
+    plot = Plot("familiarity", "Rows by their familiarity", draw, caption)
+    where = f"Download each row's answer from /v1/datasets/{bounded.dataset}/download."
+    return Report("Screening", answer, [Section("How like the data they are", [plot])], [where])
+
+
+SCREENINGS = Analysis(
+    name="screenings",
+    description="Bound every row of a dataset, mark those to refer, and store that as a dataset.",
+    spec=ScreeningSpec,
+    result=BoundedDataset,
+    run=run,
+    report=report,
+    summary=summary,
+    check=check,
+    is_quick=is_quick,
+    examples={"Demand forecasts": {"bounds": SAMPLE, "dataset": SAMPLE, "keep": ["site"]}},
+)

@@ -1,0 +1,28 @@
+"""Tails that depend on the row.
+
+A row's loss is its centre plus its scale times a draw from one shared tail, as in McNeil and Frey
+(2000), where the features are the past. Centre and scale are boosted on halves of the rows, and
+`app.risk.tails` fits the losses that were standardised by the halves which never saw them.
+"""
+
+from app.risk.bounds.familiarity import UNFAMILIAR_BELOW
+from app.risk.bounds.fit import fit_bounds
+from app.risk.bounds.inputs import BoundsInput
+from app.risk.bounds.known import LossTable
+from app.risk.bounds.model import TOLD_PERIOD, BoundsModel
+from app.risk.bounds.options import BoundsOptions, Periods, RowLimit
+from app.risk.bounds.predictions import Predictions, compile_kernels, predict
+from app.risk.bounds.results import (
+    Bounds,
+    CheckedRows,
+    Exceedances,
+    FeatureEffect,
+    Referral,
+    ReferralTrade,
+)
+
+__all__ = [
+    "TOLD_PERIOD", "UNFAMILIAR_BELOW", "Bounds", "BoundsInput", "BoundsModel", "BoundsOptions",
+    "CheckedRows", "Exceedances", "FeatureEffect", "LossTable", "Periods", "Predictions",
+    "Referral", "ReferralTrade", "RowLimit", "compile_kernels", "fit_bounds", "predict",
+]  # fmt: skip

@@ -1,0 +1,186 @@
+"""Predicted against observed exceedances among held-out rows, and the trade of referrals."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammainc
+
+from app.risk.assessment import inflation, share_estimate
+from app.risk.bounds.inputs import MISSING, BoundsInput
+from app.risk.bounds.known import KnownLosses
+from app.risk.bounds.law import as_chances
+from app.risk.bounds.learning import Learnt
+from app.risk.bounds.options import RowLimit
+from app.risk.bounds.results import (
+    BoundsCheck,
+    CheckedRows,
+    Exceedances,
+    LevelsOfRows,
+    Referral,
+    ReferralTrade,
+)
+from app.risk.core import Bools, Floats, Ints
+
+# A tenth of the rows should expect three exceedances or more.
+_ROWS_FOR_1_IN_100 = 3000
+_MOST_SEGMENTED, _MOST_LEVELS, _FEWEST_ROWS = 6, 8, 30
+_SEGMENT_SHARES = (0.1, 0.5, 0.9)
+# A check fails where rows exceed their levels over twice too often, at this risk over all of them.
+_TOO_OFTEN, _RISK = 2.0, 0.05
+_SHARES_REFERRED = np.array(
+    [0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+)
+
+
+@dataclass(frozen=True)
+class _Events:
+    chances: Floats
+    happened: Bools
+    groups: Ints
+    confidence: float
+
+    def among(self, rows: Ints) -> Exceedances:
+        happened = self.happened[rows]
+        return Exceedances(
+            predicted=self.chances[rows].sum(),
+            observed=int(happened.sum()),
+            rate=share_estimate(happened.astype(float), self.groups[rows], 1, self.confidence),
+        )
+
+
+class Checker:
+    def __init__(self, known: KnownLosses, learnt: Learnt) -> None:
+        self._known, self._learnt, self._model = known, learnt, learnt.model
+
+    def _levels(self, period: float) -> Floats:
+        return self._model.law.level(self._learnt.held_out, period)
+
+    def _exceeding(self, tolerance: float | Floats) -> _Events:
+        # A loss that equals its level but for rounding does not exceed it.
+        tolerance = tolerance + 1e-12 * np.abs(tolerance)
+        chances = as_chances(self._model.law.log_chance(self._learnt.held_out, tolerance))
+        known, confidence = self._known, self._model.description.options.confidence
+        return _Events(chances, known.values > tolerance, known.groups, confidence)
+
+    def _common_level(self, period: float) -> float:
+        """Where the rows' chances of exceeding it average one in the period."""
+        law, rows = self._model.law, self._learnt.held_out.thinned()
+        levels = law.level(rows, period)
+        low, high = levels.min(), levels.max()
+        for _ in range(30):
+            middle = (low + high) / 2
+            is_low = as_chances(law.log_chance(rows, middle)).mean() > 1 / period
+            low, high = (middle, high) if is_low else (low, middle)
+        return float(high)
+
+    def levels(self, period: float) -> LevelsOfRows:
+        levels, common = self._levels(period), self._common_level(period)
+        events, values = self._exceeding(levels), self._known.values
+        own, for_all = (pinball_loss(values, each, period) for each in (levels, common))
+        lowest, median, highest = np.quantile(levels, [0.05, 0.5, 0.95], method="nearest")
+        return LevelsOfRows(
+            period=period,
+            for_all_rows=common,
+            lowest_tenth=lowest,
+            median=median,
+            highest_tenth=highest,
+            expected=events.chances.sum(),
+            observed=int(events.happened.sum()),
+            gain=for_all / own if own else None,
+        )
+
+    def check(self, strongest: Sequence[int]) -> BoundsCheck:
+        values = self._known.values
+        period = 100.0 if len(values) >= _ROWS_FOR_1_IN_100 else 20.0
+        # Below the largest loss, so that something exceeds it.
+        high = np.quantile(values, 1 - 1 / period, method="lower")
+        common = float(min(high, values[values < values.max()].max()))
+        levels = self._levels(period)
+        own, beyond_common = self._exceeding(levels), self._exceeding(common)
+
+        def checked(name: str, rows: Ints) -> CheckedRows:
+            return CheckedRows(
+                name=name,
+                n_rows=len(rows),
+                level=np.quantile(levels[rows], 0.5, method="lower"),
+                own_level=own.among(rows),
+                common_level=beyond_common.among(rows),
+            )
+
+        by_risk = np.array_split(np.lexsort((beyond_common.chances, levels)), 10)
+        tenths = [checked(f"Tenth {place}", rows) for place, rows in enumerate(by_risk, 1)]
+        segments = [
+            checked(name, rows)
+            for at in strongest[:_MOST_SEGMENTED]
+            for name, bins in _segments(self._model.description.inputs[at])
+            if len(rows := np.flatnonzero(np.isin(self._learnt.binned.codes[at], bins)))
+            >= _FEWEST_ROWS
+        ]
+        counts = np.array(
+            [(each.own_level.observed, each.own_level.predicted) for each in tenths + segments]
+        ) / inflation(own.happened, own.groups)
+        p_values = np.where(counts[:, 0], gammainc(counts[:, 0], _TOO_OFTEN * counts[:, 1]), 1)
+        return BoundsCheck(
+            period=period,
+            common_level=common,
+            tenths=tenths,
+            segments=segments,
+            passed=bool(p_values.min() * len(counts) > _RISK),
+        )
+
+    def trade(self, limit: RowLimit) -> ReferralTrade:
+        events, allowed = self._exceeding(limit.tolerance), 1 / limit.period
+        order = np.argsort(events.chances, kind="stable")
+        chances = events.chances[order]
+        # Rows with the same chance are kept or referred together.
+        sizes = np.flatnonzero(np.diff(chances, append=np.inf)) + 1
+
+        def keeping(size: int) -> Referral:
+            kept = events.among(order[:size])
+            _, lower, upper = kept.rate.ends
+            return Referral(
+                share_referred=1 - size / len(order),
+                refer_above=chances[size - 1],
+                n_kept=size,
+                kept=kept,
+                outcome="pass"
+                if upper <= allowed
+                else "fail"
+                if lower > allowed
+                else "inconclusive",
+            )
+
+        def keeping_most(fine: Bools) -> Referral | None:
+            return keeping(sizes[fine][-1]) if fine.any() else None
+
+        plotted = np.unique(sizes[sizes.searchsorted((1 - _SHARES_REFERRED) * len(order))])
+        return ReferralTrade(
+            limit=limit,
+            least=keeping_most(chances.cumsum()[sizes - 1] <= allowed * sizes),
+            each_row=keeping_most(chances[sizes - 1] <= allowed),
+            curve=[keeping(size) for size in plotted[::-1]],
+        )
+
+
+def pinball_loss(values: Floats, levels: float | Floats, period: float) -> float:
+    gaps = values - levels
+    return float(np.mean(np.maximum(gaps, 0) - gaps / period))
+
+
+def _segments(own: BoundsInput) -> Iterator[tuple[str, Sequence[int]]]:
+    """The commonest levels, or both ends of a number and the two halves of its middle."""
+    for at, level in enumerate(own.levels[:_MOST_LEVELS]):
+        yield f"{own.name} is {level}", [at]
+    if own.cuts:
+        shares = np.cumsum(own.rows[:MISSING]) / sum(own.rows[:MISSING])
+        lasts = sorted(
+            {int(np.abs(shares[: len(own.cuts)] - at).argmin()) for at in _SEGMENT_SHARES}
+        )
+        for before, last in zip([-1, *lasts], [*lasts, len(own.cuts)], strict=True):
+            words = [f"over {own.shown(own.cuts[before])}"] * (before >= 0)
+            words += [f"up to {own.shown(own.cuts[last])}"] if last < len(own.cuts) else []
+            if own.kind == "boolean":
+                words = [f"is {own.shown(last)}"]
+            yield f"{own.name} {', '.join(words)}", range(before + 1, last + 1)
+    yield f"{own.name} is missing", [MISSING]

@@ -1,0 +1,174 @@
+"""Rows whose loss is known, as a table has them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from app.risk.assessment import find_groups, is_identifier
+from app.risk.bounds.options import BoundsOptions
+from app.risk.core import (
+    Column,
+    Floats,
+    InputError,
+    Ints,
+    Loss,
+    Notice,
+    as_floats,
+    counted,
+    loss_range,
+    named,
+)
+
+# With fewer, no row's familiarity could be under 0.01.
+FEWEST_ROWS = 200
+_LARGEST = 1e100
+_FEWEST_STRETCHES = 40
+_OUTCOME_NAMES = {"actual", "target", "label", "truth", "observed", "error", "residual", "loss"}
+# A column whose ranks agree so well with the loss's is the loss.
+_GIVEAWAY, _GLANCE = 0.995, 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossTable:
+    name: str
+    """Of the loss, in the user's words."""
+    values: Floats
+    """NaN where it is not known."""
+    columns: Mapping[str, pl.Series]
+    """The features, the prediction, and any others that may say whose a row is."""
+    features: Sequence[str]
+    is_chosen: bool = True
+    """Whether the caller named the features."""
+    predicted: str | None = None
+    is_chance: bool = False
+    """Whether the prediction is the chance of a 1, of an actual value that is 0 or 1."""
+    loss: Loss | None = None
+    largest_loss: float | None = None
+    groups: str | None = None
+    finds_groups: bool = True
+
+
+@dataclass(frozen=True)
+class KnownLosses:
+    table: LossTable
+    values: Floats
+    columns: dict[str, Column]
+    groups: Ints
+    """Rows with the same number are held out together."""
+    split_reason: str
+    notices: list[Notice]
+
+    @property
+    def loss(self) -> Loss | None:
+        return self.table.loss
+
+    @property
+    def chance_column(self) -> str | None:
+        name = self.table.predicted
+        has_two = self.table.is_chance and self.loss != "signed"
+        return name if has_two and name in self.columns else None
+
+    def limits(self, options: BoundsOptions) -> tuple[float, float]:
+        """The caller's, or else those of the kind of loss."""
+        least, most = loss_range(self.loss) if self.loss else (-math.inf, math.inf)
+        floor = least if options.floor is None else options.floor
+        ceiling = (self.table.largest_loss or most) if options.ceiling is None else options.ceiling
+        for name, beyond in (("floor", self.values < floor), ("ceiling", self.values > ceiling)):
+            if beyond.any():
+                detail = f"{name}: a loss of {self.values[beyond][0]:g} lies beyond it."
+                raise InputError("value_beyond_limit", detail)
+        return float(floor), float(ceiling)
+
+
+def known_losses(table: LossTable) -> KnownLosses:
+    rows, notices = np.flatnonzero(~np.isnan(table.values)), []
+    values, series = table.values[rows], dict(table.columns)
+    _require_usable(table.name, values)
+    if lacking := len(table.values) - len(rows):
+        series = {name: column.gather(rows) for name, column in series.items()}
+        message = f"Left out for having no known loss: {counted(lacking, 'row')}."
+        notices.append(Notice(code="missing_losses", message=message))
+    names = [*dict.fromkeys([*table.features, *filter(None, [table.predicted])])]
+    useless = {name: why for name in names if (why := _flaw(name, series[name], values, table))}
+    columns = {name: Column.of(name, series[name]) for name in names if name not in useless}
+    for name, column in columns.items():
+        if (np.abs(column.values) > _LARGEST).any():
+            detail = f"Column {name!r} holds numbers beyond ±{_LARGEST:g}; empty or rescale them."
+            raise InputError("number_too_large", detail)
+    clues = {name: own for name, own in series.items() if name != table.predicted}
+    groups, subjects, reason = _together(clues, columns, values, table)
+    for name in () if table.is_chosen else columns.keys() & subjects:
+        useless[name] = "it says whose a row is"
+        del columns[name]
+    listing = ", ".join(f"{name!r} ({why})" for name, why in [*useless.items()][:20])
+    if not columns:
+        detail = f"features: there is none to learn from{f'; left out: {listing}' * bool(useless)}."
+        raise InputError("no_features", f"{detail} For one level for all rows, use a tail fit.")
+    if useless:
+        notices.append(Notice(code="features_left_out", message=f"Left out: {listing}."))
+    if leaks := [name for name in columns if _gives_away(series[name], values)]:
+        message = (
+            f"The loss can be read from {named(leaks)}. If that is not known until the outcome "
+            "is, these bounds are far too tight: leave it out of the features."
+        )
+        notices.append(Notice(code="feature_gives_loss", message=message))
+    return KnownLosses(table, values, columns, groups, reason, notices)
+
+
+def _require_usable(name: str, values: Floats) -> None:
+    if len(values) < FEWEST_ROWS:
+        raise InputError(
+            "too_few_rows",
+            f"{len(values)} rows have a known loss, and bounds need {FEWEST_ROWS}; a thousand or "
+            "more are better. For one level for all rows, use a tail fit.",
+        )
+    if values.min() == values.max():
+        raise InputError("constant_tail", f"Every row's {name} is {values[0]:g}; it has no tail.")
+    if np.abs(values).max() > _LARGEST or np.ptp(values) < 1 / _LARGEST:
+        detail = f"Losses must lie within ±{_LARGEST:g} and spread over {1 / _LARGEST:g}; rescale."
+        raise InputError("values_out_of_range", detail)
+
+
+def _flaw(name: str, column: pl.Series, values: Floats, table: LossTable) -> str | None:
+    if column.head(100).n_unique() == 1 and column.n_unique() == 1:
+        return "constant"
+    is_wanted = table.is_chosen or name == table.predicted
+    if (column.dtype == pl.String or not is_wanted) and is_identifier(name, column):
+        return "an identifier"
+    if not is_wanted and (name.casefold() in _OUTCOME_NAMES or _gives_away(column, values)):
+        return "it seems to hold the outcome"
+    return None
+
+
+def _gives_away(column: pl.Series, values: Floats) -> bool:
+    if not column.dtype.is_numeric():
+        return False
+    some = slice(None, None, max(len(values) // _GLANCE, 1))
+    sizes = pl.DataFrame({"a": np.abs(as_floats(column)[some]), "b": np.abs(values[some])})
+    agreement = sizes.drop_nans().select(pl.corr("a", "b", method="spearman")).item()
+    return bool((agreement or 0) > _GIVEAWAY)
+
+
+def _together(
+    clues: Mapping[str, pl.Series], columns: Mapping[str, Column], values: Floats, table: LossTable
+) -> tuple[Ints, list[str], str]:
+    """Each row's group, the columns that mark subjects, and the reason in words."""
+    if not table.finds_groups:
+        return np.arange(len(values)), [], "The request asked for rows to be held out singly."
+    found = find_groups(clues, [*columns.values()], Column("", values), table.groups)
+    if found.codes.max() < 4:
+        raise InputError("too_few_groups", "groups: it must tell at least five groups apart.")
+    kept = [f"copies ({found.n_copies:,} rows repeat others)"] * bool(found.n_copies)
+    kept += [f"rows with the same {named(found.columns)}"] * bool(found.columns)
+    codes = found.codes
+    # Or else a burst of large errors would be remembered as an effect of its date.
+    if times := next((own for own in columns.values() if own.is_time), None):
+        moments = np.unique(times.values, return_inverse=True)[1]
+        stretches = moments * max(_FEWEST_STRETCHES, math.isqrt(len(values))) // (moments.max() + 1)
+        if found.join(stretches) and found.codes.max() + 1 >= _FEWEST_STRETCHES:
+            codes, kept = found.codes, [*kept, f"rows that are close in {times.name!r}"]
+    reason = f"Held out together: {'; '.join(kept)}."
+    return codes, found.columns, reason if kept else "The table shows no copies or subjects."

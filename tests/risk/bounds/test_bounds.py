@@ -1,0 +1,247 @@
+"""Each row's answer against laws whose levels are known, and against counts of new rows."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+from app.jobs import blobs
+from app.risk.bounds import BoundsModel, RowLimit
+from app.risk.core import InputError, losses
+from app.risk.tails import TailOptions, fit_tail
+from tests.support import real
+from tests.support.tables_of_errors import (
+    fitted,
+    predicted,
+    simulated_table,
+    true_chances,
+    true_levels,
+)
+
+SCALED = "size and site, heavy"
+
+
+def rows(name, n=4000, seed=0):
+    return simulated_table(name, n, np.random.default_rng(seed))
+
+
+@cache
+def fit_of(name):
+    return fitted(rows(name), limit={"tolerance": 4, "period": 100})
+
+
+def codes(result):
+    return [notice.code for notice in result.warnings]
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("a power of size", "scale"),
+        (SCALED, "scale"),
+        ("an interaction", "scale"),
+        ("centre and spread", "centre_and_scale"),
+        ("signed", "centre_and_scale"),
+        ("mostly zeros", "chance_and_scale"),
+    ],
+)
+def test_levels_and_chances_are_near_the_truth_and_their_intervals_hold_it(name, form):
+    (result, model), new = fit_of(name), rows(name, 2000, 1)
+    tolerance = new["loss"].quantile(0.98)
+    found = predicted(model, new, [100, 10_000], limit=RowLimit(tolerance=tolerance, period=100))
+    assert (result.form, result.check.passed) == (form, True)
+    for period, (_, lower, upper) in zip([100, 10_000], found.levels, strict=True):
+        truth = true_levels(name, new, period)
+        assert np.mean((lower <= truth) & (truth <= upper)) > 0.85
+        assert np.isfinite(upper).all()
+    truth = true_levels(name, new, 100)
+    assert np.median(np.abs(found.levels[0][0] - truth) / truth.clip(0.1)) < 0.15
+    chances, (estimate, lower, upper) = true_chances(name, new, tolerance), found.probability
+    # Three standard errors of a count of 80.
+    assert estimate.mean() == pytest.approx(chances.mean(), rel=0.33)
+    assert np.mean(((lower <= chances) & (chances <= upper))[chances > 1e-4]) > 0.85
+
+
+def test_a_rows_level_is_exceeded_with_the_chance_of_its_period():
+    model, row = fit_of("mostly zeros")[1], rows(SCALED, 1)
+    level = predicted(model, row, [500]).levels[0][0, 0]
+    found = predicted(model, row, limit=RowLimit(tolerance=level, period=100))
+    assert found.probability[0, 0] == pytest.approx(1 / 500)
+
+
+@pytest.mark.parametrize("name", ["nothing matters, light", "nothing matters, heavy"])
+def test_features_that_say_nothing_leave_the_tail_fits_own_level(name):
+    (result, model), table = fit_of(name), rows(name)
+    tail = fit_tail(table["loss"].to_numpy(), TailOptions(return_periods=[1000]), ordered=False)
+    found = predicted(model, table, [1000], n_reasons=3)
+    assert not result.depends_on_row and not result.effects and (found.reasons < 0).all()
+    (estimate, lower, upper), expected = found.levels[0], tail.gpd.return_levels[0].level
+    assert estimate == pytest.approx(expected.estimate, rel=1e-3)
+    assert (lower < expected.lower).all() and (upper > expected.upper).all()
+
+
+def test_effects_and_reasons_name_what_matters():
+    result, model = fit_of(SCALED)
+    assert [effect.name for effect in result.effects[:2]] == ["size", "site"]
+    by_site = {point.value: point.effect for point in result.effects[1].points}
+    assert by_site["east"] / by_site["north"] == pytest.approx(2, rel=0.2)
+    new = pl.DataFrame({"size": [9.0, 0.5, 0.5], "site": ["east", "east", "north"]})
+    found = predicted(model, new.with_columns(load=0.0, noise=0.5), n_reasons=2)
+    names = [[result.features[at] for at in row if at >= 0] for row in found.reasons.T]
+    assert (names[0], names[1][0]) == (["size", "site"], "site")
+    assert not {"size", "site"} & set(names[2])
+
+
+def test_the_trade_holds_on_new_rows():
+    (result, model), new = fit_of(SCALED), rows(SCALED, 50_000, 1)
+    trade, exceeds = result.trade, new["loss"].to_numpy() > 4
+    assert trade.curve[0].kept.observed == (rows(SCALED)["loss"] > 4).sum()
+    assert trade.least is None or trade.least.share_referred <= trade.each_row.share_referred
+    for referral in trade.curve[1:6]:
+        found = predicted(model, new, limit=trade.limit, refer_above=referral.refer_above)
+        assert found.breaks_limit.mean() == pytest.approx(referral.share_referred, abs=0.03)
+        rate = referral.kept.predicted / referral.n_kept
+        assert exceeds[~found.breaks_limit].mean() == pytest.approx(rate, abs=0.003)
+
+
+def test_one_ordinary_row_in_a_hundred_is_unfamiliar():
+    familiarity = predicted(fit_of(SCALED)[1], rows(SCALED, 20_000, 1)).familiarity
+    assert np.mean(familiarity < 0.01) == pytest.approx(0.01, abs=0.005)
+    assert np.mean(familiarity < 0.5) == pytest.approx(0.5, abs=0.03)
+
+
+def test_odd_values_are_unfamiliar_and_unknown_ones_widen_the_answer():
+    new = pl.DataFrame(
+        {"size": [1.0, None, 1, 1, 1e300], "site": ["north", "north", "mars", None, "north"]}
+    )
+    found = predicted(fit_of(SCALED)[1], new.with_columns(load=0.0, noise=0.5))
+    assert found.refer.tolist() == [False, True, True, True, True]
+    upper = found.levels[0][2]
+    assert (upper[1:4] > 1.3 * upper[0]).all()
+
+
+def test_a_missing_value_that_the_data_had_is_learnt():
+    table, is_gap = rows("nothing matters, light"), pl.col("noise") < 0.1
+    gaps = {"load": pl.when(~is_gap).then("load"), "loss": pl.col("loss") * (1 + 3 * is_gap)}
+    table = table.with_columns(**gaps).drop("noise")
+    found = predicted(fitted(table)[1], table.filter(pl.col("load").is_null()))
+    assert np.median(found.levels[0][0]) == pytest.approx(4 * 2.576, rel=0.15)
+    assert not found.unknown.any()
+
+
+def test_real_diamonds_get_levels_by_size_and_an_impossible_one_is_referred():
+    stones = real.table("ggplot2/diamonds").sample(12_000, random_state=0)
+    table = pl.DataFrame({name: stones[name].to_numpy() for name in ("carat", "x", "depth")})
+    error = np.abs(stones.price.to_numpy() - 4600 * stones.carat.to_numpy() ** 1.68)
+    model = fitted(table[:4000].with_columns(loss=error[:4000]))[1]
+    exceeds = error[4000:] > predicted(model, table[4000:]).levels[0][0]
+    is_large = table["carat"][4000:].to_numpy() > 1.5
+    # The two samples' counts leave a standard error of 0.002.
+    assert 0.005 < exceeds.mean() < 0.015 and exceeds[is_large].mean() < 0.02
+    light_and_wide = pl.DataFrame({"carat": [0.3, 0.3], "x": [4.3, 8.0], "depth": 61.8})
+    assert predicted(model, light_and_wide).refer.tolist() == [False, True]
+
+
+def test_losses_of_0_or_1_get_a_chance_for_each_row():
+    table = rows(SCALED)
+    chances = expit(2 * table["load"].to_numpy() - 4)
+    result, model = fitted(table.with_columns(loss=np.random.default_rng(1).random(4000) < chances))
+    found = predicted(model, table, [20], limit=RowLimit(tolerance=0.5, period=20))
+    assert result.form == "chance" and set(found.levels[0].ravel()) == {0, 1}
+    assert np.abs(found.probability[0] - chances).mean() < 0.025
+    assert (found.levels[0][0] == found.breaks_limit).all()
+
+
+def test_a_classifiers_row_has_one_of_two_log_losses():
+    rng = np.random.default_rng(0)
+    chances = expit(rng.normal(0, 3, 6000))
+    loss = losses((rng.random(6000) < chances) * 1.0, chances, "log_loss")
+    known = {"predicted": "p", "is_chance": True, "loss": "log_loss"}
+    model = fitted(pl.DataFrame({"p": chances, "loss": loss}), known=known)[1]
+    new = pl.DataFrame({"p": [0.1, 0.9, 0.999]})
+    found = predicted(model, new, [30], limit=RowLimit(tolerance=2, period=30))
+    assert found.levels[0][0] == pytest.approx(-np.log([0.1, 0.1, 0.999]))
+    assert found.probability[0] == pytest.approx([0.1, 0.1, 0.001], abs=0.035)
+    with pytest.raises(InputError, match="is a probability"):
+        predicted(model, pl.DataFrame({"p": [90.0]}))
+
+
+def test_no_answer_passes_a_floor_or_a_ceiling():
+    table = rows("a power of size").with_columns(pl.col("loss").clip(0, 4))
+    model = fitted(table, ceiling=4)[1]
+    found = predicted(model, table, [1.01, 1e15], limit=RowLimit(tolerance=4, period=100))
+    assert np.min(found.levels) >= 0 and np.max(found.levels) == 4 and not found.probability.any()
+    assert predicted(model, table, limit=RowLimit(tolerance=-1, period=2)).probability.min() == 1
+    with pytest.raises(InputError, match="ceiling"):
+        fitted(table, ceiling=3)
+
+
+def test_a_count_exceeds_a_tolerance_only_from_the_next_whole_number():
+    table = rows("a power of size", 8000).with_columns((pl.col("loss") * 3).ceil())
+    model = fitted(table)[1]
+    at_8, at_8_and_a_bit = (
+        predicted(model, table, limit=RowLimit(tolerance=tolerance, period=100)).probability[0]
+        for tolerance in (8, 8.9)
+    )
+    assert (at_8 == at_8_and_a_bit).all()
+    assert at_8.mean() == pytest.approx((table["loss"] > 8).mean(), rel=0.15)
+
+
+def test_copies_and_subjects_are_not_remembered():
+    once = rows("nothing matters, heavy", 400)
+    result, _ = fitted(pl.concat([once] * 8))
+    assert (result.n_groups, result.depends_on_row) == (400, False)
+    visits = pl.concat([once.with_row_index("patient_id")] * 8).with_columns(
+        noise=np.random.default_rng(1).random(3200)
+    )
+    result, _ = fitted(visits, known={"is_chosen": False})
+    assert not result.depends_on_row and "patient_id" not in result.features
+    assert fitted(visits, known={"finds_groups": False})[0].depends_on_row
+
+
+def test_a_trend_and_a_daily_cycle_are_learnt_and_tomorrow_is_familiar():
+    start, hours = datetime(2026, 1, 1, tzinfo=UTC), np.arange(6000)
+    scale = np.exp(0.7 * hours / 6000) * (1 + (hours % 24 >= 18))
+    table = pl.DataFrame(
+        {
+            "at": [start + timedelta(hours=int(hour)) for hour in hours],
+            "loss": scale * np.abs(np.random.default_rng(0).normal(size=6000)),
+        }
+    )
+    later = [start + timedelta(hours=hour) for hour in (6010, 6020, 60_000)]
+    found = predicted(fitted(table)[1], pl.DataFrame({"at": later}))
+    truth, (_, lower, upper) = 2.576 * np.exp(0.7) * np.array([1, 2]), found.levels[0][:, :2]
+    assert ((lower < truth) & (truth < upper) & (upper < 2 * truth)).all()
+    assert found.refer.tolist() == [False, False, True]
+
+
+def test_a_tail_of_another_shape_is_reported():
+    table, rng = rows("nothing matters, light", 20_000), np.random.default_rng(0)
+    rare = np.where(rng.random(20_000) < 0.06, 10, 0.25) * rng.uniform(0.8, 1.2, 20_000)
+    is_odd = table["noise"].to_numpy() < 0.05
+    table = table.with_columns(odd=is_odd, loss=np.where(is_odd, 2 * rare, table["loss"]))
+    assert "held_out_exceeded" in codes(fitted(table.select("odd", "loss"))[0])
+
+
+def test_a_column_that_gives_the_loss_away_is_left_out_or_named():
+    table = rows(SCALED, 500).with_columns(miss=-pl.col("loss"))
+    assert "miss" not in fitted(table, known={"is_chosen": False})[0].features
+    assert "feature_gives_loss" in codes(fitted(table)[0])
+
+
+def test_a_stored_model_is_plain_arrays_and_answers_the_same():
+    model, new = fit_of("mostly zeros")[1], rows(SCALED, 50, 1)
+    again = BoundsModel.from_arrays(blobs.to_arrays(blobs.from_arrays(**model.arrays())))
+    question = {"limit": RowLimit(tolerance=3, period=100), "n_reasons": 2}
+    np.testing.assert_equal(*(vars(predicted(own, new, **question)) for own in (model, again)))
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_the_unit_of_the_loss_does_not_matter(unit):
+    table = rows("signed", 600)
+    one, other = (fitted(table.with_columns(pl.col("loss") * own))[1] for own in (1, unit))
+    expected = predicted(one, table).levels[0]
+    assert predicted(other, table).levels[0] / unit == pytest.approx(expected, rel=1e-3)
