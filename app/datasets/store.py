@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from app.datasets import fetch
 from app.datasets.description import Contents, Dataset, DatasetColumn, DatasetSummary, column_type
 from app.datasets.export import write_parquet
-from app.datasets.file_rows import Steps
+from app.datasets.file_rows import Steps, as_numbers
 from app.datasets.samples import SAMPLE_IDS
 from app.datasets.tables import datasets, holds, labelled_datasets
 from app.infra import files
@@ -111,6 +111,12 @@ def row_steps(project: Project, dataset_id: str) -> Steps | None:
     """None unless the dataset came from a file."""
     found = project.find(datasets, dataset_id, "row_steps")
     return found.row_steps if found else None
+
+
+def file_row(project: Project, dataset_id: str | None, position: int) -> int:
+    """A row's number as its file counts or, without a file, from 1."""
+    steps = row_steps(project, dataset_id) if dataset_id else None
+    return int(as_numbers(steps)[position] if steps else position + 1)
 
 
 def columns_at(
