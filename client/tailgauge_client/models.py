@@ -669,16 +669,22 @@ class Forecast(Record):
     n_fitted: int
     """How many of the latest losses the forecast rests on."""
     confidence: float
+    horizon: int
+    column: str | None
+    are_fractions: bool
+    """Whether losses are fractions of the value."""
     next: list[NextStep]
     mean: float
+    """Of the next step's loss."""
     volatility: Estimate
+    """The SD of the next step's loss."""
     typical_volatility: float
     """The median over the fitted losses."""
     garch: GarchParameters
     residuals: ResidualTail
     backtest: list[Backtest]
     path: VarPath
-    """The backtest or, without one, the fit's latest stretch."""
+    """The backtest or, without one, the latest single steps."""
 
 
 class GarchParameters(Record):
@@ -799,6 +805,13 @@ class HeldOutLevel(Record):
     expected: Estimate
     """How many held-out errors should exceed it."""
     observed: int
+
+
+class HoldingShare(Record):
+    column: str
+    weight: float
+    share: Estimate
+    """Of the expected shortfall. A hedge has a negative one."""
 
 
 class IsotonicMap(Record):
@@ -1037,11 +1050,15 @@ class NearCopy(Record):
 
 
 class NextStep(Record):
+    """The loss of all the horizon's steps together."""
+
     alpha: float
     var: Estimate
     expected_shortfall: Estimate
     static_var: float
     """From the tail of the unfiltered losses, for comparison."""
+    contributions: list[HoldingShare]
+    """A portfolio's; they add up to 1."""
 
 
 class Notice(Record):

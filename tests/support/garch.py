@@ -2,14 +2,13 @@
 
 import numpy as np
 from scipy import stats
+from scipy.interpolate import CubicSpline
 
-from app.risk.forecasting.forecaster import ForecastOptions, forecast
+from app.risk.forecasting import ForecastOptions, forecast
 
 ALPHAS = [0.05, 0.01, 0.001]
-
-
-BURN_IN = 500
-
+BURN_IN, LAG = 500, 0.05
+CORRELATIONS = np.array([[1, 0.3, 0.6], [0.3, 1, 0.1], [0.6, 0.1, 1]])
 
 # The weights of a loss, a gain and the last variance, and the innovations' law.
 PROCESSES = {
@@ -22,34 +21,81 @@ PROCESSES = {
 }
 
 
+def _walk(process, innovations, variance):
+    """Turn each row of innovations into that step's losses. Returns the next mean and SD."""
+    up, down, beta, _ = process
+    mean = 0.0
+    for losses in innovations:
+        shock = losses * np.sqrt(variance)
+        losses[:] = mean + shock
+        mean = LAG * losses
+        variance = 0.05 + np.where(shock > 0, up, down) * shock**2 + beta * variance
+    return mean, np.sqrt(variance)
+
+
+def _innovations(process, shape, rng):
+    law = process[-1]
+    return (law.rvs(shape, random_state=rng) - law.mean()) / law.std()
+
+
 def simulate(process, n, runs, rng):
     """AR(1) losses, a row per run, with the true mean and SD of each run's next loss."""
-    up, down, beta, law = process
-    losses = (law.rvs((BURN_IN + n, runs), random_state=rng) - law.mean()) / law.std()
-    mean, variance = np.zeros(runs), np.ones(runs)
-    for step, innovations in enumerate(losses):
-        shock = innovations * np.sqrt(variance)
-        losses[step] = mean + shock
-        mean = 0.05 * losses[step]
-        variance = 0.05 + np.where(shock > 0, up, down) * shock**2 + beta * variance
-    return losses[BURN_IN:].T.copy(), mean, np.sqrt(variance)
+    losses = _innovations(process, (BURN_IN + n, runs), rng)
+    mean, sd = _walk(process, losses, np.ones(runs))
+    return losses[BURN_IN:].T.copy(), mean, sd
 
 
-def coverage(process, n, runs, seed=0):
+def garch_losses(n, seed=0, process="GJR, t₇"):
+    return simulate(PROCESSES[process], n, 1, np.random.default_rng(seed))[0][0]
+
+
+def run(values, times=None, **options):
+    return forecast(np.asarray(values, float), ForecastOptions(**options), times)
+
+
+def correlated_losses(n, runs, rng):
+    """Three GARCH holdings with jointly t₇ innovations: by run, their losses and their next SDs."""
+    shape = (BURN_IN + n, runs)
+    losses = stats.multivariate_t(shape=CORRELATIONS * 5 / 7, df=7).rvs(np.prod(shape), rng)
+    losses = losses.reshape(*shape, 3)
+    _, sds = _walk(PROCESSES["GJR, t₇"], losses, np.ones((runs, 3)))
+    return losses[BURN_IN:].transpose(1, 2, 0).copy(), sds
+
+
+def true_shares(exposures):
+    """In an elliptical law, Euler's shares are those of the variance. The mean is left out."""
+    parts = exposures * (exposures @ CORRELATIONS)
+    return parts / parts.sum(axis=-1, keepdims=True)
+
+
+def true_measures(process, means, sds, alphas, horizon, paths):
+    """By run, measure (VaR, shortfall) and α: exact for one step, else from plain Monte Carlo."""
+    if horizon == 1:
+        law = process[-1]
+        quantiles = law.isf(alphas)
+        beyond = [law.expect(lb=quantile, conditional=True) for quantile in quantiles]
+        standard = (np.array([quantiles, beyond]) - law.mean()) / law.std()
+        return means[:, None, None] + sds[:, None, None] * standard
+    innovations = _innovations(process, (horizon, paths), np.random.default_rng(0))
+    knots, table = np.geomspace(sds.min() * 0.99, sds.max() * 1.01, 6), []
+    for sd in knots:
+        _walk(process, losses := innovations.copy(), sd**2)
+        totals = np.sort(losses.sum(axis=0))
+        tails = [totals[-round(alpha * paths) :] for alpha in alphas]
+        table.append([[tail[0] for tail in tails], [tail.mean() for tail in tails]])
+    drift = means * sum(LAG**step for step in range(horizon))
+    return drift[:, None, None] + np.exp(CubicSpline(np.log(knots), np.log(table))(np.log(sds)))
+
+
+def coverage(process, n, runs, seed=0, alphas=ALPHAS, horizon=1, paths=200_000):
     """Percentages by measure (VaR, shortfall), α and outcome (covered, truth above)."""
-    law = process[-1]
-    quantiles = law.isf(ALPHAS)
-    beyond = [law.expect(lb=quantile, conditional=True) for quantile in quantiles]
-    standard = (np.array([quantiles, beyond]) - law.mean()) / law.std()
-    outcomes, options = [], ForecastOptions(alphas=ALPHAS)
-    for losses, mean, sd in zip(
-        *simulate(process, n, runs, np.random.default_rng(seed)), strict=True
-    ):
+    series, means, sds = simulate(process, n, runs, np.random.default_rng(seed))
+    options, ends = ForecastOptions(alphas=alphas, horizon=horizon), []
+    for losses in series:
         steps = forecast(losses, options).next
-        found = [[step.var for step in steps], [step.expected_shortfall for step in steps]]
-        lower, upper = np.array([[(e.lower, e.upper) for e in row] for row in found]).transpose(
-            2, 0, 1
-        )
-        truth = mean + sd * standard
-        outcomes.append(np.stack([(lower <= truth) & (truth <= upper), truth > upper], axis=-1))
-    return 100 * np.mean(outcomes, axis=0)
+        ends.append([[s.var.ends for s in steps], [s.expected_shortfall.ends for s in steps]])
+    _, lower, upper = np.moveaxis(ends, -1, 0)
+    truth = true_measures(process, means, sds, alphas, horizon, paths)
+    return 100 * np.stack([(lower <= truth) & (truth <= upper), truth > upper], axis=-1).mean(
+        axis=0
+    )

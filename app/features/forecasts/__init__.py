@@ -1,4 +1,4 @@
-"""The next step's VaR and expected shortfall, where risk comes in calm and wild spells."""
+"""The VaR and expected shortfall ahead, where risk comes in calm and wild spells."""
 
 from app.features.forecasts.report import report, summary
 from app.features.forecasts.run import NAME, check, is_quick, run, warm
@@ -8,7 +8,7 @@ from app.risk.forecasting import Forecast
 
 FORECASTS = Analysis(
     name=NAME,
-    description="Forecast the next step's VaR and expected shortfall from losses in order of time.",
+    description="Forecast VaR and expected shortfall, one or more steps ahead, from a series.",
     spec=ForecastSpec,
     result=Forecast,
     run=run,
@@ -21,6 +21,7 @@ FORECASTS = Analysis(
     is_quick=is_quick,
     examples={
         "Tomorrow's loss": {"dataset": "sample:returns", "column": "loss", "alphas": [0.01, 0.001]},
+        "The next ten days": {"dataset": "sample:returns", "column": "loss", "horizon": 10},
         "From returns, with a backtest": {
             "dataset": "sample:returns",
             "column": "return",

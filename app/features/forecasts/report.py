@@ -8,32 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.reports import style
-from app.reports.document import Axes, Plot, Report, Section, Table
-from app.risk.core import Cell, percent, rough, show
+from app.reports.document import Axes, Blocks, Plot, Report, Section, Table
+from app.risk.core import Cell, Estimate, counted, percent, rough, show, show_ends
 from app.risk.forecasting import Backtest, BreachTests, Forecast, VarPath
 
 
 def report(result: Forecast) -> Report:
-    source = (
-        "Each step's VaR was forecast from earlier losses alone."
-        if result.backtest
-        else "The model was fitted to these same losses, so this is no test of it."
-    )
-    outlook: list[Table | Plot] = [
-        Table(
-            ["Tail probability", "VaR", "Expected shortfall", "Static VaR"],
-            [[percent(s.alpha), s.var, s.expected_shortfall, s.static_var] for s in result.next],
-        ),
-        Plot(
-            "var",
-            f"Losses against the {percent(result.next[0].alpha)} VaR",
-            partial(_draw_path, result.path),
-            f"{source} The static VaR ignores calm and wild spells.",
-            wide=True,
-            height=3.4,
-        ),
+    sections = [
+        Section("The forecast", list(_outlook(result))),
+        *_holdings(result),
+        *_backtest(result),
+        _model(result),
     ]
-    sections = [Section("The next step", outlook), *_backtest(result), _model(result)]
     return Report("Risk forecast", list(_answer(result)), sections, list(_advice(result)))
 
 
@@ -41,23 +27,93 @@ def summary(result: Forecast) -> str:
     return next(_answer(result))
 
 
+def _percentages(value: Estimate) -> str:
+    return "{} ({} to {})".format(*(percent(end, 3) for end in value.ends))
+
+
+def _loss(result: Forecast, value: Estimate | float) -> str:
+    if not result.are_fractions:
+        return show(value)
+    return _percentages(value) if isinstance(value, Estimate) else percent(value, 3)
+
+
+def _span(result: Forecast) -> str:
+    return "the next step" if result.horizon == 1 else f"the next {result.horizon} steps"
+
+
 def _answer(result: Forecast) -> Iterator[str]:
     step = result.next[0]
-    yield (
-        f"There is a {percent(step.alpha)} chance that the next loss exceeds "
-        f"{show(step.var.estimate)} ({percent(result.confidence)} interval "
-        f"{show(step.var.lower)} to {show(step.var.upper)})."
+    whose = "the portfolio's loss" if step.contributions else "the loss"
+    whose += f" in {result.column!r}" if result.column else ""
+    level, lower, upper = (
+        [percent(end, 3) for end in step.var.ends] if result.are_fractions else show_ends(step.var)
     )
     yield (
-        f"If it does, expect {show(step.expected_shortfall)} on average. Volatility is now "
-        f"{result.volatility.estimate / result.typical_volatility:.2g} times its usual level."
+        f"There is a {percent(step.alpha)} chance that {whose} over {_span(result)} exceeds "
+        f"{level} ({percent(result.confidence)} interval {lower} to {upper})."
     )
+    yield (
+        f"If it does, expect {_loss(result, step.expected_shortfall)} on average. Volatility is "
+        f"now {show(rough(result.volatility.estimate / result.typical_volatility))} times its "
+        "usual level."
+    )
+    if len(step.contributions) > 1:
+        largest = max(step.contributions, key=lambda own: own.share.estimate)
+        yield f"{largest.column!r} bears the most of that: {_percentages(largest.share)}."
     for test in result.backtest[:1]:
+        tested = "steps" if result.horizon == 1 else f"separate periods of {result.horizon} steps"
         yield (
-            f"Over the last {test.n:,} steps this VaR was breached {test.breaches:,} times against "
-            f"{show(test.expected_breaches)} expected, and {_verdict(test)}. A static VaR was "
-            f"breached {test.static.breaches:,} times, and {_verdict(test.static)}."
+            f"Over the last {test.n:,} {tested} this VaR was breached "
+            f"{counted(test.breaches, 'time')} against {show(test.expected_breaches)} expected, "
+            f"and {_verdict(test)}. A static VaR was breached "
+            f"{counted(test.static.breaches, 'time')}, and {_verdict(test.static)}."
         )
+
+
+def _outlook(result: Forecast) -> Blocks:
+    yield Table(
+        ["Tail probability", "VaR", "Expected shortfall", "Static VaR"],
+        [
+            [
+                percent(s.alpha),
+                *(_loss(result, v) for v in (s.var, s.expected_shortfall, s.static_var)),
+            ]
+            for s in result.next
+        ],
+    )
+    steps = result.horizon if result.backtest else 1
+    source = (
+        "Each VaR was forecast from earlier losses alone."
+        if result.backtest
+        else "The model was fitted to these same losses, so this is no test of it."
+    )
+    yield Plot(
+        "var",
+        f"Losses over {counted(steps, 'step')} against their {percent(result.next[0].alpha)} VaR",
+        partial(_draw_path, result.path, result.are_fractions),
+        f"{source} The static VaR ignores calm and wild spells.",
+        wide=True,
+        height=3.4,
+    )
+
+
+def _holdings(result: Forecast) -> Iterator[Section]:
+    if not result.next[0].contributions:
+        return
+    holdings = zip(*(step.contributions for step in result.next), strict=True)
+    table = Table(
+        ["Holding", "Weight", *(f"Share at {percent(step.alpha)}" for step in result.next)],
+        [
+            [own[0].column, own[0].weight, *(_percentages(each.share) for each in own)]
+            for own in sorted(holdings, key=lambda own: -own[0].share.estimate)
+        ],
+    )
+    reading = (
+        "These are shares of the expected shortfall, at each holding's present volatility. Cutting "
+        "a holding by a hundredth cuts the shortfall by a hundredth of its share; one with a "
+        "negative share is a hedge."
+    )
+    yield Section("Where the risk comes from", [table, reading])
 
 
 def _verdict(test: BreachTests) -> str:
@@ -85,7 +141,7 @@ def _backtest(result: Forecast) -> Iterator[Section]:
     count = Plot(
         "breaches",
         "Breaches so far",
-        partial(_draw_count, result.path, result.backtest[0]),
+        partial(_draw_count, result.path, result.backtest[0], result.horizon),
         "A good forecast climbs steadily within the grey 95% band; a steep run is a burst.",
         wide=True,
         height=2.4,
@@ -101,8 +157,8 @@ def _model(result: Forecast) -> Section:
     garch, residuals = result.garch, result.residuals
     rows: list[list[Cell]] = [
         ["Losses fitted", result.n_fitted],
-        ["Next loss: mean", result.mean],
-        ["Next loss: standard deviation", result.volatility],
+        ["Next loss: mean", _loss(result, result.mean)],
+        ["Next loss: standard deviation", _loss(result, result.volatility)],
         ["Weight of the last loss in the mean", garch.lag],
         ["Weight of a loss in the variance", garch.alpha_after_loss],
         ["Weight of a gain in the variance", garch.alpha_after_gain],
@@ -117,13 +173,15 @@ def _model(result: Forecast) -> Section:
 def _advice(result: Forecast) -> Iterator[str]:
     step = result.next[0]
     if not result.backtest:
-        yield 'Test the method on this series before relying on it: set "backtest" to 1000 or so.'
+        steps = min(1000 * result.horizon, result.n // 2)
+        yield f"Before relying on this, backtest it: on the last {steps:,} steps, say."
     elif not all(test.passed for test in result.backtest):
         yield "Do not rely on a VaR that failed. See when it was breached, and try another window."
     elif result.backtest[0].expected_breaches < 5:
         yield "So few breaches were expected that passing says little. Lengthen the backtest."
-    yield f"To allow for estimation error, set limits by the upper end, {show(step.var.upper)}."
-    yield "The forecast holds for one step only. Run it again after each new loss."
+    upper = _loss(result, step.var.ends[2])
+    yield f"To allow for estimation error, set limits by the upper end, {upper}."
+    yield f"The forecast holds for {_span(result)} only. Run it again after each new loss."
 
 
 def _positions(path: VarPath, axes: Axes) -> NDArray[Any]:
@@ -132,7 +190,7 @@ def _positions(path: VarPath, axes: Axes) -> NDArray[Any]:
     return np.array(path.times, dtype="datetime64[us]") if path.times else np.array(path.steps)
 
 
-def _draw_path(path: VarPath, axes: Axes) -> None:
+def _draw_path(path: VarPath, are_fractions: bool, axes: Axes) -> None:
     when, losses = _positions(path, axes), np.array(path.losses)
     breached = losses > path.var
     axes.plot(when, losses, color=style.MUTED, linewidth=0.5, alpha=0.7, label="Loss")
@@ -141,12 +199,14 @@ def _draw_path(path: VarPath, axes: Axes) -> None:
     axes.plot(when[breached], losses[breached], "o", color=style.RED, ms=4.5, label="Breach")
     axes.margins(y=0.14)
     axes.set(ylabel="Loss")
+    if are_fractions:
+        axes.yaxis.set_major_formatter(lambda value, _: percent(round(value, 12)))
     axes.legend(loc="upper left", ncols=4)
 
 
-def _draw_count(path: VarPath, test: Backtest, axes: Axes) -> None:
+def _draw_count(path: VarPath, test: Backtest, horizon: int, axes: Axes) -> None:
     when = _positions(path, axes)
-    expected = (np.array(path.steps) - path.steps[-1] + test.n) * test.alpha
+    expected = ((np.array(path.steps) - path.steps[-1]) / horizon + test.n) * test.alpha
     reach = 1.96 * np.sqrt(expected * (1 - test.alpha))
     band = ((expected - reach).clip(0), expected + reach)
     style.band(axes, when, *band, colour=style.MUTED)

@@ -1,5 +1,7 @@
 """Put a forecast's losses in order of time, and make it."""
 
+from functools import partial
+
 import numpy as np
 
 from app.datasets import store as datasets
@@ -8,12 +10,13 @@ from app.jobs.context import JobContext
 from app.resources.project import Project
 from app.resources.tail_parameters import record_with
 from app.resources.values import as_times, count_values, load_values
-from app.risk.core import InputError, Times, named
+from app.risk.core import Floats, InputError, Times, as_floats, named
 from app.risk.forecasting import Forecast, ForecastOptions, forecast, require_history
 
 NAME = "forecasts"
 _QUICK_VALUES = 1_000_000
 _QUICK_WINDOW = 20_000
+_QUICK_HORIZON = 25
 
 
 def _time_column(spec: ForecastSpec, project: Project) -> str | None:
@@ -35,22 +38,35 @@ def _times(spec: ForecastSpec, project: Project) -> Times | None:
     return as_times(datasets.read(project, spec.dataset or "", [name])[name]) if name else None
 
 
+def _values(spec: ForecastSpec, project: Project) -> Floats:
+    if spec.portfolio is None:
+        return load_values(spec, project)
+    columns = datasets.read(project, spec.dataset or "", spec.portfolio)
+    return np.array([as_floats(column) for column in columns.values()])
+
+
 def check(spec: ForecastSpec, project: Project) -> None:
-    require_history(count_values(spec, project), spec.backtest)
+    require_history(count_values(spec, project), spec.backtest, spec.horizon)
     _time_column(spec, project)
+    if spec.portfolio:
+        dataset = datasets.get(project, spec.dataset or "")
+        for name in spec.portfolio:
+            dataset.column(name, "number")
 
 
 def is_quick(spec: ForecastSpec, project: Project) -> bool:
-    n = count_values(spec, project)
-    return not spec.backtest and n <= _QUICK_VALUES and min(n, spec.window) <= _QUICK_WINDOW
+    n, fits = count_values(spec, project), 1 + len(spec.portfolio or ())
+    is_small = n * fits <= _QUICK_VALUES and min(n, spec.window) * fits <= _QUICK_WINDOW
+    return is_small and not spec.backtest and spec.horizon <= _QUICK_HORIZON
 
 
 def run(spec: ForecastSpec, job: JobContext) -> Forecast:
-    values, times = load_values(spec, job.project), _times(spec, job.project)
-    result = forecast(values, spec, times, job.progress)
+    values, times = _values(spec, job.project), _times(spec, job.project)
+    file_row = partial(datasets.file_row, job.project, spec.dataset)
+    result = forecast(values, spec, times, job.progress, file_row)
     record_with(job, NAME, [("residuals", result.residuals)])
-    return result
+    return result.model_copy(update={"column": spec.column})
 
 
 def warm() -> None:
-    forecast(np.random.default_rng(0).normal(size=300), ForecastOptions())
+    forecast(np.random.default_rng(0).normal(size=300), ForecastOptions(horizon=2))

@@ -14,3 +14,9 @@ class ForecastSpec(JobSpec, ForecastOptions, ValuesSource):
         description="The column that orders the rows. By default it is the dataset's only column "
         "of dates; without one, the values must be oldest first.",
     )
+
+    def require_one_source(self) -> None:
+        if self.portfolio is None:
+            super().require_one_source()
+        elif self.dataset is None or self.values is not None or self.column is not None:
+            raise ValueError("Give a portfolio with a dataset, and without values or column")

@@ -1,12 +1,12 @@
 """Read a survival model's dataset, and fit it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from app.datasets import store as datasets
 from app.datasets.description import ColumnType, Dataset
-from app.datasets.file_rows import as_numbers
 from app.features.survival_models.spec import SurvivalSpec
 from app.jobs import blobs
 from app.jobs.context import JobContext
@@ -71,10 +71,7 @@ def is_quick(spec: SurvivalSpec, project: Project) -> bool:
 
 
 def run(spec: SurvivalSpec, job: JobContext) -> SurvivalModel:
-    def file_row(position: int) -> int:
-        steps = datasets.row_steps(job.project, spec.dataset)
-        return int(as_numbers(steps)[position]) if steps else position + 1
-
+    file_row = partial(datasets.file_row, job.project, spec.dataset)
     names = _names(spec, datasets.get(job.project, spec.dataset))
     table = datasets.read(job.project, spec.dataset, [name for own in names for name in own])
     roles, features, others = ({name: table.pop(name) for name in own} for own in names)

@@ -24,6 +24,9 @@ _STARTS = ((0.04, 0.95), (0.1, 0.8), (0.25, 0.25))
 # Each model's free parameters, as the columns of a map to all six.
 _FREE = {"gjr": np.eye(6), "garch": np.eye(5)[[0, 1, 2, 3, 3, 4]]}
 _TOLERANCE = 1e-4
+# Added to the information's diagonal, as a share and as a floor. It is then solvable even where
+# shocks have no effect, which leaves ω and β indistinguishable.
+_DAMPING, _LEAST_DAMPING = 1e-9, 1e-12
 
 
 @kernel
@@ -93,7 +96,9 @@ class Filtered:
         scores = self.slopes[:, :-1] * (self.residuals**2 - 1)
         scores[:2] += self.mean_slopes()[:, :-1] * self.residuals
         free = _FREE[model]
-        inverse = np.linalg.inv(_damped(free.T @ self.derivatives()[1] @ free))
+        information = free.T @ self.derivatives()[1] @ free
+        information += np.diag(information.diagonal() * _DAMPING + _LEAST_DAMPING)
+        inverse = np.linalg.inv(information)
         influences: Floats = free @ inverse @ free.T @ scores
         return influences
 
@@ -115,10 +120,14 @@ def fit_garch(
 ) -> tuple[Filtered, bool]:
     """The best fit from any of the starts, and whether it converged."""
     evaluate = functools.partial(Filtered, series, initial=initial_variance(series))
+    free = _FREE[model]
+    firsts = free.argmax(axis=0)
 
     def fisher_scoring(current: Filtered, _gained: float) -> Step | None:
         score, information = current.derivatives()
-        step = _bounded_step(current.parameters, score, information, _FREE[model])
+        parameters = current.parameters[firsts]
+        lowest, highest = _LOWEST[firsts] - parameters, _HIGHEST[firsts] - parameters
+        step = free @ _bounded_step(score @ free, free.T @ information @ free, lowest, highest)
         gain = float(score @ step)
         return None if gain < _TOLERANCE else Step(step, gain / 10)
 
@@ -126,22 +135,43 @@ def fit_garch(
     return max(fits, key=lambda fit: fit[0].objective)
 
 
-def _bounded_step(parameters: Floats, score: Floats, information: Floats, free: Floats) -> Floats:
+@kernel
+def _bounded_step(score: Floats, information: Floats, lowest: Floats, highest: Floats) -> Floats:
     """The top of the quadratic model within the bounds, by the active-set method."""
-    step = np.zeros(6)
-    held = ((parameters <= _LOWEST) & (score < 0)) | ((parameters >= _HIGHEST) & (score > 0))
-    while (moving := free[:, held @ free == 0]).size:
-        slope = moving.T @ (score - information @ step)
-        ahead = moving @ np.linalg.solve(_damped(moving.T @ information @ moving), slope)
-        room = np.where(ahead < 0, _LOWEST, _HIGHEST) - parameters - step
-        reach = np.divide(room, ahead, out=np.full(6, np.inf), where=ahead != 0)
-        if reach.min() >= 1:
-            return step + ahead
-        step += reach.min() * ahead
-        held[reach.argmin()] = True
+    size = len(score)
+    step, moving, system = np.zeros(size), np.ones(size), np.empty((size, size + 1))
+    for i in range(size):
+        if (lowest[i] >= 0 and score[i] < 0) or (highest[i] <= 0 and score[i] > 0):
+            moving[i] = 0.0
+    for _ in range(size):
+        for i in range(size):
+            system[i, size] = moving[i] * score[i]
+            for j in range(size):
+                system[i, j] = moving[i] * moving[j] * information[i, j]
+                system[i, size] -= moving[i] * information[i, j] * step[j]
+            system[i, i] += system[i, i] * _DAMPING + _LEAST_DAMPING
+        _eliminate(system)
+        reach, blocked = 1.0, -1
+        for i in range(size):
+            ahead = system[i, size]
+            room = (lowest[i] if ahead < 0 else highest[i]) - step[i]
+            if ahead != 0 and room / ahead < reach:
+                reach, blocked = room / ahead, i
+        for i in range(size):
+            step[i] += reach * system[i, size]
+        if blocked < 0:
+            break
+        moving[blocked] = 0.0
     return step
 
 
-def _damped(information: Floats) -> Floats:
-    """Solvable even where shocks have no effect, which leaves ω and β indistinguishable."""
-    return information + np.diag(information.diagonal() * 1e-9 + 1e-12)
+@kernel
+def _eliminate(system: Floats) -> None:
+    """Leave a positive definite system's solution in its last column. LAPACK's call is slower."""
+    size = len(system)
+    for pivot in range(size):
+        for j in range(size, pivot - 1, -1):
+            system[pivot, j] /= system[pivot, pivot]
+            for i in range(size):
+                if i != pivot:
+                    system[i, j] -= system[i, pivot] * system[pivot, j]

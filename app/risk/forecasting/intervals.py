@@ -16,42 +16,49 @@ from app.risk.forecasting.garch import VolatilityModel
 from app.risk.forecasting.volatility import Volatility
 
 
+def reach_of(influences: Floats, confidence: float) -> float:
+    """Student's t times the sandwich error, which under heavy tails rests on few values.
+
+    The degrees of freedom are Satterthwaite's, which count those values.
+    """
+    if not 0 < (largest := abs(influences).max()) < math.inf:
+        return 0.0
+    squares = (influences / largest) ** 2
+    total = squares.sum()
+    freedom = 2 * total**2 / (squares @ squares)
+    return float(special.stdtrit(freedom, (1 + confidence) / 2) * largest * math.sqrt(total))
+
+
+def widened(point: float, lower: float, upper: float, reach: float, skew: float) -> list[float]:
+    """An error in σ is a factor, exp(±skew), so it reaches further from zero than towards it."""
+    down, up = reach * special.exprel(np.minimum([-skew, skew], 1))
+    return [point, point - math.hypot(point - lower, down), point + math.hypot(upper - point, up)]
+
+
 class NextLoss:
+    """The `of_` arrays are slopes in the parameters. Those of a mean are in units of σ."""
+
     def __init__(self, fit: Volatility, model: VolatilityModel, confidence: float) -> None:
-        self._mean, self._sd = fit.ahead()
+        self._mean, self._sd = fit.over(1)
         self._confidence = confidence
         now, past = fit.filtered, fit.fitted
-        self._influences = past.influences(model)
-        of_mean = now.mean_slopes()[:, -1] - past.mean_slopes()[:, :-1].mean(axis=1)
-        self._of_mean = np.append(of_mean, np.zeros(4))
-        self._of_log_sd = now.slopes[:, -1]
-        self._of_scale = self._of_log_sd - past.slopes[:, :-1].mean(axis=1)
+        self.influences = past.influences(model)
+        self.of_mean = np.append(now.mean_slopes()[:, -1], np.zeros(4))
+        self.of_usual_mean = np.append(past.mean_slopes()[:, :-1].mean(axis=1), np.zeros(4))
+        self.of_log_sd, self.of_usual_log_sd = now.slopes[:, -1], past.slopes[:, :-1].mean(axis=1)
+        self.of_scale = self.of_log_sd - self.of_usual_log_sd
 
     def _reach(self, slopes: Floats) -> float:
-        """Student's t times the sandwich error, which under heavy tails rests on few values.
-
-        The degrees of freedom are Satterthwaite's, which count those values.
-        """
-        squares = (slopes @ self._influences) ** 2
-        if not squares.max() > 0:
-            return 0.0
-        shares = squares / squares.sum()
-        freedom = 2 / (shares @ shares)
-        return float(special.stdtrit(freedom, (1 + self._confidence) / 2) * np.sqrt(squares.sum()))
+        return reach_of(slopes @ self.influences, self._confidence)
 
     def volatility(self) -> Estimate:
-        factor = math.exp(min(self._reach(self._of_log_sd), 50))
+        factor = math.exp(min(self._reach(self.of_log_sd), 50))
         return Estimate.of(self._sd, self._sd / factor, self._sd * factor)
 
-    def measure(self, residual: Estimate) -> Estimate:
+    def measure(self, residual: Estimate, most: float) -> Estimate:
         """The next loss's VaR or shortfall, from that of the residuals."""
-        point, lower, upper = residual.ends
-        if math.isfinite(point):
-            reach = self._reach(self._of_mean + point * self._of_scale)
-            # An error in σ is a factor, so it reaches further from zero than towards it.
-            skew = math.copysign(self._reach(self._of_scale), point)
-            down, up = reach * special.exprel(np.minimum([-skew, skew], 1))
-            lower = point - math.hypot(point - lower, down)
-            upper = point + math.hypot(upper - point, up)
-        point, lower, upper = (self._mean + self._sd * value for value in (point, lower, upper))
-        return Estimate.of(point, lower, upper)
+        ends = list(residual.ends)
+        if math.isfinite(point := residual.estimate):
+            reach = self._reach(self.of_mean - self.of_usual_mean + point * self.of_scale)
+            ends = widened(*residual.ends, reach, math.copysign(self._reach(self.of_scale), point))
+        return Estimate.of(*(min(self._mean + self._sd * end, most) for end in ends))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 from pydantic import Field
 
-from app.risk.core import Floats, Real, Result, Times
+from app.risk.core import Floats, Ints, Real, Result, Times
 
 _MOST_POINTS = 1000
 
@@ -22,16 +22,16 @@ class VarPath(Result):
     static_breaches: list[int]
 
 
-def var_path(losses: Floats, times: Times | None, var: Floats, static_var: Floats) -> VarPath:
-    """`var` and `static_var` belong to the last of the losses."""
-    first = len(losses) - len(var)
-    seen = losses[first:]
+def var_path(
+    steps: Ints, times: Times | None, seen: Floats, var: Floats, static_var: Floats
+) -> VarPath:
+    """Each loss was `seen` in full at its step. `times` are those of all steps."""
     edges = np.linspace(0, len(seen), min(len(seen), _MOST_POINTS) + 1).round().astype(np.int64)
     stretch, ends = np.arange(len(edges) - 1).repeat(np.diff(edges)), edges[1:] - 1
     worst = np.lexsort((seen - var, stretch))[ends]
     return VarPath(
-        steps=(first + worst).tolist(),
-        times=None if times is None else _in_utc(times[first + worst]),
+        steps=steps[worst].tolist(),
+        times=None if times is None else _in_utc(times[steps[worst]]),
         losses=seen[worst].tolist(),
         var=var[worst].tolist(),
         static_var=static_var[worst].tolist(),

@@ -43,10 +43,21 @@ class Volatility:
             filtered = Filtered(series, fitted.parameters, fitted.initial)
         return cls(filtered, fitted, converged, centre, unit)
 
-    def ahead(self) -> tuple[float, float]:
-        """The mean and SD of the next loss."""
-        filtered = self.filtered
-        return self.centre + self.unit * filtered.mean[-1], self.unit * filtered.volatility[-1]
+    @property
+    def persistence(self) -> float:
+        *_, up, down, beta = self.filtered.parameters
+        squares = self.fitted.residuals**2
+        of_losses = squares[self.fitted.residuals > 0].sum() / (squares.sum() or 1)
+        return float(of_losses * up + (1 - of_losses) * down + beta)
+
+    def over(self, steps: int) -> tuple[float, float]:
+        """The mean and SD of the next loss, or of a sum of several with their AR term left out."""
+        filtered, fading = self.filtered, min(self.persistence, 1) if steps > 1 else 0
+        variance = total = filtered.volatility[-1] ** 2
+        for _ in range(steps - 1):
+            variance = filtered.parameters[2] + fading * variance
+            total += variance
+        return steps * self.centre + self.unit * filtered.mean[-1], self.unit * total**0.5
 
 
 def _tamed(losses: Floats) -> Floats:

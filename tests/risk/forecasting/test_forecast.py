@@ -5,21 +5,13 @@ from arch import arch_model
 from scipy import optimize, stats
 
 from app.risk.core import InputError
+from app.risk.forecasting import ForecastOptions
 from app.risk.forecasting.backtest import replay
 from app.risk.forecasting.calibration import judge
-from app.risk.forecasting.forecaster import ForecastOptions, forecast
 from app.risk.forecasting.garch import Filtered
 from app.risk.forecasting.volatility import Volatility
 from app.risk.tails import level_and_shortfall
-from tests.support.garch import PROCESSES, coverage, simulate
-
-
-def run(values, times=None, **options):
-    return forecast(np.asarray(values, float), ForecastOptions(**options), times)
-
-
-def garch_losses(n, seed=0):
-    return simulate(PROCESSES["GJR, t₇"], n, 1, np.random.default_rng(seed))[0][0]
+from tests.support.garch import PROCESSES, coverage, garch_losses, run
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +21,7 @@ def bmw():
 
 @pytest.mark.parametrize("model", ["gjr", "garch"])
 def test_agrees_with_arch_and_a_count(bmw, model):
-    losses = 100 * bmw[-3000:]
+    losses = 100 * bmw[bmw != 0][-3000:]
     peer = arch_model(losses, mean="AR", lags=1, o=int(model == "gjr")).fit(disp="off")
     ahead, residuals = peer.forecast(), peer.std_resid[1:]
     (standard,) = level_and_shortfall(residuals, np.array([0.01]))
@@ -51,17 +43,21 @@ def test_bmw_passes_its_backtest(bmw):
     assert min(test.coverage_p_value, test.independence_p_value) > 0.05
 
 
-def test_a_backtest_never_sees_the_future():
-    losses, alphas = garch_losses(460), np.array([0.01, 0.2])
+@pytest.mark.parametrize("horizon", [1, 5])
+def test_a_backtest_never_sees_the_future(horizon):
+    losses, options = (
+        garch_losses(460),
+        ForecastOptions(alphas=[0.01, 0.2], window=300, horizon=horizon),
+    )
     changed = np.r_[losses[:430], 50 * losses[430:]]
-    before, after = (replay(x, 60, 300, alphas, "gjr", max) for x in (losses, changed))
+    before, after = (replay(x, np.arange(400, 460), options, max) for x in (losses, changed))
     assert (before[..., :31] == after[..., :31]).all()
     assert (before[0, ..., 31] != after[0, ..., 31]).all()
 
 
 def test_a_backtest_makes_the_forecast_that_a_caller_would_have_got():
     losses = garch_losses(1500)
-    path = run(losses, backtest=30, window=1000).path
+    path = run(losses, backtest=31, window=1000).path
     (step,) = run(losses[:-1], window=1000).next
     assert path.var[-1] == pytest.approx(step.var.estimate, rel=2e-3)
     assert path.static_var[-1] == step.static_var
@@ -168,9 +164,15 @@ def test_doubtful_series_get_a_warning(code, spoil):
         lambda x: x**9,
     ],
 )
-def test_degenerate_series_give_a_forecast_or_a_refusal(spoil):
+@pytest.mark.parametrize("kind", ["one step", "horizon", "portfolio"])
+def test_degenerate_series_give_a_forecast_or_a_refusal(spoil, kind):
+    values, options = spoil(garch_losses(300)), {"backtest": 3, "alphas": [1e-9, 0.25]}
+    if kind == "horizon":
+        options = {"backtest": 40, "horizon": 20, "alphas": [0.01, 0.25]}
+    if kind == "portfolio":
+        values, options = [values, garch_losses(len(values), 1)], {"portfolio": {"a": 1, "b": -1}}
     try:
-        result = run(spoil(garch_losses(300)), backtest=3, alphas=[1e-9, 0.25])
+        result = run(values, **options)
     except InputError as refusal:
         assert refusal.detail.startswith("values:")
     else:

@@ -1,0 +1,65 @@
+"""What a forecast's reader should know before relying on it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.risk.core import Notice, Times
+from app.risk.forecasting.results import Forecast
+from app.risk.forecasting.volatility import Volatility
+
+
+def about(result: Forecast, fit: Volatility, times: Times | None) -> Iterator[Notice]:
+    residuals, rarest = result.residuals, min(step.alpha for step in result.next)
+    failed = ", ".join(f"{test.alpha:g}" for test in result.backtest if not test.passed)
+    squares = fit.filtered.residuals**2
+    repeats = 0 if times is None else np.count_nonzero(times[1:] == times[:-1])
+    conditions = {
+        "repeated_timestamps": (
+            repeats,
+            f"{repeats:,} rows have the timestamp of the row before, and count as later steps. If "
+            "the table holds several series, forecast each on its own.",
+        ),
+        "missing_values": (
+            result.n_missing,
+            f"{result.n_missing:,} incomplete rows were skipped, as if no time had passed.",
+        ),
+        "not_converged": (
+            not fit.converged,
+            "The volatility model did not settle on a best fit, often because of one enormous "
+            "value or a long run of equal ones. Check the data before using the forecast.",
+        ),
+        "dominant_value": (
+            squares.max() > squares.sum() / 4,
+            f"One loss, {len(squares) - 1 - squares.argmax():,} steps before the last, is so "
+            "far out that it decides much of the tail. Check that it is real.",
+        ),
+        "looks_like_levels": (
+            result.garch.lag > 0.95,
+            "Each value is close to the last, as prices or running totals are. If they are "
+            'prices, set "series" to "prices"; if totals, send their changes.',
+        ),
+        "explosive_volatility": (
+            result.garch.persistence > 1.02,
+            "In the fitted model shocks grow instead of fading, which points to a change of "
+            "regime or a long run of equal values. Check the data, or shorten the window.",
+        ),
+        "residual_dependence": (
+            min(residuals.autocorrelation_p_value, residuals.clustering_p_value) < 0.001,
+            "The filter leaves a pattern in the losses, such as a season, a trend or a longer "
+            "memory, so the intervals are too narrow. Let a backtest decide whether to use it.",
+        ),
+        "far_extrapolation": (
+            rarest * result.n_fitted < 0.05,
+            f"An alpha of {rarest:g} lies far beyond {result.n_fitted:,} losses, where the answer "
+            "rests on the tail keeping its shape. Use the interval's upper end.",
+        ),
+        "backtest_failed": (
+            failed,
+            f"At alpha {failed}, past breaches were too many, too few or too bunched for a "
+            "correct forecast.",
+        ),
+    }
+    for code, (holds, message) in conditions.items():
+        if holds:
+            yield Notice(code=code, message=message)
