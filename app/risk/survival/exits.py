@@ -1,5 +1,6 @@
 """How each row ended: still at risk, in the event, or by a competing exit."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,6 +11,11 @@ from app.risk.survival.follow_up import CENSORED, EVENT
 from app.risk.survival.options import MOST_COMPETING, Status, SurvivalOptions
 
 _EMPTY = ""
+# Beside the event, one other value is taken to mean still at risk, unless it says otherwise.
+_ENDED = re.compile(
+    r"pre.?pa(id|y|yment)|repaid|paid.?(off|in.full)|fully.paid|matured|redeemed|dea(d|th)|died",
+    re.IGNORECASE,
+)
 # A flag that misses this many expected events does so by chance once in three million times.
 _AVOIDED_EVENTS = 15
 
@@ -39,7 +45,8 @@ def read_exits(
         detail = "event_value, competing and censored_value: give each value one meaning."
         raise InputError("unclear_exits", detail)
     rest = [value for value in rest if value != marker]
-    if given is None and (options.competing is not None or len(rest) < 2):
+    is_plain = len(rest) < 2 and not any(_ENDED.fullmatch(label(value)) for value in rest)
+    if given is None and (options.competing is not None or is_plain):
         censored = rest
     elif given is not None and options.competing is None and len(rest) <= MOST_COMPETING:
         competing = rest

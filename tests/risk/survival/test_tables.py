@@ -181,6 +181,7 @@ def test_a_prepaid_loan_cannot_default(table, fields):
     ("table", "fields", "option"),
     [
         (LOANS, {"event_value": "default"}, "competing"),
+        (LOANS.filter(STATUS != "open"), {"event_value": "default"}, "competing"),
         (CODES, {"event_value": 1}, "competing"),
         (CODES, {}, "competing"),
         (FLAGS, {}, "competing"),
