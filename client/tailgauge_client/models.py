@@ -1659,6 +1659,8 @@ class SurvivalCurve(Record):
     upper: list[float]
     fitted: list[float]
     """What the model expects of the same rows."""
+    thin_until: float | None
+    """When ten rows had entered, if exits before that sway the whole curve."""
 
 
 class SurvivalFeature(Record):

@@ -30,7 +30,7 @@ def summary(model: SurvivalModel) -> str:
 
 
 def _event(model: SurvivalModel) -> str:
-    return f"the event ({model.event_name})" if model.event_name else "the event"
+    return f"the event {model.event_name!r}" if model.event_name else "the event"
 
 
 def _answer(model: SurvivalModel) -> Iterator[str]:
@@ -56,7 +56,7 @@ def _answer(model: SurvivalModel) -> Iterator[str]:
     else:
         yield f"These features show no clear effect on it (p = {_p(model.p_value)})."
     whose = f" of {counted(model.n_subjects, 'subject')}" if model.n_subjects else ""
-    others = "".join(f", and {own.n_events:,} in {own.name}" for own in model.competing)
+    others = "".join(f", {own.n_events:,} in {own.name!r}" for own in model.competing)
     yield (
         f"Of {model.n:,} rows{whose}, {model.n_events:,} ended in the event{others}. Of two at "
         f"risk together, the model picks the one with the earlier event {model.concordance:.0%} of "
@@ -192,4 +192,4 @@ def _draw_curves(
             axes.plot(times, shares(curve.fitted), "--", color=style.INK, linewidth=0.8)
     axes.set(xlabel=shortened(model.time_name, 40), ylabel="Have had the event, %")
     if len(curves) > 1:
-        axes.legend(lines, [shortened(curve.name, 30) for curve in curves], loc="upper left")
+        axes.legend(lines, [shortened(curve.name, 30) for curve in curves], loc="lower right")

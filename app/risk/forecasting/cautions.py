@@ -4,14 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.risk.core import Notice, Times
-from app.risk.forecasting.results import Forecast
+from app.risk.core import Notice, Times, percent
+from app.risk.forecasting.calibration import SIGNIFICANCE
+from app.risk.forecasting.results import Backtest, Forecast
 from app.risk.forecasting.volatility import Volatility
+
+
+def _failure(test: Backtest) -> str:
+    how = "too often" if test.breaches > test.expected_breaches else "too seldom"
+    how = how if test.coverage_p_value < SIGNIFICANCE else "in bursts"
+    return f"the {percent(test.alpha)} VaR was breached {how}"
 
 
 def about(result: Forecast, fit: Volatility, times: Times | None) -> Iterator[Notice]:
     residuals, rarest = result.residuals, min(step.alpha for step in result.next)
-    failed = ", ".join(f"{test.alpha:g}" for test in result.backtest if not test.passed)
+    failed = "; ".join(_failure(test) for test in result.backtest if not test.passed)
     squares = fit.filtered.residuals**2
     repeats = 0 if times is None else np.count_nonzero(times[1:] == times[:-1])
     conditions = {
@@ -51,13 +58,12 @@ def about(result: Forecast, fit: Volatility, times: Times | None) -> Iterator[No
         ),
         "far_extrapolation": (
             rarest * result.n_fitted < 0.05,
-            f"An alpha of {rarest:g} lies far beyond {result.n_fitted:,} losses, where the answer "
-            "rests on the tail keeping its shape. Use the interval's upper end.",
+            f"A chance of {percent(rarest)} lies far beyond {result.n_fitted:,} losses, where the "
+            "answer rests on the tail keeping its shape. Use the interval's upper end.",
         ),
         "backtest_failed": (
             failed,
-            f"At alpha {failed}, past breaches were too many, too few or too bunched for a "
-            "correct forecast.",
+            f"The backtest rejects the forecast: {failed}.",
         ),
     }
     for code, (holds, message) in conditions.items():

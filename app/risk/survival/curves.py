@@ -11,6 +11,8 @@ from app.risk.survival.cox import PartialLikelihood
 from app.risk.survival.follow_up import CENSORED, EVENT, Cohort
 
 _POINTS = 120
+# With fewer at risk, one exit takes over a tenth off every later point of a curve.
+_FEW_AT_RISK = 10
 
 
 class SurvivalCurve(Result):
@@ -28,6 +30,9 @@ class SurvivalCurve(Result):
     lower: list[float]
     upper: list[float]
     fitted: list[float] = Field(description="What the model expects of the same rows.")
+    thin_until: float | None = Field(
+        None, description="When ten rows had entered, if exits before that sway the whole curve."
+    )
 
 
 def expected_exits(
@@ -73,6 +78,7 @@ def survival_curve(
     steps = np.flatnonzero(events)
     evenly = np.linspace(0, len(steps) - 1, min(len(steps), _POINTS)).round().astype(np.int64)
     shown = np.union1d(steps[evenly], [len(times) - 1])
+    filled = (at_risk >= _FEW_AT_RISK).argmax()
     return SurvivalCurve(
         name=name,
         n=chosen.sum(),
@@ -83,6 +89,7 @@ def survival_curve(
         lower=lower[shown].tolist(),
         upper=upper[shown].tolist(),
         fitted=fitted[shown].tolist(),
+        thin_until=times[filled] if exits[:filled].any() else None,
     )
 
 

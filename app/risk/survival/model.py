@@ -16,13 +16,14 @@ from app.risk.core import (
     Notice,
     Progress,
     counted,
+    named,
     show,
     unwatched,
 )
 from app.risk.survival import checks, design
 from app.risk.survival.cox import CoxFit, fit_cox
 from app.risk.survival.curves import SurvivalCurve, expected_exits, survival_curve
-from app.risk.survival.follow_up import CENSORED, EVENT, Cohort, FollowUp
+from app.risk.survival.follow_up import EVENT, Cohort, FollowUp
 from app.risk.survival.hazard import Hazard
 from app.risk.survival.results import CompetingExit, CoxCoefficient, Stratum, SurvivalModel
 from app.risk.survival.risk_sets import RiskSets
@@ -31,8 +32,6 @@ from app.risk.survival.rows import usable_rows
 # Peduzzi, Concato, Feinstein and Holford's rule (1995).
 _EVENTS_PER_TERM = 10
 _MOST_STRATA_PLOTTED = 10
-# With fewer at risk, one exit takes a tenth or more off every later point of a curve.
-_FEW_AT_RISK = 10
 # A standard normal prior on each standardised coefficient.
 _RESCUING_PENALTY = 1.0
 
@@ -55,7 +54,7 @@ def fit_survival(
         detail = " ".join([error.detail, *(notice.message for notice in omitted)])
         raise InputError(error.code, detail) from None
     model, hazards = regression.summarise(fits)
-    return model.warned(*omitted, *notices, *_warnings(model, regression.cohort)), hazards
+    return model.warned(*omitted, *notices, *_warnings(model), *_thin_starts(model)), hazards
 
 
 class _Regression:
@@ -204,7 +203,7 @@ def _thirds(risk: Floats) -> dict[str, Bools]:
     return {name: rows for name, rows in groups.items() if rows.any() and not rows.all()}
 
 
-def _warnings(model: SurvivalModel, cohort: Cohort) -> Iterator[Notice]:
+def _warnings(model: SurvivalModel) -> Iterator[Notice]:
     if model.n_events < _EVENTS_PER_TERM * len(model.coefficients):
         yield Notice(
             code="few_events",
@@ -219,12 +218,14 @@ def _warnings(model: SurvivalModel, cohort: Cohort) -> Iterator[Notice]:
             message=f"Effects change over time, most clearly that of {worst.name!r}. Read the "
             "hazard ratios as averages over the follow-up.",
         )
-    if model.has_starts:
-        filled = (cohort.at_risk() >= _FEW_AT_RISK).argmax()
-        if early := np.count_nonzero((cohort.places < filled) & (cohort.exits != CENSORED)):
-            yield Notice(
-                code="few_at_risk",
-                message=f"Fewer than {_FEW_AT_RISK} rows were under watch before "
-                f"{show(cohort.times[filled])}, so the exits by then ({early:,}) can sway "
-                "every curve. Predict for rows that have already lasted that long.",
-            )
+
+
+def _thin_starts(model: SurvivalModel) -> Iterator[Notice]:
+    curves = [*model.curves, *(stratum.curve for stratum in model.strata if stratum.curve)]
+    if thin := {curve.name: curve.thin_until for curve in curves if curve.thin_until is not None}:
+        yield Notice(
+            code="few_at_risk",
+            message="Some exits came while few rows had yet entered, which sways the whole curve "
+            f"of {named(thin)}. Predict for rows that have lasted to {show(max(thin.values()))}, "
+            "or raise earlier starts to that and drop the rows that stop by then.",
+        )

@@ -142,7 +142,7 @@ def test_a_column_of_entries_that_was_not_named_is_pointed_out():
     plain, _ = fit_table(table, "age", "death", ["gender"])
     assert "possible_late_entry" in [warning.code for warning in plain.warnings]
     late, _ = fit_table(table, "age", "death", ["gender"], start="ageentry")
-    assert "rows_without_length" in [warning.code for warning in late.warnings]
+    assert [warning.code for warning in late.warnings] == ["rows_without_length", "few_at_risk"]
 
 
 def loans():
