@@ -35,6 +35,10 @@ def worst_error(given, law, mean, spread, layer):
             values, beyond = by_fft(paid_sf, mean, top, spread, cells)
         if value:
             errors.append(abs(value / values[np.argmax(beyond <= alpha)] - 1))
+        else:
+            paid = paid_sf(0.0)
+            nothing = (1 + spread * paid) ** (-mean / spread) if spread else np.exp(-mean * paid)
+            errors.append(float(1 - nothing > alpha))
     return max(errors), seconds
 
 

@@ -1,6 +1,10 @@
 """The time of a whole simulation through HTTP, for models that themselves take almost none."""
 
 import json
+import os
+import re
+import subprocess
+import tempfile
 
 import openturns as ot
 
@@ -8,7 +12,7 @@ from benchmarks.common import duration, median_seconds, print_table
 from benchmarks.simulations_rare import PEERS, peer
 from tests.support.mock_server import mock_server
 from tests.support.simulations import CASES, MEASURES, RARE_LEVELS, case, inputs
-from tests.support.stack import Stack
+from tests.support.stack import ROOT, Stack
 
 
 def add_up(request):
@@ -17,7 +21,7 @@ def add_up(request):
 
 
 def runs(url):
-    wide = case(inputs(200), " + ".join(f"x{number}" for number in range(1, 201)))
+    total = " + ".join(f"x{number}" for number in range(1, 201))
     yield "2 inputs, 2,000 calls", {**CASES["sum"], "budget": 2000}
     yield "2 inputs, 22,000 calls", CASES["sum"]
     yield "2 inputs, 220,000 calls", {**CASES["sum"], "budget": 220_000}
@@ -28,7 +32,17 @@ def runs(url):
     yield "2 inputs, 22,000 calls, tilted_mcmc", {**CASES["sum"], "method": "tilted_mcmc"}
     yield "2 inputs, 22,000 calls, crude", {**CASES["sum"], "method": "crude"}
     yield "50 inputs, 22,000 calls", CASES["lognormal50"]
-    yield "200 inputs, 22,000 calls", wide
+    yield "200 inputs, 22,000 calls", case(inputs(200), total)
+    yield "200 lognormal inputs, 22,000 calls", case(inputs(200, "lognormal"), total)
+    yield "200 gamma inputs, 22,000 calls", case(inputs(200, "gamma", shape=2), total)
+
+
+def worked_example(url):
+    page = (ROOT / "docs/claims-to-capital.md").read_text()
+    script = "\n".join(re.findall(r"^```sh\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+    with tempfile.TemporaryDirectory() as folder:
+        command, environment = ["bash", "-euc", script], {**os.environ, "URL": url}
+        subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
 
 
 def main():
@@ -44,7 +58,8 @@ def main():
 
         def rows():
             for title, spec in runs(server.url):
-                yield title, simulated(spec), "about 1 s"
+                yield title, simulated(spec), "1.5 s" if title.startswith("200") else "about 1 s"
+            yield "From claims to capital", timed(lambda: worked_example(stack.url)), "5 s"
             report = client.run("simulations", CASES["sum"])["links"]["report"]
             yield "The report", timed(lambda: client.get(report)), "under 1 s"
             measures = [{"type": "exceedance_probability", "level": RARE_LEVELS["alm"]}]

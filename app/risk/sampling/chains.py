@@ -39,11 +39,11 @@ def run_chains(
     density = ratio(latent, predicted)
     kept_latent, kept_predicted, rates = [], [], []
     for move in range(1 - _WARM_UP, draws * _THINNING + 1):
+        noise = rng.standard_normal(latent.shape, dtype=np.float32)
         if is_local := move % 2 == 0:
-            proposed, correction = pcn_step(latent, step, rng), np.ones(count)
+            proposed, correction = pcn_step(latent, step, noise), np.ones(count)
         else:
             chosen = rng.choice(len(jumps.shares), count, p=jumps.shares)
-            noise = rng.standard_normal(latent.shape, dtype=np.float32)
             proposed = noise * jumps.scales[chosen] + jumps.centres[chosen].T
             correction = jumps.weights(proposed) / jumps.weights(latent)
         there = surrogate(proposed)

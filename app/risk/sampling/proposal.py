@@ -1,5 +1,6 @@
 """Find the surrogate's tail by subset simulation, and cover it with a law of known density."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -62,13 +63,22 @@ class Mixture:
             density[at : at + _BLOCK] = exponents.sum(axis=0)
         return 1 / density
 
+    @functools.cached_property
+    def _axes(self) -> Singles:
+        spread = self.centres * np.sqrt(self.shares)[:, None]
+        return np.linalg.eigh(spread.T @ spread)[1].T[::-1].astype(np.float32)
+
     def draw(self, rng: np.random.Generator, count: int) -> Singles:
         """Quasi-random points, most even along the directions in which the centres differ."""
         dimension = self.centres.shape[1]
         even = min(dimension, _SOBOL_COORDINATES)
-        rest = rng.standard_normal((dimension - even, count), dtype=np.float32)
-        axes = np.linalg.svd(self.centres * np.sqrt(self.shares)[:, None])[2].astype(np.float32)
-        latent: Singles = axes.T @ np.vstack([sobol_normals(rng, even, count), rest])
+        axes = self._axes[:even]
+        latent: Singles = sobol_normals(rng, even, count)
+        if dimension == even:
+            latent = axes.T @ latent
+        else:
+            noise = mirrored_normals(rng, dimension, count)
+            latent = np.add(noise, axes.T @ (latent - axes @ noise), out=noise)
         ends = (np.cumsum(self.shares) * count + rng.random()).astype(int)
         for centre, scale, own in zip(
             self.centres, self.scales, np.split(latent, ends[:-1], 1), strict=True
@@ -106,9 +116,17 @@ class Pool:
         return chosen
 
 
-def pcn_step(latent: Singles, step: float, rng: np.random.Generator) -> Singles:
+def mirrored_normals(rng: np.random.Generator, dimension: int, count: int) -> Singles:
+    """Each is standard normal, and half of them cost nothing."""
+    noise = np.empty((dimension, count), np.float32)
+    drawn = rng.standard_normal((dimension, count - count // 2), dtype=np.float32)
+    noise[:, count // 2 :] = drawn
+    np.negative(drawn[:, : count // 2], out=noise[:, : count // 2])
+    return noise
+
+
+def pcn_step(latent: Singles, step: float, noise: Singles) -> Singles:
     """A preconditioned Crank–Nicolson proposal, which leaves the standard normal law as it is."""
-    noise = rng.standard_normal(latent.shape, dtype=np.float32)
     return np.float32(np.sqrt(1 - step**2)) * latent + np.float32(step) * noise
 
 
@@ -136,7 +154,7 @@ def find_tail(
         copies = np.tile(survivors, 10)
         latent, predicted, rates = latent.take(copies, axis=1), predicted[copies], []
         for _ in range(_MOVES):
-            proposed = pcn_step(latent, step, rng)
+            proposed = pcn_step(latent, step, mirrored_normals(rng, len(latent), particles))
             there = surrogate(proposed)
             accepted = there >= bar
             latent = np.where(accepted, proposed, latent)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtr, stdtrit
 
-from app.risk.core import Floats, InputError, Number, Spec, kernel
+from app.risk.core import Bools, Floats, InputError, Number, Spec, kernel
 from app.risk.sampling.laws import Fitted, Law, Quantiles
 
 Singles = NDArray[np.float32]
@@ -22,9 +22,13 @@ Correlation = Annotated[Number, Field(ge=-1, le=1)]
 FARTHEST_SCORE = 8.0
 _GRID = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, 2049)
 _SOBOL_BITS = 30
-# Once in 1,000, which a pilot may never meet.
-_RARE_SCORE = 3.09
-_LANDMARK_SCORES = np.array([2.5, 4, 5.5, 7])
+# Once in 1,000, which a pilot may never meet; once in a billion; and the end.
+_PROBES = np.array([3.09, 6, FARTHEST_SCORE])
+# From the first of those to the second. An exponential input grows 3-fold, a lognormal(1) 19-fold.
+_HEAVY_GROWTH = 15
+_LANDMARK_SCORES = np.array([3, 4.3, 5.6, 7])
+# Farther out, a heavy input stands out so much that the surrogate finds it.
+_HEAVY_LANDMARKS = 2
 
 
 class IndependentCopula(Spec):
@@ -115,7 +119,7 @@ class InputSpace:
 
     def scores(self, latent: Singles) -> Floats:
         """The normal score of each input, by input and point."""
-        scores = latent[: self.size].astype(float)
+        scores = latent[: self.size].astype(float, order="C")
         scores = self._root @ scores if self._is_mixed else scores
         if self._df:
             scale = _student_scale(self._df, latent[-1].astype(float))
@@ -127,22 +131,28 @@ class InputSpace:
         return self._values(self.scores(latent), instead or {}).T
 
     @functools.cached_property
+    def _reach(self) -> Floats:
+        """How far each input lies from its median, by side, at each of `_PROBES`."""
+        scores = np.r_[0, -_PROBES, _PROBES]
+        values = self._values(np.tile(scores, (self.size, 1)), {})
+        return np.abs(values[:, 1:] - values[:, :1]).reshape(self.size, 2, -1)
+
+    @property
     def rare(self) -> list[tuple[int, float]]:
         """The inputs that leave their usual value only very seldom, each with the side."""
-        scores = np.array([0, -_RARE_SCORE, _RARE_SCORE, -FARTHEST_SCORE, FARTHEST_SCORE])
-        values = self._values(np.tile(scores, (self.size, 1)), {})
-        stays = values[:, 1:] == values[:, :1]
-        rare = np.argwhere(stays[:, :2] & ~stays[:, 2:])
-        return [(int(column), 2.0 * side - 1) for column, side in rare]
+        return _sides((self._reach[..., 0] == 0) & (self._reach[..., -1] > 0))
 
     @functools.cached_property
     def landmarks(self) -> Singles:
         """Rows of latent points to call near, whatever a surrogate says.
 
-        They lie along the tails of rare inputs, which no search finds across a flat model, and of
-        fitted ones, which may matter sooner than their estimates say.
+        They lie along the tails of three kinds of input. No search finds a rare one across a flat
+        model. A heavy one makes a large loss on its own, even if the pilot never saw it count. And
+        a fitted one may matter sooner than its estimate says.
         """
         fitted = [(column, own.side) for fit in self.fits for column, own in fit.items()]
+        heavy = _sides(self._reach[..., 1] > _HEAVY_GROWTH * self._reach[..., 0])
+        counts = dict.fromkeys(heavy, _HEAVY_LANDMARKS) | dict.fromkeys([*self.rare, *fitted])
         lengths, scales = _LANDMARK_SCORES, np.empty((len(_LANDMARK_SCORES), 0))
         if self._df:
             # The likeliest way to each score, which is mostly by the common scale.
@@ -151,8 +161,8 @@ class InputSpace:
             best = np.hypot(needed, _GRID).argmin(axis=1)
             lengths, scales = needed[range(len(best)), best], _GRID[best, None]
         rows = [
-            np.hstack([np.outer(side * lengths, self._root[column]), scales])
-            for column, side in sorted({*self.rare, *fitted})
+            np.hstack([np.outer(side * lengths, self._root[column]), scales])[:count]
+            for (column, side), count in counts.items()
         ]
         return np.vstack([np.empty((0, self.dimension)), *rows], dtype=np.float32)
 
@@ -202,6 +212,10 @@ class InputSpace:
             log_scale[None].astype(np.float32),
             np.tile(scores, (self.size, 1)).astype(np.float32),
         )
+
+
+def _sides(holds: Bools) -> list[tuple[int, float]]:
+    return [(int(column), 2.0 * side - 1) for column, side in np.argwhere(holds)]
 
 
 def _student_scale(df: float, score: Floats) -> Floats:

@@ -9,6 +9,7 @@ depend on many inputs together.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from app.risk.core import Floats, Ints, kernel
@@ -20,6 +21,7 @@ _ROUNDS, _SHORTLIST, _TERMS_PER_ROUND, _PARENTS = 5, 120, 24, 32
 _CURVED_DIRECTIONS, _RANDOM_DIRECTIONS, _MOST_INPUTS_TO_ROTATE = 3, 32, 12
 # A selected term has proved itself, so it enters this much larger and is hardly penalised.
 _TRUST = 20
+_FAR, _NEGLIGIBLE = 1e9, 1e-9
 # A factor (row, low, high, anchor) stands for clip(features[row], low, high) − anchor.
 _ONE = np.array([[0, 1, 1, 0]], dtype=np.float32)
 
@@ -97,6 +99,10 @@ class _Ridge:
         self.coefficients = standard / self._norms
         self.intercept = float(self._level - self.coefficients @ self._means)
 
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.residuals @ self.residuals <= _NEGLIGIBLE * self._target @ self._target)
+
     def choose(self, candidates: Singles, threshold: float) -> list[int]:
         """Forward selection, while a candidate explains `threshold` residual variances."""
         rows = _standardised(candidates)[0]
@@ -104,7 +110,7 @@ class _Ridge:
         penalty = self._penalty / _TRUST**2 + 1e-7
         gram = rows @ rows.T - known.T @ known + penalty * np.eye(len(rows))
         moments, unexplained = rows @ self.residuals, self.residuals @ self.residuals
-        negligible = 1e-9 * self._target @ self._target
+        negligible = _NEGLIGIBLE * self._target @ self._target
         chosen: list[int] = []
         while len(chosen) < min(_TERMS_PER_ROUND, self._freedom / 8):
             gains = moments**2 / np.maximum(gram.diagonal(), 1e-7)
@@ -135,18 +141,62 @@ def _standardised(regressors: Singles) -> tuple[Floats, Floats, Floats]:
     return rows, means, norms
 
 
-def _factors(features: Singles, rows: Ints) -> Singles:
+def _factors(knots: Singles, rows: Ints) -> Singles:
     """For each row: the line itself, hinges that open outwards, and ramps between knots."""
-    ordered = np.sort(features[rows], axis=1)
-    knots = ordered[:, (_KNOT_LEVELS * ordered.shape[1]).astype(int)]
     middle = knots.shape[1] // 2
     lower, upper, centre = knots[:, :middle], knots[:, middle:], knots[:, [middle]]
-    far = np.full_like(knots, 1e9)
+    far = np.full_like(knots, _FAR)
     low = np.hstack([-far[:, : middle + 1], upper, knots[:, :-1]])
     high = np.hstack([far[:, :1], lower, far[:, middle:], knots[:, 1:]])
     anchor = np.hstack([centre, knots, knots[:, 1 : middle + 1], upper[:, :-1]])
     row = np.broadcast_to(rows[:, None], low.shape)
     return np.stack([row, low, high, anchor], axis=-1).astype(np.float32)
+
+
+class _ScoreTest:
+    """Of each factor times each parent, with robust variance so that no outlier earns a term.
+
+    Between two knots every factor is a straight line, so a few sums over each such stretch serve
+    all the factors of a row.
+    """
+
+    def __init__(self, values: Singles, knots: Singles, factors: Singles) -> None:
+        self._stretches = (values[:, None] > knots[..., None]).sum(axis=1, dtype=np.uint8)
+        starts = np.hstack([knots[:, :1], knots])
+        self._offsets = values - np.take_along_axis(starts, self._stretches, axis=1)
+        low, high, anchor = (factors[..., [column]] for column in (1, 2, 3))
+        levels = starts[:, None].clip(low, high) - anchor
+        edges = np.pad(knots, ((0, 0), (1, 1)), constant_values=(-_FAR, _FAR))[:, None]
+        slopes = (low <= edges[..., :-1]) & (edges[..., 1:] <= high)
+        self._linear = np.dstack([levels, slopes])
+        self._squared = np.dstack([levels**2, 2 * levels * slopes, slopes])
+
+    def __call__(self, weighted: Singles) -> Singles:
+        """By parent, row and factor, from each parent's values times the residuals."""
+        rows, _, columns = self._linear.shape
+        sums = np.zeros((rows, 5, columns // 2, len(weighted)), np.float32)
+        _add_by_stretch(sums, self._stretches, self._offsets, np.ascontiguousarray(weighted.T))
+        first, second = np.split(sums.reshape(rows, -1, len(weighted)), [columns], axis=1)
+        scores: Singles = (self._linear @ first) ** 2 / (np.abs(self._squared @ second) + 1e-20)
+        return scores.transpose(2, 0, 1).copy()
+
+
+@kernel
+def _add_by_stretch(
+    sums: Singles, stretches: NDArray[np.uint8], offsets: Singles, weighted: Singles
+) -> None:
+    """Of w, w x, w², w² x and w² x², where x is the offset within the stretch."""
+    for row in range(len(sums)):
+        for point in range(len(weighted)):
+            stretch, offset = stretches[row, point], offsets[row, point]
+            for parent in range(weighted.shape[1]):
+                weight = weighted[point, parent]
+                product = weight * offset
+                sums[row, 0, stretch, parent] += weight
+                sums[row, 1, stretch, parent] += product
+                sums[row, 2, stretch, parent] += weight * weight
+                sums[row, 3, stretch, parent] += weight * product
+                sums[row, 4, stretch, parent] += product * product
 
 
 def _evaluated(factors: Singles, features: Singles) -> Singles:
@@ -191,29 +241,31 @@ def fit_splines(
     ridge = _Ridge(features, target)
     directions = _directions(features, ridge, rng)
     extended = np.vstack([features, _derived(features, directions)])
-    factors = _factors(extended, np.r_[:size, 2 * size : len(extended)])
+    rows = np.r_[:size, 2 * size : len(extended)]
+    knots = np.sort(extended[rows], axis=1)[:, (_KNOT_LEVELS * len(target)).astype(int)]
+    factors = _factors(knots, rows)
+    score_test = _ScoreTest(extended[rows], knots, factors)
     strongest = np.argsort(-ridge.effects[:size] - ridge.effects[size:])[:_PARENTS]
     parents = np.vstack([_ONE, factors[np.r_[size, strongest], 0]])
     per_row, factors = factors.shape[1], factors.reshape(-1, 4)
-    factor_values, parent_values = _evaluated(factors, extended), _evaluated(parents, extended)
-    factor_squares = factor_values**2
+    parent_values = _evaluated(parents, extended)
     threshold = 1.5 * np.log(len(factors) * len(parents))
     terms = np.empty((0, 8), dtype=np.float32)
     for _ in range(_ROUNDS):
-        # A score test with robust variance, so that one outlier cannot earn a term of its own.
+        if ridge.is_exact:
+            break
         weighted = parent_values * ridge.residuals.astype(np.float32)
         weighted /= np.abs(weighted).max(axis=1, keepdims=True) + 1e-30
-        scores = (weighted @ factor_values.T) ** 2 / (weighted**2 @ factor_squares.T + 1e-20)
-        scores = scores.reshape(len(parents), -1, per_row)
+        scores = score_test(weighted)
         # Neighbouring knots say much the same, and plain terms are likelier than products.
         kept = min(max(2, _SHORTLIST // scores[..., 0].size), per_row)
         scores[scores < np.sort(scores, axis=2)[:, :, [-kept]]] = 0
         scores[0] *= 2
         scores[:, :, 0] *= 2
-        shortlist = np.argsort(-scores, axis=None)[:_SHORTLIST]
-        shortlist = shortlist[scores.flat[shortlist] > threshold / 2]
+        shortlist = np.flatnonzero(scores > threshold / 2)
+        shortlist = shortlist[np.argsort(-scores.flat[shortlist])[:_SHORTLIST]]
         parent, factor = np.divmod(shortlist, len(factors))
-        candidates = parent_values[parent] * factor_values[factor]
+        candidates = parent_values[parent] * _evaluated(factors[factor], extended)
         chosen = ridge.choose(candidates, threshold) if len(shortlist) else []
         if not chosen:
             break

@@ -15,10 +15,13 @@ from tests.support.simulations import (
     MEASURES,
     RARE_LEVELS,
     TRUTH,
+    by_fft,
     case,
     inputs,
     model_of,
     run,
+    switched_sum,
+    var_and_shortfall,
 )
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -108,9 +111,17 @@ def test_losses_that_crowd_under_a_bound_are_told_apart():
     assert result.surrogate.tail_correlation > 0.95
 
 
+def test_heavy_claims_that_the_pilot_seldom_saw_count_are_sampled():
+    """Without calls along each claim's tail, the error is twice as large."""
+    _, truth = var_and_shortfall(*by_fft(stats.pareto(2).sf, 10, 2000, cells=2**15), 20, 0.01)
+    model = switched_sum(10, "pareto", shape=2)
+    found = [run(model, MEASURES[1:2], seed=seed).measures[0].value for seed in range(4)]
+    assert all(own.lower < truth < own.upper < 1.2 * truth for own in found)
+
+
 def test_tilted_mcmc():
-    result = run(CASES["product"], method="tilted_mcmc")
-    assert abs(estimates(result) - TRUTH["product"])[1] < CRUDE_RMSE["product"][2000][1] / 5
+    result = run(CASES["product"], budget=22_000, method="tilted_mcmc")
+    assert abs(estimates(result) - TRUTH["product"])[1] < CRUDE_RMSE["product"][22_000][1] / 5
     assert result.measures[1].gain > 3
     assert result.surrogate.model == "polynomial"
     assert len(result.surrogate.candidates) == 5
