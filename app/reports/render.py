@@ -16,8 +16,8 @@ from app.risk.core import Cell, show
 # Nothing may load or run, whatever a user's text holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"
 _HEADERS = {"Content-Security-Policy": _POLICY}
-# What fits across a phone, and the least to which a column of words is squeezed.
-_NARROW_CHARACTERS, _LEAST_TEXT_CHARACTERS = 46, 16
+# What fits across a phone, and the least to which a column is squeezed.
+_NARROW_CHARACTERS, _SQUEEZED_CHARACTERS = 46, 14
 
 
 def documented(*media_types: str) -> dict[str, Any]:
@@ -41,12 +41,10 @@ def _numeric_columns(table: Table) -> list[bool]:
 def _is_wide(table: Table) -> bool:
     """Whether a phone shows each row as a card, so that no column is cut or out of sight."""
     total = 0
-    for at, (name, is_numeric) in enumerate(
-        zip(table.header, _numeric_columns(table), strict=True)
-    ):
-        longest = max((len(_text_of(row[at])) for row in table.rows), default=0)
-        width = longest if is_numeric else min(longest, _LEAST_TEXT_CHARACTERS)
-        total += 2 + max([width, *map(len, name.split())])
+    for at, name in enumerate(table.header):
+        texts = [_text_of(row[at]) for row in table.rows]
+        squeezed = min(max(map(len, texts), default=0), _SQUEEZED_CHARACTERS)
+        total += 2 + max([squeezed, *map(len, " ".join([name, *texts]).split())])
     return total > _NARROW_CHARACTERS
 
 

@@ -294,7 +294,8 @@ def test_pages_and_metrics_show_the_monitor_and_keep_names_as_text(client):
     watch.push([1], segment="<i>&")
     watch.push(watch.errors(1000, 2))
     monitor = watch.refitted()
-    pages = [watch.get("/dashboard"), client.get("/v1/dashboard").text, client.get("/").text]
+    home = client.get("/?only=monitors").text
+    pages = [watch.get("/dashboard"), client.get("/v1/dashboard").text, home]
     assert pages[0].count("<figure") == 5
     assert watch.alerts("tail_drift")[0]["message"] in pages[0]
     for page in pages:
