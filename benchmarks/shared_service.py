@@ -1,6 +1,6 @@
 """Two projects' latencies beside a third that is as greedy as the limits allow.
 
-python -m benchmarks.shared_service [back end]
+python -m benchmarks.shared_service [back end [act of tests.support.greed ...]]
 """
 
 import statistics
@@ -34,17 +34,18 @@ def all_acts_until(service, finish):
     return service.during(finishing, *(lambda act=act: repeat(act) for act in acts))
 
 
-def phases(service):
+def phases(service, only):
     def break_things():
         for fault in faults_of(service.stack.backend).values():
             time.sleep(1)
             fault(service.stack)
 
     yield "Does nothing", service.during(lambda: time.sleep(4))
-    for name in ACTS:
+    for name in only or ACTS:
         yield name.replace("_", " ").capitalize(), service.during(getattr(service.greedy, name))
-    yield "All of these at once", all_acts_until(service, lambda: None)
-    yield "And every fault on top", all_acts_until(service, break_things)
+    if not only:
+        yield "All of these at once", all_acts_until(service, lambda: None)
+        yield "And every fault on top", all_acts_until(service, break_things)
 
 
 def cells(phase, seconds, peaks):
@@ -61,5 +62,5 @@ if __name__ == "__main__":
         print_table(
             f"The median and the longest time, and peak memory ({backend})",
             ["The greedy project", *service.timed.calls, "API, MB", "All processes, MB"],
-            (cells(phase, *measured) for phase, measured in phases(service)),
+            (cells(phase, *measured) for phase, measured in phases(service, sys.argv[2:])),
         )

@@ -13,6 +13,7 @@ import psutil
 
 from app.cli import cli
 from app.features.scorecards.routes import router
+from app.infra.lanes import brief
 from app.keys import store
 from app.resources.project import ProjectDep
 from app.risk.core import Spec
@@ -22,15 +23,17 @@ from tests.support.tour import example_bodies
 
 CALLERS, SECONDS = 32, 2
 COMMAND = [sys.executable, "-m", "benchmarks.throughput"]
-EMPTY = "An empty route"
+EMPTY, BRIEF = "An empty route", "The same with no thread"
 
 
-def add_empty_route():
-    """It checks the key and takes its turn, as every route does, and nothing else."""
+def add_empty_routes():
+    """They check the key and take their turn, as every route does, and nothing else."""
 
     @router.post("/empty")
     def do_nothing(body: Spec, project: ProjectDep) -> None:
         pass
+
+    router.post("/brief")(brief(do_nothing))
 
 
 def calls(client):
@@ -47,6 +50,7 @@ def calls(client):
     return {
         "/healthz": ("GET", ["/healthz"], None),
         EMPTY: ("POST", ["/v1/scorecards/empty"], {}),
+        BRIEF: ("POST", ["/v1/scorecards/brief"], {}),
         "Score of one row": ("POST", [f"{card['links']['self']}/scores"], score),
         "Push of one value": ("POST", pushes, {"values": [0.7]}),
         "Push of 100": ("POST", pushes, {"values": rng.exponential(size=100).tolist()}),
@@ -108,7 +112,7 @@ def rows(backend):
 
 
 # Spawned API processes import this module again.
-add_empty_route()
+add_empty_routes()
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(BACKENDS):

@@ -11,7 +11,10 @@ from datetime import datetime
 import httpx
 import numpy as np
 import psutil
+import sqlalchemy as sa
 
+from app.infra.database import UNAVAILABLE, now
+from app.jobs.tables import jobs
 from app.keys import store
 from tests.support.drill import persist
 from tests.support.greed import Greedy
@@ -26,7 +29,8 @@ _PUSHED, _REFITTED = "/v1/monitors/pushed", "/v1/monitors/refitted"
 class Timed:
     """Each call gives its own seconds, or is timed whole."""
 
-    def __init__(self, pipeline, analyst, receiver):
+    def __init__(self, pipeline, analyst, receiver, database):
+        self._database = database
         self._pipeline, self._analyst, self._receiver = pipeline, analyst, receiver
         self._rng = np.random.default_rng(0)
         baseline = {"baseline": self._values(2000)}
@@ -42,7 +46,7 @@ class Timed:
             "Push of 100": (self._push, 0.05),
             "Fit of 1,000": (self._small_fit, 0.5),
             "Job starts": (self._small_job, 1),
-            "Refit is done": (self._refit, 2),
+            "Refit starts": (self._refit, 2),
             "Event arrives": (self._event, 1),
         }
 
@@ -69,10 +73,17 @@ class Timed:
         return (started - created).total_seconds()
 
     def _refit(self):
-        batch = self._values(_REFIT_EVERY)
+        """From the push that makes it due."""
+        batch, pushed = self._values(_REFIT_EVERY), now()
         count = persist(self._pipeline, "POST", f"{_REFITTED}/errors", json=batch)["count"]
         newest = functools.partial(persist, self._pipeline, "GET", f"{_REFITTED}/fits?limit=1")
         wait_until(lambda: newest()["data"][0]["count"] == count, 300, 0.1)
+        return (wait_until(self._start_of_last_refit, 300) - pushed).total_seconds()
+
+    def _start_of_last_refit(self):
+        query = sa.select(sa.func.max(jobs.c.started_at)).filter_by(project="pipeline")
+        with contextlib.suppress(*UNAVAILABLE), self._database.read() as connection:
+            return connection.scalar(query)
 
     def _event(self):
         spec = {"quick": True, "webhook": {"url": self._receiver.url}}
@@ -149,7 +160,7 @@ def neighbours(backend, scale, n_workers=2, **settings):
             return clients.enter_context(Client(base_url=stack.url, headers=headers, **options))
 
         pipeline, analyst, greedy = map(client_of, ("pipeline", "analyst", "greedy"))
-        database.engine.dispose()
+        clients.callback(database.engine.dispose)
         stack.client.headers = analyst.headers
-        timed = Timed(pipeline, analyst, receiver)
+        timed = Timed(pipeline, analyst, receiver, database)
         yield Neighbours(stack, Greedy(greedy, hanging.url, scale), timed)
