@@ -17,6 +17,7 @@ BOUNDS = Analysis(
     result=Bounds,
     run=run,
     report=report,
+    model=lambda _result, _spec: "A tail that depends on each row's features",
     summary=summary,
     check=source_of,
     examples={

@@ -18,8 +18,9 @@ TAIL_FITS = Analysis(
     run=run,
     report=report,
     model=lambda fit, spec: (
-        f"{'Generalised Pareto' if fit.gpd else 'Generalised extreme-value'} tail"
-        + " by maximum likelihood" * (spec["method"] == "mle")
+        f"Generalised {'Pareto' if fit.gpd else 'extreme-value'} tail, by maximum likelihood"
+        if spec["method"] == "mle"
+        else "An extreme-value tail whose shape may change with the level"
     ),
     summary=summary,
     check=check,
