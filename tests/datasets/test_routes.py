@@ -1,6 +1,7 @@
 import io
 import queue
 import secrets
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -110,3 +111,18 @@ def test_a_reader_that_has_grown_large_is_not_used_again(monkeypatch):
 def test_a_reader_is_ended_at_its_memory_cap():
     with pytest.raises(InputError, match="takes over 1 MB"):
         reader_process.read_apart(CSV, ReadOptions(), max_memory_mb=1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        Path(__file__).with_name("arrow_types.parquet").read_bytes(),
+        b'<i>,"a ""b""",empty,day\n<script>,1,,01/02/2024\nx,2,,03/04/2024\n',
+        ",".join(f"c{at}" for at in range(3000)).encode() + b"\n" + b"1," * 2999 + b"1\n",
+    ],
+    ids=["every type", "awkward", "wide"],
+)
+def test_any_table_has_a_page_in_which_its_text_stays_text(embedded, content):
+    page = embedded.get(f"/v1/datasets/{embedded.upload(content)}/report")
+    assert page.status_code == 200 and "How it was read" in page.text
+    assert "<script" not in page.text and "<i>" not in page.text

@@ -28,6 +28,12 @@ def page(then: str, refusal: str = "") -> Report:
     )
 
 
+@router.get("/sign-in")
+async def leave_sign_in() -> Response:
+    """A refused key leaves the browser at this address. Any page asks again if need be."""
+    return RedirectResponse("/", 303)
+
+
 @router.post("/sign-in")
 async def sign_in(request: Request) -> Response:
     require_own_page(request)
