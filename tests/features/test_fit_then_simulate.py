@@ -92,6 +92,18 @@ def test_what_a_fit_assumed_is_repeated(embedded):
         assert "behind 'x'" in {own["code"]: own["message"] for own in run["warnings"]}[code]
 
 
+def test_a_fit_with_a_trend_is_taken_as_of_its_date(embedded):
+    days = np.datetime64("2000-01-01") + 5 * np.arange(1000)
+    claims = np.random.default_rng(0).lognormal(np.linspace(0, 1.5, 1000))
+    record = {"values": claims.tolist(), "timestamps": days.astype(str).tolist()}
+    fit = embedded.run("tail-fits", {**record, "at": "2016-01-01", "return_periods": [200]})
+    drawn = {"name": "x", "distribution": "tail_fit", "id": fit["id"]}
+    job = embedded.run("simulations", {**case([drawn], "x"), "measures": MEASURES, "budget": 1000})
+    level = fit["result"]["gpd"]["return_levels"][0]["level"]
+    assert values(job)[0] == pytest.approx(level, rel=0.05)
+    assert "as of 2016-01-01" in str(job["warnings"])
+
+
 def test_refusals_name_their_cause(embedded):
     fit = fitted(embedded)
 

@@ -19,7 +19,10 @@ from app.risk.sampling import Law, atoms_at, compound_law, fitted_law
 from app.risk.tails import TailFit
 
 # What a fit warns of that holds for everything built on it.
-_INHERITED = {"capped_values", "piled_values", "poor_fit", "infinite_mean", "narrow_bootstrap"}
+_INHERITED = {
+    "capped_values", "piled_values", "poor_fit", "infinite_mean", "narrow_bootstrap",
+    "shape_at_boundary", "trend_in_order", "trend_or_season", "far_trend",
+}  # fmt: skip
 
 
 def check_inputs(spec: SimulationSpec, project: Project) -> None:
@@ -72,6 +75,10 @@ class Laws:
         found = [(own.code, own.message) for own in fit.warnings if own.code in _INHERITED]
         if fit.clustering and fit.clustering.clustered:
             found.append(("clustered", "Extremes come in bursts, but each draw stands alone."))
+        if fit.trend and fit.trend.at:
+            found.append(
+                ("as_of_date", f"It has a trend, and is taken as of {fit.trend.at:%Y-%m-%d}.")
+            )
         if fit.groups:
             found.append(("pooled_groups", "It is of all the groups together; choose a group."))
         if not fit.sketch.curves:
