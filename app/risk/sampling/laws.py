@@ -56,6 +56,8 @@ def fitted_law(fit: TailFit, confidence: float, source: Hashable) -> Law:
     )
     # Those intervals allow half a step for rounding, which is done here instead.
     lower, upper = np.minimum(lower + step / 2, estimates), np.maximum(upper - step / 2, estimates)
+    # What bounds a level from below bounds all the rarer ones too.
+    lower = np.maximum.accumulate(lower)
     first = fit.data.minimum if side > 0 else fit.data.maximum
 
     def quantiles(scores: Floats, table: Floats) -> Quantiles:
