@@ -63,8 +63,8 @@ STEPS, SHORTEST_STEP, LENGTHS = 4, 8, 12
 # A length is judged once the history holds so many windows of it, and stops learning at so many.
 FEWEST_SPELLS, MOST_SPELLS = 6.5, 1000
 # Neighbouring windows must be correlated by more than this, with so many standard errors to spare,
-# for the spell to double, and to leap further up or beyond a day. Tuned.
-LEAST_CORRELATION, CORRELATED, CORRELATED_FURTHER = 0.2, 1.0, 2.0
+# for the spell to grow. Tuned.
+LEAST_CORRELATION, CORRELATED = 0.2, 2.0
 # Longer spells follow Student's law more closely. So a short one is doubled for as long as the
 # history holds so many windows, up to so many values or a day. Simulated.
 PLENTY_OF_SPELLS, LONG_ENOUGH = 60, 300
@@ -98,6 +98,20 @@ VALUES_PER_SPELL, LOWEST_SPELL_THRESHOLD = 100.0, 25.0
 # Above the threshold, evidence grows at most so many times a spell, up to a cap. So the alert for
 # one bad day soon clears, and that for a lasting change outlives a good day. Tuned.
 SPELL_GROWTH, SPELL_CAP = 1.5, 100.0
+# The evidence that ends an alert is lower by a hold: so many nats for each spell that it took to
+# fire, up to a number, and for each spell above the threshold. Tuned.
+HOLD_PER_RISE, LONGEST_RISE, HOLD_PER_SPELL = 0.25, 10.0, 0.7
+# The first few nats do not count, nor any beyond a bound. It fades by a share with each spell below
+# the threshold, so a change that returns is held for longer. Tuned.
+HOLD_AFTER, LONGEST_HOLD, HOLD_FADING = 2.0, 2.3, 0.03
+
+# A surge
+
+# Its window is a spell halved so many times, and at most this share of a day.
+SURGE_HALVINGS, SURGE_DAYS = 2, 0.5
+# Its root mean square is so many times the usual one and so many standard deviations above it, and
+# its geometric mean so many times the usual one. Tuned.
+SURGE_FACTOR, SURGE_SPREADS, SURGE_TYPICAL = 4.0, 5.0, 2.0
 
 # Extreme errors
 

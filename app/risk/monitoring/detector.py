@@ -129,7 +129,8 @@ class Detector:
     @property
     def evidence(self) -> float:
         """The evidence of drift, as a share of what raises an alert."""
-        return float(max(self._state["strength"], self._state["spells"]["strength"]))
+        strength, surge = self._state["spells"][["strength", "surge"]].tolist()
+        return float(max(self._state["strength"], strength, surge if surge >= 1 else 0))
 
     @property
     def is_drifting(self) -> bool:
@@ -217,6 +218,8 @@ class Detector:
 
     def _age_of_drift(self) -> int:
         state = self._state
+        if max(state["strength"], state["spells"]["strength"]) < 1:
+            return round(float(ladder.lengths(state["ladder"])[state["spells"]["short_rung"]]))
         if state["strength"] < 1 and self.spell:
             return int(state["ladder"]["seen"] - state["spells"]["calm_at"]) + self.spell // STEPS
         likeliest = state["evidence"].argmax()

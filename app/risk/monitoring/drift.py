@@ -41,7 +41,7 @@ from app.risk.monitoring.constants import (
 )
 from app.risk.monitoring.ladder import LADDER, length, observe
 from app.risk.monitoring.reference import REFERENCE, absorb, locate
-from app.risk.monitoring.spells import SPELLS, has_cleared, weigh
+from app.risk.monitoring.spells import SPELLS, begin_hold, glance, has_cleared, weigh
 
 STATE = np.dtype(
     [
@@ -101,11 +101,13 @@ def advance(states: Any, values: Floats) -> int:
             _weigh(state)
         if 0 <= spells.rung < stepped:
             weigh(spells, ladder)
+        if spells.rung >= 0 and spells.short_rung < stepped:
+            glance(spells, ladder)
         if stepped and drifting:
             _exclude_alert(state)
         if drifting and _has_cleared(state):
             _end_drift(state)
-        elif not drifting and max(state.strength, spells.strength) >= 1:
+        elif not drifting and max(state.strength, spells.strength, spells.surge) >= 1:
             _begin_drift(state)
         is_due = ladder.seen >= state.review_at or reference.n == state.relevel_at
         if is_due or drifting != (state.drift_at >= 0):
@@ -135,6 +137,7 @@ def _exclude_alert(state: Any) -> None:
 @kernel
 def _begin_drift(state: Any) -> None:
     state.drift_at = state.count - 1
+    begin_hold(state.spells, state.ladder)
     state.drifts = 1 + state.drifts * math.exp((state.cleared_at - state.count) / state.period)
     if state.drifts <= INCIDENTS:
         state.ladder.break_at = state.ladder.seen

@@ -14,7 +14,6 @@ from app.risk.monitoring import scores
 from app.risk.monitoring.constants import (
     CLUSTERED,
     CORRELATED,
-    CORRELATED_FURTHER,
     DISCOUNT_MARGIN,
     FEWEST_SPELLS,
     LARGEST_CONTRAST,
@@ -29,7 +28,7 @@ from app.risk.monitoring.constants import (
     SHORTEST_STEP,
     STEPS,
 )
-from app.risk.monitoring.scores import GEOMETRIC, SCORER, SCORES
+from app.risk.monitoring.scores import GEOMETRIC, SCORER, SCORES, SQUARE
 
 # After the terms of the scores come a value's surprise, −log p, and its square.
 _SURPRISE, _TERMS = SCORES, SCORES + 2
@@ -44,6 +43,9 @@ _RUNG = np.dtype(
         ("learnt", "<f4"),
         ("centre", "<f4", SCORES),
         ("covariance", "<f4", (SCORES, SCORES)),
+        # The mean and variance of the root mean square itself, on whose scale bad days are skewed.
+        ("rms", "<f4"),
+        ("rms_variance", "<f4"),
         # The variance between neighbouring windows, over that of independent values.
         ("contrasts", "<f4"),
         ("inflation", "<f4"),
@@ -104,15 +106,11 @@ def spell_rung(ladder: Any) -> int:
     history = history[usable]
     variance = ladder["rungs"]["covariance"][usable, GEOMETRIC, GEOMETRIC] * history / (history - 1)
     correlation = 2 * variance[1:] / np.maximum(variance[:-1], 1e-12) - 1
-    chosen = 0 if usable[0] else -1
-    beyond = (np.abs(correlation) - LEAST_CORRELATION) * np.sqrt(history[:-1])
-    for rung, proof in enumerate(beyond, 1):
-        is_next = rung == chosen + 1 and lengths(ladder)[rung] <= day
-        if proof > (CORRELATED if is_next else CORRELATED_FURTHER):
-            chosen = rung
+    proof = (np.abs(correlation) - LEAST_CORRELATION) * np.sqrt(history[:-1])
+    chosen = np.flatnonzero([usable[0], *(proof > CORRELATED)]).max(initial=-1)
     is_short = lengths(ladder) <= min(LONG_ENOUGH, day)
     affordable = np.count_nonzero(is_short & (histories(ladder) >= PLENTY_OF_SPELLS)) - 1
-    return max(chosen, int(affordable))
+    return int(max(chosen, affordable))
 
 
 @kernel
@@ -194,6 +192,9 @@ def _learn(rung: Any) -> None:
             bound = LARGEST_LEARNT * math.sqrt(rung.covariance[score, score] + 1e-8)
             found[score] = min(max(found[score], -bound), bound)
         rung.centre[score] += share * found[score]
+    excess = math.exp(rung.centre[SQUARE] + (1 - share) * found[SQUARE]) - rung.rms
+    rung.rms += share * excess
+    rung.rms_variance = (1 - share) * (rung.rms_variance + share * excess**2)
     for row in range(SCORES):
         for column in range(SCORES):
             product = share * found[row] * found[column]

@@ -3,8 +3,11 @@
 A spell's scores follow a multivariate Student law with the stream's own mean and covariance, and
 each change moves that mean. A freak day is far from both means and so proves little, while a day
 that fits a change proves much. The likelihood ratios feed Shiryaev–Roberts statistics.
+
+A gross change cannot wait for a spell, so a shorter window is watched for a surge.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,12 @@ from app.risk.monitoring.constants import (
     BIASES,
     FACTORS,
     FREEDOM,
+    HOLD_AFTER,
+    HOLD_FADING,
+    HOLD_PER_RISE,
+    HOLD_PER_SPELL,
+    LONGEST_HOLD,
+    LONGEST_RISE,
     LOWEST_SPELL_THRESHOLD,
     RIDGE,
     SPELL_CAP,
@@ -22,9 +31,14 @@ from app.risk.monitoring.constants import (
     SPIKES,
     SPIKES_IN_SQUARES,
     STEPS,
+    SURGE_DAYS,
+    SURGE_FACTOR,
+    SURGE_HALVINGS,
+    SURGE_SPREADS,
+    SURGE_TYPICAL,
     VALUES_PER_SPELL,
 )
-from app.risk.monitoring.ladder import histories, window
+from app.risk.monitoring.ladder import histories, length, lengths, window
 from app.risk.monitoring.scores import GEOMETRIC, HARMONIC, SCORES, SPIKE, SQUARE
 
 _OF_BASELINE = len(FACTORS) + len(BIASES)
@@ -46,6 +60,11 @@ SPELLS = np.dtype(
         ("evidence", "<f4", (STEPS, _CHANGES)),
         ("strength", "<f8"),
         ("calm_at", "<i8"),
+        # An alert must fall so many nats further to clear, once this is past `HOLD_AFTER`.
+        ("hold", "<f8"),
+        # The shorter window, and how near it is to a surge, which begins at 1.
+        ("short_rung", "<i8"),
+        ("surge", "<f8"),
     ]
 )
 
@@ -55,7 +74,10 @@ def choose(spells: Any, ladder: Any, rung: int, period: float) -> None:
     spells["rung"] = rung
     if rung < 0:
         spells["evidence"], spells["strength"], spells["calm_at"] = 0, 0, ladder["seen"]
+        spells["surge"] = spells["hold"] = 0
         return
+    n_short = np.count_nonzero(lengths(ladder) <= SURGE_DAYS * (ladder["day"] or math.inf))
+    spells["short_rung"] = max(min(rung - SURGE_HALVINGS, n_short - 1), 0)
     history = histories(ladder)[rung]
     # Unbiased, and widened by the error of the mean.
     covariance = ladder["rungs"][rung]["covariance"].astype(float) * (history + 1) / (history - 1)
@@ -93,6 +115,30 @@ def weigh(spells: Any, ladder: Any) -> None:
         evidence[change] *= spells.strength / max(strength, 1e-300)
     if strength * spells.threshold < STEPS:
         spells.calm_at = ladder.seen
+    if spells.strength >= 1:
+        spells.hold = min(spells.hold + HOLD_PER_SPELL / STEPS, 2 * LONGEST_HOLD)
+    else:
+        spells.hold *= 1 - HOLD_FADING / STEPS
+
+
+@kernel
+def glance(spells: Any, ladder: Any) -> None:
+    """Take the short window that has just ended. One huge error alone is no surge."""
+    rung = ladder.rungs[spells.short_rung]
+    found = window(rung)
+    bound = max(SURGE_FACTOR * rung.rms, rung.rms + SURGE_SPREADS * math.sqrt(rung.rms_variance))
+    spells.surge = min(
+        math.exp(rung.centre[SQUARE] + found[SQUARE]) / bound,
+        math.exp(found[GEOMETRIC]) / SURGE_TYPICAL,
+    )
+
+
+@kernel
+def begin_hold(spells: Any, ladder: Any) -> None:
+    """A change that was slow to show is one that a good day can hide, so it is slow to clear."""
+    if spells.rung >= 0:
+        rise = (ladder.seen - spells.calm_at) / length(ladder, spells.rung)
+        spells.hold += HOLD_PER_RISE * min(rise, LONGEST_RISE)
 
 
 @kernel
@@ -101,7 +147,9 @@ def has_cleared(spells: Any) -> bool:
     total = 0.0
     for evidence in spells.evidence.flat:
         total += evidence
-    return bool(spells.strength < 1 and total < STEPS * _CHANGES)
+    hold = min(max(spells.hold - HOLD_AFTER, 0.0), LONGEST_HOLD)
+    is_low = total < STEPS * _CHANGES * math.exp(-hold)
+    return bool(is_low and max(spells.strength, spells.surge) < 1)
 
 
 @kernel

@@ -130,6 +130,33 @@ def test_real_good_and_bad_days_are_normal_and_a_change_is_not(with_times):
     assert not red[155:].any()
 
 
+def thin_days(rng, n_days):
+    """Seventy errors a day, whose level carries over from one day to the next."""
+    levels = np.exp(0.3 * lfilter([1], [1, -0.7], rng.normal(size=n_days)))
+    return levels[:, None] * np.abs(rng.normal(size=(n_days, 70)))
+
+
+@pytest.mark.parametrize("with_times", [True, False])
+def test_a_gross_change_on_a_thin_stream_fires_within_a_day(with_times):
+    rng, fired = np.random.default_rng(18), []
+    for _ in range(20):
+        days = thin_days(rng, 43)
+        times = timestamps(days[:42]) if with_times else None
+        detector = Detector.from_baseline(days[:42].ravel(), 100_000, times=times)
+        fired.append(bool(drifts(detector.scan(10 * days[42], 0))))
+    assert sum(fired) >= 19
+
+
+def test_a_lasting_change_outlives_its_good_days():
+    rng, counts = np.random.default_rng(19), []
+    for _ in range(20):
+        days = rng.lognormal(0, 0.3, (102, 1)) * np.abs(rng.normal(size=(102, 100)))
+        detector = Detector.from_baseline(days[:42].ravel(), 100_000, times=timestamps(days[:42]))
+        counts.append(len(drifts(detector.scan(1.5 * days[42:82].ravel(), 0))))
+        assert not is_drifting(detector, 0.9 * days[82:])[-1]
+    assert 1 <= np.mean(counts) <= 1.5
+
+
 @pytest.mark.parametrize("with_times", [True, False])
 def test_daily_and_weekly_cycles_are_normal(with_times):
     rng, hours = np.random.default_rng(0), 1 + 0.6 * np.sin(np.linspace(0, 2 * np.pi, 400))
