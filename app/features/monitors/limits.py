@@ -12,7 +12,7 @@ from app.risk.monitoring import Detector, share_above, since_change
 
 # A fit that hovers at the limit would otherwise raise an alert every other refit.
 _CLEAR_OF_LIMIT = 0.5
-# The latest few hundred errors overrule a fit's verdict only by an interval at this confidence.
+# Against the fit, the latest errors raise an alert only by an interval at this confidence.
 _SURE = 0.999
 
 
@@ -30,23 +30,18 @@ def judge(stream: Stream, fit: MonitorFit | None, detector: Detector | None = No
     window = min(settings.window, causes.LONGEST_LOOK_BACK, row.length - row.start)
     values = stream.read(row.length - window, row.length, with_ids=True)
     basis = f"the errors up to {dated(fit.timestamp)} UTC" if fit.timestamp else "the baseline"
-    fires = is_broken(settings, fit)
-    clears = min(chance.estimate / _CLEAR_OF_LIMIT, chance.upper or 1) * limit.period < 1
-
-    detector = detector or Detector(row.detector)
-    # A bad day is no change, but a drift is known to be one.
-    discount = 1 if detector.is_drifting else detector.discount
+    fires, detector = is_broken(settings, fit), detector or Detector(row.detector)
+    # A bad day is no change, but a drift and its end are known to be.
+    discount = 1 if detector.has_drifted(window) else detector.discount
     latest = since_change(values.errors, limit.tolerance, chance.estimate, discount)
     if latest is not None:
         chance = share_above(latest, limit.tolerance, settings.confidence)
         basis = f"the last {len(latest):,} errors up to {dated(moment(values.times[-1]))} UTC"
-        _, low, high = share_above(latest, limit.tolerance, _SURE).ends
-        if not low <= 1 / limit.period <= high:
-            fires, clears = low * limit.period > 1, high * limit.period < 1
-        fires &= chance.estimate * limit.period > 1
+        least = chance.estimate if fires else share_above(latest, limit.tolerance, _SURE).ends[1]
+        fires = least * limit.period > 1
 
     factor, alert = chance.estimate * limit.period, alerts.find_open(stream, "risk_limit")
-    if alert and clears:
+    if alert and (factor < _CLEAR_OF_LIMIT or (chance.upper or 1) * limit.period < 1):
         alerts.resolve(stream, "risk_limit")
         return
     if not alert and not fires:

@@ -92,10 +92,16 @@ def apply(stream: Stream, outcome: Outcome, first: int) -> None:
                 causes.report_extremes(stream, event)
             case Ended(kind):
                 alerts.resolve(stream, kind)
-    # While errors are changing, a limit cannot wait for the next refit.
-    is_changing = detector and (outcome.was_drifting or detector.is_drifting)
-    if is_changing and stream.settings.limit and length // FEWEST_RECENT > first // FEWEST_RECENT:
+    if detector and stream.settings.limit and _limit_is_due(stream, outcome, detector, first):
         limits.judge(stream, fits.current_summary(stream), detector)
+
+
+def _limit_is_due(stream: Stream, outcome: Outcome, detector: Detector, first: int) -> bool:
+    """While errors are changing or the limit is broken, it cannot wait for the next refit."""
+    if detector.is_drifting != outcome.was_drifting:
+        return True
+    has_enough = stream.row.length // FEWEST_RECENT > first // FEWEST_RECENT
+    return has_enough and bool(detector.is_drifting or alerts.find_open(stream, "risk_limit"))
 
 
 def _relearn(stream: Stream, detector: Detector) -> None:

@@ -125,6 +125,8 @@ LEAST_MARGIN, MOST_MARGIN = 1.5, 4.0
 SMALLEST_FIT, LARGEST_FIT, THINNING = 100, 100_000, 0.25
 # So many values that were extreme do not raise the level; more show that it was too low.
 FEW_EXTREMES = 3
+# Nor do values that stand apart, if by the others only one sample in so many reaches them.
+OUT_OF_REACH = 20
 
 # Glitches
 

@@ -136,6 +136,11 @@ class Detector:
     def is_drifting(self) -> bool:
         return bool(self._state["drift_at"] >= 0)
 
+    def has_drifted(self, n: int) -> bool:
+        """Whether any of the last n values came during a drift."""
+        state = self._state
+        return self.is_drifting or bool(state["cleared_at"] > max(state["count"] - n, 0))
+
     @property
     def usual(self) -> float:
         """The baseline's mean."""

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from app.risk.core import InputError
+from app.risk.core import Floats, InputError
 from app.risk.monitoring.constants import (
     FEW_EXTREMES,
     LARGEST_FIT,
     LEAST_MARGIN,
     MOST_MARGIN,
+    OUT_OF_REACH,
     SMALLEST_FIT,
     THINNING,
 )
@@ -31,10 +32,18 @@ def extreme_level(reference: Any, period: float, previous: float, discount: floa
     sample = sample[n_extreme if n_extreme <= FEW_EXTREMES else 0 :]
     sample = sample[sample <= glitch_level(sample)]
     margin = LEAST_MARGIN + (MOST_MARGIN - LEAST_MARGIN) * period / (period + worth)
+    others = sample[sample <= glitch_level(sample, chance=1)]
+    n_apart = len(sample) - len(others)
+    if n_apart and sample[n_apart - 1] > _predicted(others, OUT_OF_REACH * len(sample)):
+        sample = others
+    return _predicted(sample, margin * period)
+
+
+def _predicted(descending: Floats, period: float) -> float:
     try:
-        fit = fit_tail(sample, _OPTIONS, ordered=False, diagnostics=False)
-        level = predictive_level(fit, margin * period)
+        fit = fit_tail(descending, _OPTIONS, ordered=False, diagnostics=False)
+        level = predictive_level(fit, period)
     except InputError:
-        largest, low = float(sample[0]), float(sample[len(sample) * 9 // 10])
+        largest, low = float(descending[0]), float(descending[len(descending) * 9 // 10])
         level = largest + (largest - low)
     return min(level, sys.float_info.max)

@@ -201,6 +201,12 @@ def test_glitches_in_a_baseline_do_not_blind_the_level(glitches):
     assert 4 < detector.level < 7
 
 
+def test_a_mild_glitch_does_not_blind_the_level():
+    baseline = np.abs(np.random.default_rng(20).normal(size=1000))
+    clean, spoilt = (Detector.from_baseline(x, 100_000) for x in (baseline, np.r_[baseline, 12]))
+    assert spoilt.level == pytest.approx(clean.level, rel=0.05)
+
+
 def test_glitches_that_go_on_are_extreme_and_drift_only_when_they_multiply():
     rng = np.random.default_rng(15)
     shares = np.repeat([0.015, 0.1], [22_000, 2000])
