@@ -90,10 +90,10 @@ def _compared(ranking: Ranking, worst: RankedAlternative, best: RankedAlternativ
     tail = (
         f"worst {percent(ranking.tail_fraction)} of {values}"
         if ranking.basis == "level"
-        else "excesses over its own threshold"
+        else "excesses over its threshold"
     )
     return (
-        f"Its {tail} average {mean}, and its {_spread(ranking)} is {spreads[which]}. For "
+        f"For {worst.name}, the {tail} average {mean}, and the {_spread(ranking)} is {spreads[which]}. For "
         f"{best.name}, the least risky, these are {least} and {others[which]}."
     )
 
@@ -114,11 +114,11 @@ def _order(ranking: Ranking, ordered: Sequence[RankedAlternative]) -> Section:
         ]
         for each in ordered
     ]
-    caption = (
+    weights = (
         f"The score weighs the tail mean by {percent(1 - ranking.theta, 2)} and the "
         f"{_spread(ranking)} by {percent(ranking.theta, 2)}."
     )
-    blocks: list[Block] = [Table(header, rows, caption)]
+    blocks: list[Block] = [Table(header, rows), weights]
     if agreement := ranking.bootstrap:
         paired = [f"{listed(names)} were resampled on the same rows." for names in ranking.paired]
         blocks.append(

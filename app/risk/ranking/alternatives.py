@@ -32,6 +32,7 @@ _LEAST_EXCEEDANCES = 15
 _ENOUGH_IN_TAIL = 1000
 _ENOUGH_BEYOND = 100
 _STAND_IN_SIZE = 200_000
+_MEAN_AND_VAR = [0, 2]
 # Shares of the tail that is compared, from its largest value to its least.
 _PROFILE = np.geomspace(1e-7, 1, 200)
 
@@ -68,6 +69,8 @@ class Alternative:
     """The standard error that the mean and SD allow for; with 0 they are the GPD's own."""
     compared: int = 1
     """How many alternatives the ranking has, each with its chance of a freak shape."""
+    answers: Floats | None = None
+    """The default tail model's own mean and VaR, to which those of the GPD are scaled."""
     profile: Floats | None = None
     """Its data's own quantiles, at chances that are the same for all alternatives."""
     rows: Floats | None = None
@@ -81,6 +84,14 @@ class Alternative:
 
     def measures(self, summaries: Floats) -> Floats:
         """The mean, SD, VaR and shape for each row."""
+        measures = self._measures(summaries)
+        if self.answers is not None:
+            own = self._measures(self.summary[None])[0, _MEAN_AND_VAR]
+            is_usable = np.isfinite(own) & (own > 0)
+            measures[:, _MEAN_AND_VAR] *= np.divide(self.answers, own, np.ones(2), where=is_usable)
+        return measures
+
+    def _measures(self, summaries: Floats) -> Floats:
         mean_shapes, sd_shapes = (
             components.shapes_for_moment(
                 summaries[:, SHAPE], limit, self.shape_error, self.compared
@@ -205,16 +216,21 @@ def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> 
     )
     size = round(max(min(fit.n, _STAND_IN_SIZE), _ENOUGH_BEYOND / gpd.exceedance_rate))
     stand_in = quantiles(fit, (np.arange(size) + 0.5) / size)
-    profile = main_tail(fit).curves.body.quantile(_chances(options))
+    curves = main_tail(fit).curves
+    profile = curves.body.quantile(_chances(options))
     found = replace(_from_sample(name, stand_in, tail, options, basis), profile=profile)
     found.summary[RATE] = gpd.exceedance_rate if basis == "level" else 1.0
     if fit.settings.method == "mle":
         found.summary[SHAPE] = gpd.shape.estimate
         found.summary[LOG_SCALE] = math.log(gpd.scale.estimate / found.unit)
         return found
+    if basis == "excess":
+        return _with_parameters(found)
     _, lower, upper = gpd.shape.ends
     error = (upper - lower) / (2 * float(special.ndtri((1 + fit.settings.confidence) / 2)))
-    return replace(_with_parameters(found), shape_error=error if basis == "level" else 0.0)
+    fraction, alpha = np.array([[options.tail_fraction], [options.alpha]])
+    answers = np.append(curves.shortfalls(fraction), curves.quantiles(alpha))
+    return replace(_with_parameters(found), shape_error=error, answers=answers)
 
 
 def from_parameters(

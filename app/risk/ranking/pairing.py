@@ -81,10 +81,13 @@ def replicates(
     totals, readers = zip(*(_counted(each, basis, bundles) for each in members), strict=True)
     halves = np.hsplit(sums_of_halves(np.hstack(totals), count, rng), len(members))
     with_fits = rng.integers(2, size=(count, 1), dtype=bool)
+    # A tail of few rows shows its own spread only roughly, which Student's t allows for.
+    freedom = max(min(each.size * each.fraction / each.inflation for each in members) - 1, 2)
+    student = np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
     for member, own, read, sums in zip(members, totals, readers, halves, strict=True):
         fitted = member.measures(member.summary[None])
-        added = fitted[:, :3] - read(own.sum(axis=0, keepdims=True))
-        measures = read(sums) + np.where(with_fits, added, 0)
+        counted = read(own.sum(axis=0, keepdims=True))
+        measures = np.where(with_fits, fitted[:, :3], counted) + student * (read(sums) - counted)
         yield np.column_stack([measures, fitted[:, 3].repeat(count)])
 
 
