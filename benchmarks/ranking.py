@@ -14,7 +14,7 @@ from tests.support.stack import Stack
 
 ALTERNATIVES, REPLICATES = 12, 10_000
 EVD = """
-samples <- lapply(strsplit(readLines(file("stdin")), " "), as.numeric)
+samples <- lapply(strsplit(readLines("/dev/stdin"), " "), as.numeric)
 refit <- function(y) evd::fpot(y, 0, std.err = FALSE)
 invisible(refit(samples[[1]]))
 cat(system.time(lapply(samples, refit))[["user.self"]] / length(samples))
@@ -43,7 +43,7 @@ def has_evd():
 
 def evd_seconds(resamples):
     command = ["Rscript", "-e", EVD.strip().replace("\n", "; ")]
-    lines = "\n".join(" ".join(map(str, resample)) for resample in resamples)
+    lines = "".join(" ".join(map(str, resample)) + "\n" for resample in resamples)
     return float(subprocess.check_output(command, input=lines, text=True))
 
 

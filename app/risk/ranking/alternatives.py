@@ -29,7 +29,7 @@ _AUTOMATIC = TailOptions(model="gpd", return_periods=[])
 _FEWEST_FOR_AUTO = 30
 _LEAST_EXCEEDANCES = 15
 # With this many values in the tail, a replicate's errors only shrink as 1/√n with more.
-_ENOUGH_IN_TAIL = 1000
+_ENOUGH_IN_TAIL = 500
 _ENOUGH_BEYOND = 100
 _STAND_IN_SIZE = 200_000
 _MEAN_AND_VAR = [0, 2]

@@ -50,19 +50,33 @@ def resample(
 ) -> None:
     """Fill each row of `out` with the summary of n draws from the descending `values`.
 
-    Only the largest draws matter, and those can be drawn alone, in order: the j-th of n sorted
-    uniforms is 1 − exp(−Σ Eᵢ/(n − i)) for standard exponentials E₀ … Eⱼ (Rényi 1953).
+    Only the largest draws matter, and those can be drawn alone, in order, from standard
+    exponentials E (Rényi 1953). Those to be fitted are a binomial number k, and the j-th of k
+    sorted uniforms is (E₁ + … + Eⱼ) / (E₁ + … + Eₖ₊₁). Each further one lies deeper by E over the
+    number that are left, in −log of the chance of a lesser value.
     """
-    worst, needed, row = np.empty(n), max(fraction, alpha) * n + 2, 0
+    worst, needed, n_above, row = np.empty(n), max(fraction, alpha) * n + 2, 0, 0
+    while fit and n_above < len(values) and values[n_above] > 0:
+        n_above += 1
+    rate = n_above / len(values)
     while row < len(out):
-        depth, count = 0.0, 0
-        while count < n and (count < needed or (fit and worst[count - 1] > 0)):
+        count, total = rng.binomial(n, rate), 0.0
+        if fit and count < _LEAST_REFITTED:
+            continue
+        for index in range(count):
+            total += rng.standard_exponential()
+            worst[index] = total
+        step = n_above / (total + rng.standard_exponential())
+        for index in range(count):
+            worst[index] = values[min(int(worst[index] * step), n_above - 1)]
+        depth = -math.log1p(-rate)
+        while count < min(n, needed):
             depth += rng.standard_exponential() / (n - count)
-            worst[count] = values[min(int((1 - math.exp(-depth)) * len(values)), len(values) - 1)]
+            place = int((1 - math.exp(-depth)) * len(values))
+            worst[count] = values[min(max(place, n_above), len(values) - 1)]
             count += 1
-        if not fit or worst[_LEAST_REFITTED - 1] > 0:
-            summarise(worst[:count], n, fraction, alpha, fit, out[row])
-            row += 1
+        summarise(worst[:count], n, fraction, alpha, fit, out[row])
+        row += 1
 
 
 def shapes_for_moment(shapes: Floats, limit: float, error: float, compared: int) -> Floats:
