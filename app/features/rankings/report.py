@@ -93,8 +93,9 @@ def _compared(ranking: Ranking, worst: RankedAlternative, best: RankedAlternativ
         else "excesses over its threshold"
     )
     return (
-        f"For {worst.name}, the {tail} average {mean}, and the {_spread(ranking)} is {spreads[which]}. For "
-        f"{best.name}, the least risky, these are {least} and {others[which]}."
+        f"For {worst.name}, the {tail} average {mean}, and the {_spread(ranking)} is "
+        f"{spreads[which]}. For {best.name}, the least risky, these are {least} and "
+        f"{others[which]}."
     )
 
 
