@@ -166,7 +166,8 @@ def test_the_report_counts_from_the_riskiest_and_tells_close_figures_and_long_na
     spec = {"dataset": embedded.upload(table), "column": "diameter", "group": "lathe"}
     job = embedded.run("rankings", {**spec, "bootstrap": 100})
     text = embedded.get(job["links"]["report"], params={"format": "markdown"}).text
-    assert f"worst 10% of diameter values average {column(job, 'mean')[2]:.4f}," in text
+    quoted = text.partition("worst 10% of diameter values average ")[2].partition(",")[0]
+    assert float(quoted) == pytest.approx(column(job, "mean")[2], abs=1e-5)
     assert "number 3 | 1 |" in text
     assert "θ" not in text
     for plot in ("ranks", "trade-off"):

@@ -22,9 +22,8 @@ def report(ranking: Ranking) -> Report:
     if ranking.unranked:
         rows = [[each.name, each.reason] for each in ranking.unranked]
         sections.append(Section("Left out", [Table(["Group", "Reason"], rows)]))
-    title = f"Risk ranking of {ranking.column}" if ranking.column else "Risk ranking"
     answer, advice = list(_answer(ranking, ordered)), list(_advice(ranking, ordered[0]))
-    return Report(title, answer, sections, advice)
+    return Report("Risk ranking", answer, sections, advice)
 
 
 def summary(ranking: Ranking) -> str:

@@ -9,7 +9,7 @@ from scipy import special
 
 from app.risk.core import Floats, InputError, Result
 from app.risk.ranking import components
-from app.risk.ranking.components import LOG_SCALE, RATE, SHAPE
+from app.risk.ranking.components import BODY_VAR, LOG_SCALE, RATE, SHAPE
 from app.risk.ranking.options import Basis, RankingOptions
 from app.risk.tails import (
     Sample,
@@ -33,6 +33,8 @@ _ENOUGH_IN_TAIL = 500
 _ENOUGH_BEYOND = 100
 _STAND_IN_SIZE = 200_000
 _MEAN_AND_VAR = [0, 2]
+# With this many values beyond it, the default model's VaR varies as a count does, not as a GPD's.
+_COUNTED_FROM = 5
 # Shares of the tail that is compared, from its largest value to its least.
 _PROFILE = np.geomspace(1e-7, 1, 200)
 
@@ -99,6 +101,8 @@ class Alternative:
             for limit in (1.0, 0.5)
         )
         found = components.moments(summaries, mean_shapes, sd_shapes, self.fraction, self.alpha)
+        if self.answers is not None and self.resample_size * self.alpha >= _COUNTED_FROM:
+            found[:, 2] = summaries[:, BODY_VAR]
         if not self.is_fitted:
             count = self.size * self.fraction
             found[:, 1] *= math.sqrt(count / (count - 1))
