@@ -1,9 +1,13 @@
-"""Every route on both back ends, the start-up time, and latency while the workers are busy."""
+"""Every route, the start-up time, and latency while the workers are busy.
+
+python -m benchmarks.routes [back end]
+"""
 
 import asyncio
 import http.client
 import json
 import statistics
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -110,18 +114,19 @@ def warm_start(stack):
 
 if __name__ == "__main__":
     routes, load, starts = {}, [], []
-    for backend in BACKENDS:
+    backends = sys.argv[1:] or BACKENDS
+    for backend in backends:
         with Stack(backend, worker_niceness=Settings().worker_niceness) as stack:
             routes[backend] = time_routes(stack.client)
             load += under_load(stack)
             starts.append(
                 [backend, duration(statistics.median(warm_start(stack) for _ in range(3)))]
             )
-    slowest_first = sorted(routes["embedded"], key=routes["embedded"].get, reverse=True)
+    slowest_first = sorted(routes[backends[0]], key=routes[backends[0]].get, reverse=True)
     rows = [
-        [name, *(duration(routes[backend][name]) for backend in BACKENDS)] for name in slowest_first
+        [name, *(duration(routes[backend][name]) for backend in backends)] for name in slowest_first
     ]
-    print_table("Every route, with its example", ["Operation", *BACKENDS], rows)
+    print_table("Every route, with its example", ["Operation", *backends], rows)
     header = ["Back end", "Call", "Idle", "Workers busy", f"And {WAITERS} callers waiting"]
     print_table("Median latency under load (target: within 3x)", header, load)
     print_table("Warm start until ready (target: about 3 s)", ["Back end", "Time"], starts)
