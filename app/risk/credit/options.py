@@ -119,7 +119,7 @@ class CardOptions(BinOptions):
         "iv", description="How the `woe` model chooses its features."
     )
     class_weight: Literal["balanced"] | Annotated[Number, Field(ge=1e-3, le=1e3)] = Field(
-        1, description="The weight of a bad row in the fit. Probabilities are corrected for it."
+        1.0, description="The weight of a bad row in the fit. Probabilities are corrected for it."
     )
     subscales: dict[Text, FeatureNames] | None = Field(
         None, min_length=1, max_length=MAX_SUBSCALES, description="Features grouped by meaning."
