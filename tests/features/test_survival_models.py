@@ -70,7 +70,7 @@ def test_a_refusal_counts_rows_as_the_file_does(embedded):
 
 
 def test_a_large_table_is_fitted_by_a_worker(client):
-    spec = {"dataset": client.upload(lives(40_000)), "duration": "t", "event": "e"}
+    spec = {"dataset": client.upload(lives(90_000)), "duration": "t", "event": "e"}
     job = client.run("survival-models", spec)
     assert job["result"]["coefficients"][0]["coefficient"]["estimate"] == pytest.approx(1, abs=0.03)
     assert predict(client, job, rows=[{"x": 0}], horizons=[1]).status_code == 200

@@ -16,7 +16,7 @@ from app.risk.core import Column, InputError
 from app.risk.survival import MAX_TERMS, FollowUp, SurvivalModel, fit_survival, read_follow_up
 
 NAME = "survival-models"
-_QUICK_CELLS = 100_000
+_QUICK_CELLS = 250_000
 # Columns beyond the request's that are searched for signs of periods and of other exits.
 _MOST_OTHERS = 40
 _VALUES: tuple[ColumnType, ...] = ("number", "boolean", "text")

@@ -8,7 +8,6 @@ plain GARCH has a₊ = a₋. The fit is consistent whatever the law of z (Boller
 """
 
 import functools
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -23,7 +22,9 @@ _HIGHEST = np.array([np.inf, 1.0, np.inf, 3.0, 3.0, 0.9995])
 _STARTS = ((0.04, 0.95), (0.1, 0.8), (0.25, 0.25))
 # Each model's free parameters, as the columns of a map to all six.
 _FREE = {"gjr": np.eye(6), "garch": np.eye(5)[[0, 1, 2, 3, 3, 4]]}
-_TOLERANCE = 1e-4
+# A gain of g leaves the parameters √g standard errors from the peak. A backtest's refits, which
+# each go on from the last, stop at 3% of one.
+_TOLERANCE, _REFIT_TOLERANCE = 1e-4, 1e-3
 # Added to the information's diagonal, as a share and as a floor. It is then solvable even where
 # shocks have no effect, which leaves ω and β indistinguishable.
 _DAMPING, _LEAST_DAMPING = 1e-9, 1e-12
@@ -110,16 +111,19 @@ def initial_variance(series: Floats) -> float:
     return float(first**2 @ weights / weights.sum())
 
 
-def cold_starts() -> list[Floats]:
+def _cold_starts() -> list[Floats]:
     """From long memory to short, since the likelihood can have a peak at either end."""
     return [np.array([0, 0, 1 - a - beta, a, a, beta]) for a, beta in _STARTS]
 
 
 def fit_garch(
-    series: Floats, model: VolatilityModel, starts: Sequence[Floats]
+    series: Floats, model: VolatilityModel, start: Floats | None
 ) -> tuple[Filtered, bool]:
-    """The best fit from any of the starts, and whether it converged."""
+    """The fit from `start` or else the best from the cold starts, and whether it converged."""
     evaluate = functools.partial(Filtered, series, initial=initial_variance(series))
+    starts, tolerance = (
+        (_cold_starts(), _TOLERANCE) if start is None else ([start], _REFIT_TOLERANCE)
+    )
     free = _FREE[model]
     firsts = free.argmax(axis=0)
 
@@ -129,9 +133,9 @@ def fit_garch(
         lowest, highest = _LOWEST[firsts] - parameters, _HIGHEST[firsts] - parameters
         step = free @ _bounded_step(score @ free, free.T @ information @ free, lowest, highest)
         gain = float(score @ step)
-        return None if gain < _TOLERANCE else Step(step, gain / 10)
+        return None if gain < tolerance else Step(step, gain / 10)
 
-    fits = [maximise(evaluate, evaluate(start), fisher_scoring) for start in starts]
+    fits = [maximise(evaluate, evaluate(own), fisher_scoring) for own in starts]
     return max(fits, key=lambda fit: fit[0].objective)
 
 

@@ -111,7 +111,8 @@ class Outcomes:
     def measures(self, alphas: Floats) -> Floats:
         """The VaR and the shortfall, a row for each α."""
         levels = self.var(alphas)
-        excesses = [(self.losses - level).clip(0) @ self.weights for level in levels]
+        beyond = zip(levels, np.searchsorted(self.chances, alphas), strict=True)
+        excesses = [(self.losses[:count] - level) @ self.weights[:count] for level, count in beyond]
         return np.column_stack([levels, levels + np.divide(excesses, alphas)])
 
 

@@ -91,7 +91,7 @@ def overlap(losses: Floats) -> int:
         return 1
     powers = abs(np.fft.rfft(np.diff(centred), 2 * len(losses))) ** 2
     changes = np.fft.irfft(powers)
-    changes /= changes[0]
+    changes /= changes[0] or 1
     steps = 2 + int(changes[2 : min(len(losses) // 4, _LONGEST_OVERLAP) + 1].argmin())
     elsewhere = abs(changes[[1, steps - 1, steps + 1, 2 * steps]]).max()
     return steps if changes[steps] < -0.35 and elsewhere < 0.25 and first > 0.85 - 1 / steps else 1

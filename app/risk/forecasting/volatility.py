@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.risk.core import Floats, InputError
-from app.risk.forecasting.garch import Filtered, VolatilityModel, cold_starts, fit_garch
+from app.risk.forecasting.garch import Filtered, VolatilityModel, fit_garch
 
 # Times the distance from the median that 1% of the losses exceed; about 15 SDs of daily returns.
 _OUTLYING = 5
@@ -35,8 +35,8 @@ class Volatility:
                 f"values: {len(losses):,} in a row are all the same, or differ by less than "
                 "1e-100, so they have no volatility. Leave them out, or change the unit.",
             )
-        starts = [start.filtered.parameters] if start else cold_starts()
-        fitted, converged = fit_garch((tamed - centre) / unit, model, starts)
+        parameters = start.filtered.parameters if start else None
+        fitted, converged = fit_garch((tamed - centre) / unit, model, parameters)
         filtered = fitted
         if (tamed != losses).any():
             series = ((losses - centre) / unit).clip(-1e30, 1e30)

@@ -34,7 +34,12 @@ class Successions:
     @classmethod
     def of(cls, subjects: NDArray[Any], rows: Ints, stops: Floats) -> "Successions":
         """`subjects` are those of `rows`."""
-        order = np.lexsort((stops[rows], subjects))
+        return cls.in_order(np.lexsort((stops[rows], subjects)), subjects, rows, stops)
+
+    @classmethod
+    def in_order(
+        cls, order: Ints, subjects: NDArray[Any], rows: Ints, stops: Floats
+    ) -> "Successions":
         same = np.flatnonzero(subjects[order[1:]] == subjects[order[:-1]])
         earlier, later = rows[order[same]], rows[order[same + 1]]
         return cls(earlier, later, stops[later] - stops[earlier])
@@ -160,7 +165,8 @@ def require_no_hidden_subjects(
     # Without a column to tell them, a new subject begins wherever the time falls.
     rows = np.flatnonzero(np.isfinite(stops[:_SAMPLED_ROWS]))
     runs = np.cumsum(np.diff(stops[rows], prepend=0) < 0)
-    if start or _end_in_exits(Successions.of(runs, rows, stops), runs, rows, stops, ended):
+    pairs = Successions.in_order(np.arange(len(rows)), runs, rows, stops)
+    if start or _end_in_exits(pairs, runs, rows, stops, ended):
         raise _needs_start(None, start)
 
 
@@ -169,13 +175,15 @@ def _groupings(
 ) -> Iterator[tuple[str, NDArray[np.uint64], Ints]]:
     """Each column whose values repeat, with all the rows of a sample of those values."""
     stride, timed = np.uint64(len(stops) // _SAMPLED_ROWS + 1), np.isfinite(stops)
+    # A subject has no more rows than there are times, which rules out most categories at once.
+    most_rows = len(np.unique(stops))
     for name in sorted(columns, key=lambda name: not names_subject(name)):
         keys, known = columns[name].hash().to_numpy(), timed
         if columns[name].null_count():
             known = timed & columns[name].is_not_null().to_numpy()
         rows = np.flatnonzero(known & (keys % stride == 0))[: 2 * _SAMPLED_ROWS]
         n_repeats = np.count_nonzero(np.diff(np.sort(keys[rows])) == 0)
-        if n_repeats >= _FEWEST and len(rows) - n_repeats > 2:
+        if n_repeats >= _FEWEST and len(rows) - n_repeats > max(len(rows) / most_rows, 2):
             yield name, keys[rows], rows
 
 
