@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from app.risk.core import Estimate, Floats, Notice, named
 from app.risk.sampling.allocation import normalised
 from app.risk.sampling.fit_error import Outcomes
-from app.risk.sampling.intervals import WeightedSample, relative_margin
-from app.risk.sampling.measures import ExceedanceMeasure, Measure, tail_probability
+from app.risk.sampling.intervals import WeightedSample
+from app.risk.sampling.measures import ExceedanceMeasure, MeanMeasure, Measure, tail_probability
 from app.risk.sampling.results import Simulation
 from app.risk.sampling.space import InputSpace
 from app.risk.sampling.stages import Study
@@ -49,7 +49,7 @@ def warnings_about(study: Study, result: Simulation, calls: Outcomes) -> Iterato
     for measure, found in zip(study.measures, result.measures, strict=True):
         value = found.sampling_interval or found.value
         doubt = doubt_about(measure, value, found.standard_error, sample)
-        if not doubt and math.isinf(relative_margin(found.value)) and found.value.estimate:
+        if not doubt and found.fit_interval and _is_unbounded(measure, found.fit_interval):
             doubt = (
                 "tail_too_heavy",
                 (
@@ -72,6 +72,12 @@ def warnings_about(study: Study, result: Simulation, calls: Outcomes) -> Iterato
             "not fitted, and which ends at the last value observed. The answers may be far too "
             "low. Fit the other tail.",
         )
+
+
+def _is_unbounded(measure: Measure, value: Estimate) -> bool:
+    return value.upper == math.inf or (
+        isinstance(measure, MeanMeasure) and value.lower == -math.inf
+    )
 
 
 def missed_inputs(space: InputSpace, points: Floats) -> list[str]:
@@ -106,7 +112,7 @@ def doubt_about(
             f"fewer than {_FEW_IN_TAIL} calls fell in its tail, so the estimate may be far too "
             "low and the interval is rough. Raise the budget."
         )
-    if math.isinf(value.ends[2] - value.ends[1]) and sample.losses[0] > sample.losses[-1]:
+    if _is_unbounded(measure, value) and sample.losses[0] > sample.losses[-1]:
         return "tail_too_heavy", (
             "the largest losses grow so fast that the measure may be infinite. Use a VaR, "
             "or bound the inputs."

@@ -84,7 +84,7 @@ def test_a_layer_that_no_call_met_is_not_called_free():
     layer = compound("x", 1, PARETO, attachment=1e4, limit=1e4)
     result = run(case([layer], "x"), MEAN, method="crude")
     assert result.measures[0].value.ends == (0, 0, math.inf)
-    assert "rare_input_missed" in [warning.code for warning in result.warnings]
+    assert [warning.code for warning in result.warnings] == ["constant_output", "rare_input_missed"]
 
 
 def test_a_layer_that_no_claim_can_reach_is_free():

@@ -195,6 +195,12 @@ def test_losses_that_the_surrogate_did_not_foresee_are_counted_and_reported():
     assert result.blind_spot < 4.9e-4
 
 
+def test_a_mean_that_does_not_exist_is_unbounded_on_both_sides():
+    result = run(case(inputs(1, "student", df=0.7), "x1"), [{"type": "mean"}])
+    assert result.measures[0].value.ends[1:] == (-math.inf, math.inf)
+    assert "tail_too_heavy" in codes(result)
+
+
 def test_an_infinite_measure_has_no_upper_bound():
     result = run(case(inputs(1, "pareto", shape=1.5), "x1"))
     assert [measure.value.upper == math.inf for measure in result.measures] == [False, False, True]
