@@ -3,12 +3,13 @@
 A part of the budget repeats some of the calls, with one fit at a time at each end of its interval.
 That needs no densities and trusts no surrogate, so it holds for heaps, caps and sums of any size.
 The moves add in quadrature on each side, as in Zou and Donner's method of variance estimates
-recovery.
+recovery. One fit can mask another, as when the heavier of two tails decides a measure, so several
+fits are also moved all together.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,28 +22,35 @@ from app.risk.sampling.laws import Fitted
 from app.risk.sampling.measures import Distortion, ExceedanceMeasure, Measure
 from app.risk.sampling.space import InputSpace
 from app.risk.sampling.stages import Calls, History, Stage, Study, pooled
+from app.risk.sampling.surrogate import correlation, ranks
 
 _FEWEST_PER_END, _MOST_PER_END = 50, 4000
 LEAST_BUDGET_PER_FIT = 4 * _FEWEST_PER_END
 _FAR_CHANCE = 1e-12
 
 
-def calls_per_end(budget: int, space: InputSpace) -> int:
-    """A tenth of the budget, as long as all the ends together leave half of it."""
-    return min(max(budget // max(10, 4 * len(space.fits)), _FEWEST_PER_END), _MOST_PER_END)
+def _n_ends(space: InputSpace) -> int:
+    return 2 * (len(space.fits) + (len(space.fits) > 1))
+
+
+def calls_for_fits(budget: int, space: InputSpace) -> int:
+    """A tenth of the budget for each end, as long as they leave half of it."""
+    ends = _n_ends(space)
+    return ends * min(max(budget // max(10, 2 * ends), _FEWEST_PER_END), _MOST_PER_END)
 
 
 def next_stage(
-    study: Study, calls: Calls, count: int, rng: np.random.Generator
+    study: Study, calls: Calls, budget: int, rng: np.random.Generator
 ) -> tuple[Stage, Floats]:
-    """For each fit, the same `count` calls at the lower end and then at the upper."""
+    """For each fit and then for all together, the same calls at one end and at the other."""
     space, latent, weights = study.space, calls.stage.latent, calls.stage.weights
     sample, scores = WeightedSample.of(calls, study.confidence), space.scores(latent)
     effects = np.zeros_like(weights)
     for measure in study.measures:
         effects[sample.order] += normalised(sample.weights * np.abs(measure.influence(sample.tail)))
     repeats, new_weights, points = [], [], []
-    for fit in space.fits:
+    count = calls_for_fits(budget, space) // _n_ends(space)
+    for fit in [*space.fits, _together(space, scores, calls)][: _n_ends(space) // 2]:
         depths = np.max([own.side * scores[column] for column, own in fit.items()], axis=0)
         order = np.lexsort((-depths, -calls.losses))
         # Another law moves the tail to calls that matter little now, so all depths are kept.
@@ -57,6 +65,16 @@ def next_stage(
     chosen = np.concatenate(repeats)
     stage = Stage(latent[:, chosen], np.concatenate(new_weights), repeats=chosen)
     return stage, np.vstack(points)
+
+
+def _together(space: InputSpace, scores: Floats, calls: Calls) -> dict[int, Fitted]:
+    """All the fits, each turned so that its first end lowers the loss."""
+    together: dict[int, Fitted] = {}
+    loss_ranks = ranks(calls.losses)
+    for fit in space.fits:
+        turn = 1 if correlation(scores[list(fit)].sum(axis=0), loss_ranks) >= 0 else -1
+        together |= {column: replace(own, ends=own.ends[::turn]) for column, own in fit.items()}
+    return together
 
 
 def _by_depth(weights: Floats, *rankings: Floats) -> Iterator[Floats]:
@@ -76,7 +94,7 @@ class Outcomes(NamedTuple):
 class FitError:
     fits: list[dict[int, Fitted]]
     outcomes: list[list[Outcomes]]
-    """For each fit, the repeated calls as they were, at its lower end and at its upper."""
+    """For each fit and then for all together: the repeated calls as they were, and at each end."""
 
     @classmethod
     def of(cls, study: Study, history: History) -> Self:
@@ -87,7 +105,9 @@ class FitError:
             return Outcomes(points, WeightedSample(losses, weights, halves, study.confidence))
 
         found = []
-        for ends in np.arange(after.stage.size).reshape(len(fits), 2, -1) if fits else ():
+        for ends in (
+            np.arange(after.stage.size).reshape(_n_ends(study.space) // 2, 2, -1) if fits else ()
+        ):
             first, weights = after.stage.repeats[ends[0]], after.stage.weights[ends[0]]
             moved = (outcomes(after.points[rows], after.losses[rows], weights) for rows in ends)
             found.append([outcomes(before.points[first], before.losses[first], weights), *moved])
@@ -95,7 +115,7 @@ class FitError:
 
     def margins(self, statistic: Callable[[Outcomes], Floats]) -> Floats:
         """How far down and how far up the fits can move each of some numbers."""
-        values = np.array([[statistic(own) for own in fit] for fit in self.outcomes])
+        values = np.array([list(map(statistic, own)) for own in self.outcomes[: len(self.fits)]])
         moves = np.nan_to_num(values - values[:, :1])
         return np.asarray(np.hypot.reduce([-moves.min(axis=1), moves.max(axis=1)], axis=1))
 
@@ -106,15 +126,20 @@ class FitError:
         # Shifts of a loss add up in the normal score of a chance, and not in the chance.
         scaled, unscaled = (ndtri, ndtr) if is_chance and 0 < estimate < 1 else (float, float)
         centre = scaled(estimate)
-        down, up = centre - scaled(lower), scaled(upper) - centre
-        for fit, (usual, *ends) in zip(self.fits, self.outcomes, strict=True):
-            moves = [0.0]
+
+        def moves(fit: dict[int, Fitted], usual: Outcomes, *ends: Outcomes) -> tuple[float, float]:
+            found = [0.0]
             # The paired difference is the more precise, but it misses a limit such as 0.
             for start in filter(math.isfinite, (scaled(measure.value(usual.sample.tail)), centre)):
                 for end in ends:
                     move = scaled(measure.value(end.sample.tail)) - start
-                    moves += [move + more for more in _farther(measure, fit, usual, end)]
-            down, up = math.hypot(down, min(moves)), math.hypot(up, max(moves))
+                    found += [move + more for more in _farther(measure, fit, usual, end)]
+            return -min(found), max(found)
+
+        alone = [moves(fit, *own) for fit, own in zip(self.fits, self.outcomes, strict=False)]
+        together = moves({}, *self.outcomes[-1])
+        down, up = map(_joint_move, zip(*alone, strict=True), together)
+        down, up = math.hypot(down, centre - scaled(lower)), math.hypot(up, scaled(upper) - centre)
         lower, upper = min(unscaled(centre - down), lower), max(unscaled(centre + up), upper)
         # Moves that add up must not carry a chance beyond 1, or a price below 0.
         least = min(own.sample.losses[-1] for fit in self.outcomes for own in fit)
@@ -124,11 +149,17 @@ class FitError:
         )
 
 
+def _joint_move(alone: Sequence[float], together: float) -> float:
+    """Independent errors reach the part of their joint extreme that they would reach in a sum."""
+    root = math.hypot(*alone)
+    return max(root, together * root / sum(alone)) if 0 < root < math.inf else max(root, together)
+
+
 def _farther(
     measure: Measure, fit: dict[int, Fitted], usual: Outcomes, end: Outcomes
 ) -> Iterator[float]:
     """What losses beyond the calls add at this end, on each side."""
-    if not isinstance(measure, Distortion):
+    if not (fit and isinstance(measure, Distortion)):
         yield 0.0
         return
     unseen = zip((-1, 1), usual.sample.unseen(measure), end.sample.unseen(measure), strict=True)

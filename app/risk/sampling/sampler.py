@@ -35,15 +35,13 @@ def next_stage(study: Study, history: History) -> tuple[Stage, Floats] | None:
         return stage, study.space.points(stage.latent)
     if not study.space.fits:
         return None
-    count = fit_error.calls_per_end(spent(history) if ahead else study.budget, study.space)
-    return fit_error.next_stage(study, pooled(history), count, rng)
+    budget = spent(history) if ahead else study.budget
+    return fit_error.next_stage(study, pooled(history), budget, rng)
 
 
 def _looks(study: Study) -> list[int]:
     """The numbers of calls at which sampling may end, each twice the one before."""
-    most = study.budget - 2 * len(study.space.fits) * fit_error.calls_per_end(
-        study.budget, study.space
-    )
+    most = study.budget - fit_error.calls_for_fits(study.budget, study.space)
     halvings = max((most // _FIRST_LOOK).bit_length() - 1, 0) if study.stop_at_precision else 0
     return [most >> count for count in range(halvings + 1)]
 

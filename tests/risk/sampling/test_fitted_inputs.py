@@ -94,6 +94,15 @@ def test_inputs_of_one_fit_err_together_and_those_of_two_do_not():
     assert margin(0) / margin(1) == pytest.approx(2**0.5, rel=0.1)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_heavier_fit_does_not_mask_the_doubt_about_a_lighter_one(sign):
+    fit, lighter = fitted(sign * CLAIMS, tail="upper" if sign > 0 else "lower")
+    heavier = {**fitted(1.05 * CLAIMS, source=1)[1], "name": "y"}
+    model = case([lighter, heavier], f"max({sign} * x, y)", type="gaussian", correlation=sign)
+    found = run(model, MEASURES[1:2], 4000).measures[0].value
+    assert found.lower < 1.15 * np.abs(fit.gpd.return_levels[0].expected_shortfall.ends).min()
+
+
 def test_many_claims_keep_the_whole_doubt_about_their_mean():
     given = fitted()[1]
     one, year = (
