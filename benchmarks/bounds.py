@@ -1,6 +1,6 @@
 """Bounds for each row, beside MAPIE's conformal intervals and an isolation forest.
 
-python -m benchmarks.bounds [levels] [nothing] [coverage] [familiarity] [speed] [tuning]
+python -m benchmarks.bounds [levels] [nothing] [coverage] [familiarity] [speed] [million] [tuning]
 
 With `tuning`, the real tables are those on which the constants were chosen.
 """
@@ -249,12 +249,11 @@ def speed():
         "A fit, against MAPIE's quantile regression for one period (target: 2x)", header, rows
     )
 
-    with Stack("embedded", concurrency=1) as stack:
-        print_table(
-            "Through HTTP (target: 3 s)",
-            ["Table", "Features", "A million rows"],
-            millions(stack.client),
-        )
+
+def million():
+    with Stack("embedded") as stack:
+        header = ["Table", "Features", "A million rows"]
+        print_table("Through HTTP, with a limit (target: 3 s)", header, millions(stack.client))
 
 
 def millions(client):
@@ -271,7 +270,7 @@ def millions(client):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
-    parts = [levels, nothing, coverage, familiarity, speed]
+    parts = [levels, nothing, coverage, familiarity, speed, million]
     with threadpool_limits(1):
         for part in [part for part in parts if part.__name__ in sys.argv] or parts:
             part()

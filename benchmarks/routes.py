@@ -15,7 +15,7 @@ import numpy as np
 
 from app.catalog import ANALYSES
 from app.infra.settings import Settings
-from benchmarks.common import duration, print_table
+from benchmarks.common import duration, print_table, wide_bounds
 from tests.support.stack import BACKENDS, Stack, wait_until
 from tests.support.tour import alarmed_monitor, example_bodies, tour
 
@@ -46,7 +46,7 @@ def time_routes(client):
 
 
 def probes(stack):
-    """The three calls that must stay quick, as paths and bodies."""
+    """The calls that must stay quick, as paths and bodies."""
     client, rng = stack.client, np.random.default_rng()
     card = client.run("scorecards", next(iter(ANALYSES["scorecards"].examples.values())))
     paths = client.get("/openapi.json").json()["paths"]
@@ -54,6 +54,7 @@ def probes(stack):
     return {
         "Tail fit of 1,000": ("/v1/tail-fits", {"values": rng.lognormal(size=1000).tolist()}),
         "Score of one row": (f"{card['links']['self']}/scores", score),
+        "Bounds of one row": wide_bounds(client),
         "Push of 100": (
             f"/v1/monitors/{alarmed_monitor(client)}/errors",
             {"values": rng.exponential(size=100).tolist()},

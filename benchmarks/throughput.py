@@ -17,7 +17,7 @@ from app.infra.lanes import brief
 from app.keys import store
 from app.resources.project import ProjectDep
 from app.risk.core import Spec
-from benchmarks.common import duration, print_table
+from benchmarks.common import duration, print_table, wide_bounds
 from tests.support.stack import BACKENDS, Stack, default_project, wait_until
 from tests.support.tour import example_bodies
 
@@ -42,6 +42,7 @@ def calls(client):
     card = client.run("scorecards", {"dataset": "sample:loans", "target": "defaulted"})
     paths = client.get("/openapi.json").json()["paths"]
     score = example_bodies(paths["/v1/scorecards/{id}/scores"]["post"], {})[0]["json"]
+    bounds, row = wide_bounds(client)
     monitors = [f"/v1/monitors/{number}" for number in range(8)]
     baseline = {"values": rng.exponential(size=2000).tolist()}
     for path in monitors:
@@ -52,6 +53,7 @@ def calls(client):
         EMPTY: ("POST", ["/v1/scorecards/empty"], {}),
         BRIEF: ("POST", ["/v1/scorecards/brief"], {}),
         "Score of one row": ("POST", [f"{card['links']['self']}/scores"], score),
+        "Bounds of one row": ("POST", [bounds], row),
         "Push of one value": ("POST", pushes, {"values": [0.7]}),
         "Push of 100": ("POST", pushes, {"values": rng.exponential(size=100).tolist()}),
         "Fit of 1,000": ("POST", ["/v1/tail-fits"], {"values": rng.lognormal(size=1000).tolist()}),

@@ -9,7 +9,8 @@ from app.risk.bounds.familiarity import UNFAMILIAR_BELOW
 from app.risk.bounds.fit import fit_bounds
 from app.risk.bounds.inputs import BoundsInput
 from app.risk.bounds.known import LossTable
-from app.risk.bounds.model import TOLD_PERIOD, BoundsModel
+from app.risk.bounds.law import TOLD_PERIOD
+from app.risk.bounds.model import BoundsModel
 from app.risk.bounds.options import BoundsOptions, Periods, RowLimit
 from app.risk.bounds.predictions import Predictions, compile_kernels, predict
 from app.risk.bounds.results import (

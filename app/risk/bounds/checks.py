@@ -9,7 +9,6 @@ from scipy.special import gammainc
 from app.risk.assessment import inflation, share_estimate
 from app.risk.bounds.inputs import MISSING, BoundsInput
 from app.risk.bounds.known import KnownLosses
-from app.risk.bounds.law import as_chances
 from app.risk.bounds.learning import Learnt
 from app.risk.bounds.options import RowLimit
 from app.risk.bounds.results import (
@@ -25,6 +24,7 @@ from app.risk.core import Bools, Floats, Ints
 # A tenth of the rows should expect three exceedances or more.
 _ROWS_FOR_1_IN_100 = 3000
 _MOST_SEGMENTED, _MOST_LEVELS, _FEWEST_ROWS = 6, 8, 30
+_ROWS_AVERAGED = 2000
 _SEGMENT_SHARES = (0.1, 0.5, 0.9)
 # A check fails where rows exceed their levels over twice too often, at this risk over all of them.
 _TOO_OFTEN, _RISK = 2.0, 0.05
@@ -54,23 +54,24 @@ class Checker:
         self._known, self._learnt, self._model = known, learnt, learnt.model
 
     def _levels(self, period: float) -> Floats:
-        return self._model.law.level(self._learnt.held_out, period)
+        return self._model.law.levels(self._learnt.held_out, period)
 
     def _exceeding(self, tolerance: float | Floats) -> _Events:
         # A loss that equals its level but for rounding does not exceed it.
         tolerance = tolerance + 1e-12 * np.abs(tolerance)
-        chances = as_chances(self._model.law.log_chance(self._learnt.held_out, tolerance))
+        chances = self._model.law.chances(self._learnt.held_out, tolerance)
         known, confidence = self._known, self._model.description.options.confidence
         return _Events(chances, known.values > tolerance, known.groups, confidence)
 
     def _common_level(self, period: float) -> float:
         """Where the rows' chances of exceeding it average one in the period."""
-        law, rows = self._model.law, self._learnt.held_out.thinned()
-        levels = law.level(rows, period)
+        law, rows = self._model.law, self._learnt.held_out
+        rows = rows[:, :: -(-rows.shape[1] // _ROWS_AVERAGED)].copy()
+        levels = law.levels(rows, period)
         low, high = levels.min(), levels.max()
-        for _ in range(30):
+        for _ in range(24):
             middle = (low + high) / 2
-            is_low = as_chances(law.log_chance(rows, middle)).mean() > 1 / period
+            is_low = law.chances(rows, middle).mean() > 1 / period
             low, high = (middle, high) if is_low else (low, middle)
         return float(high)
 

@@ -7,7 +7,6 @@ import numpy as np
 from app.risk.bounds.checks import Checker
 from app.risk.bounds.inputs import BINS, MISSING, BoundsInput
 from app.risk.bounds.known import KnownLosses, LossTable, known_losses
-from app.risk.bounds.law import Rows
 from app.risk.bounds.learning import Learnt, learn
 from app.risk.bounds.model import BoundsModel
 from app.risk.bounds.options import BoundsOptions
@@ -51,16 +50,16 @@ def fit_bounds(
 def _effects(learnt: Learnt) -> dict[int, FeatureEffect]:
     """By input: what it adds in each bin on average, to a row that is otherwise the median."""
     model, held_out = learnt.model, learnt.held_out
-    binned = learnt.binned[:: -(-len(held_out.centre) // _ROWS_FOR_EFFECTS)]
-    terms = (model.centre, model.scale, model.odds)
-    parts = [np.broadcast_to(term(binned, True)[2], binned.codes.shape) for term in terms]
-    usual = [np.median(own) for own in (held_out.centre, held_out.log_scale, held_out.log_odds)]
+    binned = learnt.binned[:: -(-held_out.shape[1] // _ROWS_FOR_EFFECTS)]
+    parts = [term(binned, True)[2] for term in model.terms]
+    parts = [own if len(own) else np.zeros(binned.codes.shape) for own in parts]
+    usual = np.median(held_out, axis=1, keepdims=True)
     found: dict[int, tuple[float, Floats, list[EffectPoint]]] = {}
     for at, (own, codes) in enumerate(zip(model.description.inputs, binned.codes, strict=True)):
         counts = np.bincount(codes, minlength=BINS)
         bins = np.flatnonzero(counts)
         means = [np.bincount(codes, each[at], BINS)[bins] / counts[bins] for each in parts]
-        told = model.told(Rows(*(middle + mean for middle, mean in zip(usual, means, strict=True))))
+        told = model.law.told(usual + means)
         if np.ptp(told):
             numbers = np.bincount(codes, binned.numbers[at], BINS)[bins] / counts[bins]
             points = [

@@ -12,7 +12,7 @@ from app.risk.bounds.boosting import MEMBERS, Ensemble, Family
 from app.risk.bounds.familiarity import Familiarity
 from app.risk.bounds.inputs import Binned, Binning, inputs_of
 from app.risk.bounds.known import KnownLosses
-from app.risk.bounds.law import Law, Rows, certain_table, tail_table, without_noise
+from app.risk.bounds.law import CERTAIN, Law, certain_table, tail_table, without_noise
 from app.risk.bounds.model import BoundsModel, Description, Form, Term, two_losses
 from app.risk.bounds.options import BoundsOptions
 from app.risk.core import Bools, Floats, InputError, Ints, Notice, Progress
@@ -27,16 +27,14 @@ _HEAP = 0.2
 _NEAR_ZERO = 0.3
 _FEWEST_UNITS = 40
 _EXTREME = 0.95
-# With these odds a row always has a loss beyond its centre.
-_CERTAIN = 700.0
 
 
 @dataclass(frozen=True)
 class Learnt:
     model: BoundsModel
     binned: Binned
-    held_out: Rows
-    """Each row's law, by the members that never saw it or its group."""
+    held_out: Floats
+    """Each row's terms, by the members that never saw it or its group."""
     notices: list[Notice]
 
 
@@ -55,7 +53,7 @@ def learn(known: KnownLosses, options: BoundsOptions, progress: Progress) -> Lea
     form, origin = _form(known, floor)
     centre, centres = learner.constant(origin)
     scale, log_scales = learner.constant(math.log(most - least))
-    odds, log_odds = learner.constant(_CERTAIN)
+    odds, log_odds = learner.constant(CERTAIN)
     is_beyond = np.ones(len(values), dtype=bool)
     if known.chance_column and known.loss:
         centres, log_scales = two_losses(known.columns[known.chance_column].values, known.loss)
@@ -86,10 +84,10 @@ def learn(known: KnownLosses, options: BoundsOptions, progress: Progress) -> Lea
         centre,
         scale,
         odds,
-        Law(table, floor, ceiling, step, least),
+        Law(table, floor, ceiling, step, least, has_two_outcomes=form == "chance"),
         Familiarity.of(binning, binned, known.groups, rng),
     )
-    return Learnt(model, binned, Rows(centres, log_scales, log_odds), notices)
+    return Learnt(model, binned, np.array([centres, log_scales, log_odds]), notices)
 
 
 def _form(known: KnownLosses, floor: float) -> tuple[Form, float]:

@@ -7,18 +7,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from app.risk.bounds.boosting import Ensemble
 from app.risk.bounds.familiarity import Familiarity
 from app.risk.bounds.inputs import Binned, Binning, BoundsInput
-from app.risk.bounds.law import Law, Rows
+from app.risk.bounds.law import Law
 from app.risk.bounds.options import BoundsOptions
 from app.risk.core import Column, Floats, InputError, Loss, Result, losses
 
 Form = Literal["scale", "centre_and_scale", "chance_and_scale", "chance"]
-# Reasons and effects are told of the level for this period.
-TOLD_PERIOD = 100.0
+_NO_PARTS = np.zeros((0, 0))
 
 
 @dataclass(frozen=True)
@@ -38,19 +36,18 @@ class Term:
     """The furthest that it strays from that."""
     ensemble: Ensemble
 
-    def __call__(self, binned: Binned, explained: bool) -> tuple[Floats, Floats | None, Any]:
-        """The values, their margins, and what each input adds beyond the usual."""
+    def __call__(self, binned: Binned, explained: bool) -> tuple[Any, Any, Floats]:
+        """The values, their margins, and what each input adds beyond the usual if that is asked."""
         if not self.ensemble.rounds:
-            margin = np.array([self.start_margin]) if self.start_margin else None
-            return np.array([self.start]), margin, 0.0
+            return self.start, self.start_margin, _NO_PARTS
         members, parts = self.ensemble(binned.codes, explained=explained)
-        mean = members.mean(axis=0)
+        mean = members.sum(axis=0) / len(members)
         members -= mean
         variance = np.einsum("mr,mr->r", members, members) * (self.spread_factor**2 / len(members))
         if binned.unknown.any():
             variance += self.reach**2 @ binned.unknown
         margin = np.sqrt(self.unit**2 * variance + self.start_margin**2)
-        added = self.unit * (parts - self.usual[:, None]) if explained else 0.0
+        added = self.unit * (parts - self.usual[:, None]) if explained else _NO_PARTS
         return self.start + self.unit * mean, margin, added
 
 
@@ -101,23 +98,21 @@ class BoundsModel:
 
     def rows(
         self, columns: Mapping[str, Column], binned: Binned, *, explained: bool = False
-    ) -> tuple[Rows, Rows]:
-        """Their laws, and what each input adds to those."""
-        terms = (term(binned, explained) for term in (self.centre, self.scale, self.odds))
-        (centre, log_scale, log_odds), margins, parts = zip(*terms, strict=True)
+    ) -> tuple[Floats, Floats, tuple[Floats, ...]]:
+        """Their terms, the margins of those, and what each input adds to each."""
+        (terms, margins), parts = np.empty((2, 3, binned.codes.shape[1])), [_NO_PARTS] * 3
+        for at, term in enumerate(self.terms):
+            terms[at], margins[at], parts[at] = term(binned, explained)
         if (name := self.description.chance_column) and self.description.loss:
             if (wrong := np.abs(columns[name].values - 0.5) > 0.5).any():
                 detail = f"{name!r} is a probability, but holds {columns[name].values[wrong][0]:g}."
                 raise InputError("wrong_value", detail)
-            centre, log_scale = two_losses(columns[name].values, self.description.loss)
-        centre = np.broadcast_to(centre, binned.codes.shape[1])
-        return Rows(centre, log_scale, log_odds, *margins), Rows(*parts)
+            terms[:2] = two_losses(columns[name].values, self.description.loss)
+        return terms, margins, tuple(parts)
 
-    def told(self, rows: Rows) -> Floats:
-        """What reasons speak of: a level or, of two outcomes, the chance of the worse."""
-        if self.description.form == "chance":
-            return np.asarray(expit(rows.log_odds) + 0 * rows.centre)
-        return self.law.level(rows, TOLD_PERIOD)
+    @property
+    def terms(self) -> tuple[Term, Term, Term]:
+        return self.centre, self.scale, self.odds
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         text = np.frombuffer(self.description.model_dump_json().encode(), np.uint8)
