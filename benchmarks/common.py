@@ -20,7 +20,7 @@ def wide_bounds(client):
     limit = {"tolerance": 30, "period": 100}
     features = ["income", "assets", "utilisation", "late_payments", "age", "home", "purpose"]
     spec = {"dataset": "sample:loans", "column": "amount", "features": [*features, "defaulted"]}
-    row = dict(zip(spec["features"], [90, 0, 0.85, 1, 27, "rent", "car", False], strict=True))
+    row = dict(zip(spec["features"], [90, 0, 0.85, 1, 27, "rent", "car", 0], strict=True))
     job = client.run("bounds", {**spec, "limit": limit})
     assert job["result"]["depends_on_row"]
     return f"{job['links']['self']}/predictions", {"rows": [row]}

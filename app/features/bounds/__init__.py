@@ -1,6 +1,6 @@
 """Bounds for each row: how bad this one can get, and whether a person should look at it."""
 
-from app.features.bounds.report import report, summary
+from app.features.bounds.report import model_in_words, report, summary
 from app.features.bounds.routes import router
 from app.features.bounds.run import EXAMPLE, SAMPLE, run
 from app.features.bounds.screenings import SCREENINGS
@@ -19,6 +19,7 @@ BOUNDS = Analysis(
     report=report,
     model=lambda _result, _spec: "A tail that depends on each row's features",
     summary=summary,
+    model=model_in_words,
     check=source_of,
     examples={
         "Errors of demand forecasts, with a limit": EXAMPLE,

@@ -11,7 +11,7 @@ from app.datasets import store as datasets
 from app.features.bounds.spec import BoundedDataset, BoundsQuestion, DatasetToBound, RowsToBound
 from app.infra.allowance import need
 from app.resources.project import Project
-from app.resources.rows import MAX_CELLS_IN_BODY, from_rows, from_table, require_size
+from app.resources.rows import MAX_CELLS, MAX_CELLS_IN_BODY, from_rows, from_table
 from app.resources.scoring import in_pieces, with_kept
 from app.risk.bounds import TOLD_PERIOD, BoundsInput, BoundsModel, Predictions, predict
 from app.risk.core import (
@@ -36,14 +36,20 @@ _ENDS = ("", "_lower", "_upper")
 _HISTOGRAM_BINS = 20
 
 
-def completed(question: BoundsQuestion, model: BoundsModel) -> dict[str, Any]:
+def completed(
+    question: BoundsQuestion, model: BoundsModel, n_rows: int, most_cells: int
+) -> dict[str, Any]:
     """The keywords of `predict`, with the fit's own where the question has none."""
     options = model.description.options
     limit = question.limit or options.limit
     if question.refer_above is not None and limit is None:
         raise InputError("invalid_request", "refer_above: give the `limit` that it is about.")
+    periods = question.return_periods or options.return_periods
+    if n_rows > (most := most_cells // (len(model.kinds) + len(_ENDS) * len(periods))):
+        detail = f"With these features and return periods, send {most:,} rows at most at a time."
+        raise InputError("row_count", detail)
     return {
-        "periods": question.return_periods or options.return_periods,
+        "periods": periods,
         "limit": limit,
         "refer_above": question.refer_above,
         "n_reasons": question.reasons,
@@ -52,9 +58,9 @@ def completed(question: BoundsQuestion, model: BoundsModel) -> dict[str, Any]:
 
 def bound_rows(model: BoundsModel, request: RowsToBound) -> dict[str, Any]:
     """A `BoundedRows` as plain data, since building the models would take most of the time."""
-    asked, inputs, n_rows = completed(request, model), model.description.inputs, len(request.rows)
+    inputs, n_rows = model.description.inputs, len(request.rows)
+    asked = completed(request, model, n_rows, MAX_CELLS_IN_BODY)
     n_items = len(asked["periods"]) + request.reasons
-    require_size(n_rows, len(inputs) + n_items, MAX_CELLS_IN_BODY)
     need(n_rows * (_BYTES_PER_ROW + _BYTES_PER_ITEM * n_items + _BYTES_PER_CELL * len(inputs)))
     columns = from_rows(request.rows, model.kinds)
     found = predict(model, columns, **asked)
@@ -143,8 +149,8 @@ def _oddities(model: BoundsModel, found: Predictions) -> Counter[tuple[str, str]
 def _warnings(oddities: Counter[tuple[str, str]]) -> Iterator[Notice]:
     messages = {
         "unknown_values": "Values that the data never had, which widen their rows' answers: {}.",
-        "after_the_record": "The losses changed over time, and later rows get the answer for the "
-        "end of the record: {}. Fit again as losses become known.",
+        "after_the_record": "Times after the data get the answer for the data's end, since no "
+        "trend is carried on: {}. Fit again as losses become known.",
     }
     for code, message in messages.items():
         places = [
@@ -159,7 +165,7 @@ def _warnings(oddities: Counter[tuple[str, str]]) -> Iterator[Notice]:
 def bound_dataset(
     project: Project, model: BoundsModel, request: DatasetToBound, progress: Progress
 ) -> tuple[datasets.Packed, BoundedDataset]:
-    asked = completed(request, model)
+    asked = completed(request, model, datasets.get(project, request.dataset).n_rows, MAX_CELLS)
     table = datasets.read(project, request.dataset, [*model.kinds, *request.keep])
 
     def bound_piece(piece: Mapping[str, pl.Series]) -> tuple[pl.DataFrame, Counter[Any]]:

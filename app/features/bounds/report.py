@@ -6,10 +6,16 @@ from functools import partial
 from app.features.bounds import plots
 from app.reports.document import Blocks, Plot, Report, Section, Table
 from app.risk.bounds import TOLD_PERIOD, Bounds, CheckedRows, Referral, ReferralTrade
-from app.risk.core import Cell, counted, listed, percent, rough, show
+from app.risk.core import Cell, as_given, counted, listed, percent, rough, show
 
 _MOST_PLOTTED = 6
 _LINE_AND_DOTS = "The line is the prediction. The dots count held-out rows, with intervals."
+_FORMS = {
+    "scale": "One tail, times each row's scale",
+    "centre_and_scale": "One tail, with each row's centre and scale",
+    "chance_and_scale": "One tail, with each row's scale and its chance of any loss",
+    "chance": "Each row's chance of the worse of two outcomes",
+}
 _OUTCOMES = {
     "pass": "which bears the limit out",
     "fail": "which is too many: refer more",
@@ -24,12 +30,17 @@ def report(bounds: Bounds) -> Report:
         *([Section("What each feature does", [*_effects(bounds)])] if bounds.effects else []),
         Section("Checked on held-out rows", [*_check(bounds)]),
     ]
-    title = f"Bounds for each row: {bounds.quantity}"
-    return Report(title, [*_answer(bounds)], sections, [*_advice(bounds)])
+    return Report("Bounds for each row", [*_answer(bounds)], sections, [*_advice(bounds)])
 
 
 def _one_in(period: float) -> str:
-    return f"1 in {show(period, 15)}"
+    return f"1 in {as_given(period)}"
+
+
+def model_in_words(bounds: Bounds, _spec: object) -> str:
+    if not bounds.depends_on_row:
+        return "One tail for all rows"
+    return f"{_FORMS[bounds.form]}, learnt from {listed(bounds.features)}"
 
 
 def summary(bounds: Bounds) -> str:
@@ -71,7 +82,7 @@ def _answer(bounds: Bounds) -> Iterator[str]:
 
 def _least(trade: ReferralTrade) -> str:
     limit, least = trade.limit, trade.least
-    demand = f"exceed {show(limit.tolerance, 15)} in at most {_one_in(limit.period)}"
+    demand = f"exceed {as_given(limit.tolerance)} in at most {_one_in(limit.period)}"
     if least is None:
         return f"No rows are safe enough to {demand}, so all would be referred."
     count = (
@@ -110,7 +121,7 @@ def _count(expected: float) -> str:
 
 
 def _trade(trade: ReferralTrade) -> Blocks:
-    tolerance = show(trade.limit.tolerance, 15)
+    tolerance = as_given(trade.limit.tolerance)
     yield Plot(
         "trade",
         f"Kept rows that exceed {tolerance}",

@@ -13,7 +13,7 @@ from app.reports import style
 from app.reports.document import Axes, Plot, Report, Section
 from app.resources.project import Project
 from app.resources.references import BoundsId
-from app.resources.rows import require_kinds
+from app.resources.rows import MAX_CELLS, require_kinds
 from app.risk.bounds import BoundsModel
 from app.risk.core import counted, percent, rough, show
 
@@ -30,7 +30,7 @@ def _model(spec: ScreeningSpec, project: Project) -> BoundsModel:
 
 def check(spec: ScreeningSpec, project: Project) -> None:
     model, dataset = _model(spec, project), datasets.get(project, spec.dataset)
-    completed(spec, model)
+    completed(spec, model, dataset.n_rows, MAX_CELLS)
     require_kinds(dataset, model.kinds)
     for name in spec.keep:
         dataset.column(name)

@@ -8,7 +8,6 @@ from scipy.special import gammainc
 
 from app.risk.assessment import inflation, share_estimate
 from app.risk.bounds.inputs import MISSING, BoundsInput
-from app.risk.bounds.known import KnownLosses
 from app.risk.bounds.learning import Learnt
 from app.risk.bounds.options import RowLimit
 from app.risk.bounds.results import (
@@ -50,8 +49,8 @@ class _Events:
 
 
 class Checker:
-    def __init__(self, known: KnownLosses, learnt: Learnt) -> None:
-        self._known, self._learnt, self._model = known, learnt, learnt.model
+    def __init__(self, learnt: Learnt, groups: Ints) -> None:
+        self._learnt, self._model, self._groups = learnt, learnt.model, groups
 
     def _levels(self, period: float) -> Floats:
         return self._model.law.levels(self._learnt.held_out, period)
@@ -60,8 +59,8 @@ class Checker:
         # A loss that equals its level but for rounding does not exceed it.
         tolerance = tolerance + 1e-12 * np.abs(tolerance)
         chances = self._model.law.chances(self._learnt.held_out, tolerance)
-        known, confidence = self._known, self._model.description.options.confidence
-        return _Events(chances, known.values > tolerance, known.groups, confidence)
+        happened, options = self._learnt.values > tolerance, self._model.description.options
+        return _Events(chances, happened, self._groups, options.confidence)
 
     def _common_level(self, period: float) -> float:
         """Where the rows' chances of exceeding it average one in the period."""
@@ -77,7 +76,7 @@ class Checker:
 
     def levels(self, period: float) -> LevelsOfRows:
         levels, common = self._levels(period), self._common_level(period)
-        events, values = self._exceeding(levels), self._known.values
+        events, values = self._exceeding(levels), self._learnt.values
         own, for_all = (pinball_loss(values, each, period) for each in (levels, common))
         lowest, median, highest = np.quantile(levels, [0.05, 0.5, 0.95], method="nearest")
         return LevelsOfRows(
@@ -92,7 +91,7 @@ class Checker:
         )
 
     def check(self, strongest: Sequence[int]) -> BoundsCheck:
-        values = self._known.values
+        values = self._learnt.values
         period = 100.0 if len(values) >= _ROWS_FOR_1_IN_100 else 20.0
         # Below the largest loss, so that something exceeds it.
         high = np.quantile(values, 1 - 1 / period, method="lower")

@@ -24,7 +24,7 @@ def fit_bounds(
 ) -> tuple[Bounds, BoundsModel]:
     known = known_losses(table)
     learnt = learn(known, options, progress)
-    checker, effects = Checker(known, learnt), _effects(learnt)
+    checker, effects = Checker(learnt, known.groups), _effects(learnt)
     n_inputs = len(learnt.model.description.inputs)
     check = checker.check([*effects] or range(n_inputs))
     progress()

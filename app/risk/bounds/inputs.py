@@ -22,6 +22,7 @@ MISSING = BINS - 1
 # Evenly spaced in normal scores, so finer towards the ends, where errors tend to grow.
 _CUT_SHARES = np.append(0, ndtr(np.linspace(-3, 3, BINS - 3)))
 _FEWEST_ROWS_OF_A_LEVEL = 5
+_MOST_LEVELS = 10_000
 _DAY = 86_400.0
 # Each cycle's length and unit in seconds, and how far into it 1970 began.
 _CYCLES: dict[View, tuple[float, float, float]] = {
@@ -123,8 +124,8 @@ def _of_text(column: Column) -> BoundsInput:
         column=column.name,
         kind="text",
         levels=names[:common],
-        rare=names[common:],
-        expects_new=bool(expects_new),
+        rare=names[common:_MOST_LEVELS],
+        expects_new=bool(expects_new) or len(names) > _MOST_LEVELS,
     )
 
 

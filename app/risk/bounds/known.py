@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from app.risk.assessment import find_groups, is_identifier
+from app.risk.assessment import find_groups, is_identifier, names_subject
 from app.risk.bounds.options import BoundsOptions
 from app.risk.core import (
     Column,
@@ -85,7 +85,11 @@ class KnownLosses:
 
 def known_losses(table: LossTable) -> KnownLosses:
     rows, notices = np.flatnonzero(~np.isnan(table.values)), []
-    values, series = table.values[rows], dict(table.columns)
+    values = table.values[rows]
+    series = {
+        name: own.fill_nan(None) if own.dtype.is_float() else own
+        for name, own in table.columns.items()
+    }
     _require_usable(table.name, values)
     if lacking := len(table.values) - len(rows):
         series = {name: column.gather(rows) for name, column in series.items()}
@@ -98,7 +102,7 @@ def known_losses(table: LossTable) -> KnownLosses:
         if (np.abs(column.values) > _LARGEST).any():
             detail = f"Column {name!r} holds numbers beyond ±{_LARGEST:g}; empty or rescale them."
             raise InputError("number_too_large", detail)
-    clues = {name: own for name, own in series.items() if name != table.predicted}
+    clues = {name: own for name, own in series.items() if _is_clue(name, own, columns, table)}
     groups, subjects, reason = _together(clues, columns, values, table)
     for name in () if table.is_chosen else columns.keys() & subjects:
         useless[name] = "it says whose a row is"
@@ -141,6 +145,21 @@ def _flaw(name: str, column: pl.Series, values: Floats, table: LossTable) -> str
     if not is_wanted and (name.casefold() in _OUTCOME_NAMES or _gives_away(column, values)):
         return "it seems to hold the outcome"
     return None
+
+
+def _is_clue(
+    name: str, column: pl.Series, features: Mapping[str, Column], table: LossTable
+) -> bool:
+    """Whether it may say whose a row is.
+
+    A feature's levels are there to be learnt: a new one cannot pass for an old one.
+    """
+    if name == table.groups or name not in features:
+        return True
+    if name == table.predicted or names_subject(name):
+        return name != table.predicted and not table.is_chosen
+    is_code = not np.nanmax(features[name].values % 1) and column.n_unique() ** 2 < len(column)
+    return features[name].levels is None and not is_code
 
 
 def _gives_away(column: pl.Series, values: Floats) -> bool:

@@ -32,6 +32,8 @@ _EXTREME = 0.95
 @dataclass(frozen=True)
 class Learnt:
     model: BoundsModel
+    values: Floats
+    """The losses; of two outcomes, exactly as the model has them."""
     binned: Binned
     held_out: Floats
     """Each row's terms, by the members that never saw it or its group."""
@@ -66,7 +68,9 @@ def learn(known: KnownLosses, options: BoundsOptions, progress: Progress) -> Lea
         odds, log_odds = learner.odds(is_beyond)
     table, step = certain_table(), 0.0
     notices: list[Notice] = []
-    if form != "chance":
+    if form == "chance":
+        values = (centres + is_beyond * np.exp(log_scales)).clip(floor, ceiling)
+    else:
         scale, log_scales = learner.scale(np.abs(values - centres), is_beyond)
         sample = Sample.of(values)
         is_cut = (values == most) & (most == ceiling or sample.has_pile())
@@ -87,7 +91,7 @@ def learn(known: KnownLosses, options: BoundsOptions, progress: Progress) -> Lea
         Law(table, floor, ceiling, step, least, has_two_outcomes=form == "chance"),
         Familiarity.of(binning, binned, known.groups, rng),
     )
-    return Learnt(model, binned, np.array([centres, log_scales, log_odds]), notices)
+    return Learnt(model, values, binned, np.array([centres, log_scales, log_odds]), notices)
 
 
 def _form(known: KnownLosses, floor: float) -> tuple[Form, float]:

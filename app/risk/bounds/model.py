@@ -66,9 +66,10 @@ class Description(Result):
 def two_losses(chances: Floats, loss: Loss) -> tuple[Floats, Floats]:
     """The loss if the likelier class occurs, and the log of how much more it is otherwise."""
     # A missing chance marks the row as unfamiliar. Meanwhile it is taken to be far from either end.
-    sure = np.nan_to_num(np.maximum(chances, 1 - chances), nan=0.75)
-    right, wrong = (losses(np.full(len(sure), actual), sure, loss) for actual in (1.0, 0.0))
-    return right, np.log(np.maximum(wrong - right, 1e-12))
+    chances = np.nan_to_num(chances, nan=0.75)
+    right, wrong = (losses(1.0 * own, chances, loss) for own in (chances >= 0.5, chances < 0.5))
+    # Rounding must not leave the larger loss above the level that stands for it.
+    return right, np.log(np.maximum(wrong - right, 1e-12)) + 1e-13
 
 
 @dataclass(frozen=True)

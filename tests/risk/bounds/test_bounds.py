@@ -165,6 +165,9 @@ def test_a_classifiers_row_has_one_of_two_log_losses():
     found = predicted(model, new, [30], limit=RowLimit(tolerance=2, period=30))
     assert found.levels[0][0] == pytest.approx(-np.log([0.1, 0.1, 0.999]))
     assert found.probability[0] == pytest.approx([0.1, 0.1, 0.001], abs=0.035)
+    assert (
+        loss > predicted(model, pl.DataFrame({"p": chances}), [30]).levels[0][0]
+    ).mean() < 1 / 30
     with pytest.raises(InputError, match="is a probability"):
         predicted(model, pl.DataFrame({"p": [90.0]}))
 
@@ -200,6 +203,15 @@ def test_copies_and_subjects_are_not_remembered():
     result, _ = fitted(visits, known={"is_chosen": False})
     assert not result.depends_on_row and "patient_id" not in result.features
     assert fitted(visits, known={"finds_groups": False})[0].depends_on_row
+
+
+def test_a_table_in_order_of_site_still_learns_each_site():
+    sites = np.repeat(np.arange(8), 300)
+    loss = np.abs(np.random.default_rng(0).normal(size=2400)) * 2.0 ** (sites % 4)
+    for site in (sites, [f"site {each}" for each in sites]):
+        result, _ = fitted(pl.DataFrame({"site": site, "loss": loss}), known={"is_chosen": False})
+        assert result.n_groups == 2400
+        assert result.effects[0].highest / result.effects[0].lowest == pytest.approx(8, rel=0.3)
 
 
 def test_a_trend_and_a_daily_cycle_are_learnt_and_tomorrow_is_familiar():
