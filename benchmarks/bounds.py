@@ -33,7 +33,9 @@ PERIODS = (100, 1000, 10_000)
 SIZES, FEWEST_NEW, MOST_NEW = (1000, 3000, 20_000), 3000, 30_000
 # Of those tried on the tuning tables, these settings gave quantile regression its lowest loss.
 LEARNERS = {
-    "LightGBM": lambda: LGBMRegressor(objective="quantile", alpha=0.5, max_depth=3, n_jobs=1, verbose=-1),
+    "LightGBM": lambda: LGBMRegressor(
+        objective="quantile", alpha=0.5, max_depth=3, n_jobs=1, verbose=-1
+    ),
     "scikit-learn": lambda: HistGradientBoostingRegressor(loss="quantile", max_depth=3),
 }
 

@@ -9,7 +9,7 @@ from app.reports.document import Axes
 from app.risk.bounds import CheckedRows, Exceedances, FeatureEffect, ReferralTrade
 from app.risk.core import shortened, show
 
-_MOST_LEVELS = 12
+MOST_LEVELS = 12
 
 
 def _draw_rates(
@@ -54,8 +54,8 @@ def draw_effect(
     limits = unit * (span[0] - margin), unit * (span[1] + margin)
     numbers = [each for each in effect.points if isinstance(each.value, float)]
     if not numbers:
-        commonest = sorted(effect.points, key=lambda each: -each.n_rows)[:_MOST_LEVELS]
-        points = sorted(commonest, key=lambda each: -each.effect)
+        points = sorted(effect.points, key=lambda each: -each.effect)
+        del points[MOST_LEVELS * 2 // 3 : -MOST_LEVELS // 3]
         axes.plot([unit * each.effect for each in points], range(len(points)), "o", ms=6)
         names = ["(missing)" if each.value is None else str(each.value) for each in points]
         style.name_rows(axes, names, 24)

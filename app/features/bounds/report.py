@@ -116,8 +116,8 @@ def _levels(bounds: Bounds) -> Table:
     )
 
 
-def _count(expected: float) -> str:
-    return f"{expected:,.1f}"
+def _count(expected: float) -> float:
+    return round(expected, 1)
 
 
 def _trade(trade: ReferralTrade) -> Blocks:
@@ -164,7 +164,9 @@ def _effects(bounds: Bounds) -> Blocks:
     ends = [point.effect for each in plotted for point in each.points]
     for place, effect in enumerate(plotted, 1):
         draw = partial(plots.draw_effect, effect, told, is_chance, (min(ends), max(ends)))
-        yield Plot(f"effect-{place}", effect.name, draw)
+        is_cut = len(effect.points) > plots.MOST_LEVELS and isinstance(effect.points[0].value, str)
+        caption = f"The riskiest and the safest of {len(effect.points)}." * is_cut
+        yield Plot(f"effect-{place}", effect.name, draw, caption)
     yield Table(
         ["Feature", "Share of the effects", f"{told}: from", "To"],
         [
@@ -186,7 +188,8 @@ def _check(bounds: Bounds) -> Blocks:
     common, own = show(check.common_level), f"their own level at {_one_in(check.period)}"
     yield f"Each row is judged by fits that never saw it. {bounds.split_reason}"
     if bounds.depends_on_row:
-        for name, title in (("common_level", common), ("own_level", own)):
+        titles = {"common_level": common} | ({} if bounds.form == "chance" else {"own_level": own})
+        for name, title in titles.items():
             draw = partial(
                 plots.draw_tenths, [getattr(each, name) for each in check.tenths], check.tenths
             )

@@ -18,6 +18,8 @@ from app.risk.bounds import BoundsModel
 from app.risk.core import counted, percent, rough, show
 
 _QUICK_CELLS = 200_000
+# Five times the share that rows like the data's would have.
+_SHIFTED, _FEW = 0.05, 5
 
 
 class ScreeningSpec(DatasetToBound, JobSpec):
@@ -66,6 +68,11 @@ def report(bounded: BoundedDataset) -> Report:
     answer = [summary(bounded)]
     if (expected := bounded.expected_exceedances) is not None:
         answer.append(f"Expect about {show(rough(expected))} of the rest to exceed the tolerance.")
+    if bounded.n_unfamiliar > max(_SHIFTED * bounded.n_rows, _FEW):
+        answer.append(
+            "So many are unfamiliar that the data have shifted, and the other rows' levels may be "
+            "too low as well. Fit again on recent losses."
+        )
     caption = "Rows like the data's follow the dashes. A pile at the left means a shift."
     plot = Plot("familiarity", "Rows by their familiarity", draw, caption)
     where = f"Download each row's answer from /v1/datasets/{bounded.dataset}/download."

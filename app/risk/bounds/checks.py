@@ -67,12 +67,12 @@ class Checker:
         law, rows = self._model.law, self._learnt.held_out
         rows = rows[:, :: -(-rows.shape[1] // _ROWS_AVERAGED)].copy()
         levels = law.levels(rows, period)
-        low, high = levels.min(), levels.max()
+        low, high = levels.min() - law.step, levels.max()
         for _ in range(24):
             middle = (low + high) / 2
             is_low = law.chances(rows, middle).mean() > 1 / period
             low, high = (middle, high) if is_low else (low, middle)
-        return float(high)
+        return float(law.rounded(np.array(high)))
 
     def levels(self, period: float) -> LevelsOfRows:
         levels, common = self._levels(period), self._common_level(period)
@@ -93,9 +93,10 @@ class Checker:
     def check(self, strongest: Sequence[int]) -> BoundsCheck:
         values = self._learnt.values
         period = 100.0 if len(values) >= _ROWS_FOR_1_IN_100 else 20.0
+        is_chance = self._model.law.has_two_outcomes
+        common = self._learnt.held_out[0].max() if is_chance else self._common_level(period)
         # Below the largest loss, so that something exceeds it.
-        high = np.quantile(values, 1 - 1 / period, method="lower")
-        common = float(min(high, values[values < values.max()].max()))
+        common = float(min(common, values[values < values.max()].max()))
         levels = self._levels(period)
         own, beyond_common = self._exceeding(levels), self._exceeding(common)
 
@@ -108,7 +109,8 @@ class Checker:
                 common_level=beyond_common.among(rows),
             )
 
-        by_risk = np.array_split(np.lexsort((beyond_common.chances, levels)), 10)
+        risks = self._model.law.told(self._learnt.held_out)
+        by_risk = np.array_split(np.lexsort((beyond_common.chances, risks)), 10)
         tenths = [checked(f"Tenth {place}", rows) for place, rows in enumerate(by_risk, 1)]
         segments = [
             checked(name, rows)

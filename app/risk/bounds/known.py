@@ -167,8 +167,13 @@ def _gives_away(column: pl.Series, values: Floats) -> bool:
         return False
     some = slice(None, None, max(len(values) // _GLANCE, 1))
     sizes = pl.DataFrame({"a": np.abs(as_floats(column)[some]), "b": np.abs(values[some])})
-    agreement = sizes.drop_nans().select(pl.corr("a", "b", method="spearman")).item()
-    return bool((agreement or 0) > _GIVEAWAY)
+    sizes = sizes.drop_nans().sort("b")
+    # A classifier's confidence ranks all its losses but the mistakes, which are the largest.
+    overall, at_top = (
+        own.select(pl.corr("a", "b", method="spearman").fill_null(math.nan)).item()
+        for own in (sizes, sizes.tail(len(sizes) // 10))
+    )
+    return bool(overall > _GIVEAWAY and not at_top < _GIVEAWAY)
 
 
 def _together(

@@ -21,6 +21,7 @@ CERTAIN = 40.0
 _DEPTHS = np.concatenate([np.geomspace(1e-3, 0.9, 20), np.arange(1, 10, 0.1), np.arange(10, 36)])
 _LARGEST = 1e150
 _NEVER = -700.0
+_DIGITS_OF_A_STEP = 6
 # Reasons and effects are told of the level for this period.
 TOLD_PERIOD = 100.0
 _TOLD_DEPTH = math.log(TOLD_PERIOD)
@@ -66,19 +67,27 @@ class Law:
     ceiling: float
     step: float
     """To which the losses are rounded, or 0."""
-    least_seen: float
+    on_a_step: float
     has_two_outcomes: bool
 
     def levels(self, rows: Floats, period: float, margins: Floats = _NO_MARGINS) -> Floats:
-        return self._answers(_LEVEL, math.log(period), rows, margins)
+        return self.rounded(self._answers(_LEVEL, math.log(period), rows, margins))
+
+    def rounded(self, levels: Floats) -> Floats:
+        """As the losses are: a count exceeds 0.99 as often as it exceeds 0."""
+        if not self.step:
+            return levels
+        rounded = self.on_a_step + np.round((levels - self.on_a_step) / self.step) * self.step
+        tidy = rounded.round(_DIGITS_OF_A_STEP - round(math.log10(self.step)))
+        return np.asarray(tidy.clip(self.floor, self.ceiling))
 
     def chances(
         self, rows: Floats, tolerance: float | Floats, margins: Floats = _NO_MARGINS
     ) -> Floats:
         """Of exceeding it. A rounded loss does so if it lay beyond the next half step."""
         if self.step:
-            steps = np.floor((tolerance - self.least_seen) / self.step + 1e-4)
-            rounded = self.least_seen + (steps + 0.5) * self.step
+            steps = np.floor((tolerance - self.on_a_step) / self.step + 1e-4)
+            rounded = self.on_a_step + (steps + 0.5) * self.step
             is_open = (tolerance >= self.floor) & (tolerance < self.ceiling)
             tolerance = np.where(is_open, rounded, tolerance)
         return self._answers(_LOG_CHANCE, tolerance, rows, margins)

@@ -77,6 +77,7 @@ def learn(known: KnownLosses, options: BoundsOptions, progress: Progress) -> Lea
         z = (values - centres) * np.exp(-log_scales)
         table, notices = _tail(z[is_beyond], is_cut[is_beyond], known.groups[is_beyond], options)
         table, step = without_noise(table, scale.noise), sample.resolution()
+    middle = float(np.quantile(values, 0.5, method="higher"))
     model = BoundsModel(
         Description(
             form=form,
@@ -88,7 +89,7 @@ def learn(known: KnownLosses, options: BoundsOptions, progress: Progress) -> Lea
         centre,
         scale,
         odds,
-        Law(table, floor, ceiling, step, least, has_two_outcomes=form == "chance"),
+        Law(table, floor, ceiling, step, middle, has_two_outcomes=form == "chance"),
         Familiarity.of(binning, binned, known.groups, rng),
     )
     return Learnt(model, values, binned, np.array([centres, log_scales, log_odds]), notices)

@@ -54,7 +54,7 @@ class CheckedRows(Result):
 
 class BoundsCheck(Result):
     period: float
-    common_level: float = Field(description="One level for all rows, at this period.")
+    common_level: float = Field(description="One level for all rows; of two outcomes, the better.")
     tenths: list[CheckedRows] = Field(description="From the safest rows to the riskiest.")
     segments: list[CheckedRows]
     passed: bool = Field(description="False if some clearly exceed their own levels too often.")

@@ -189,6 +189,8 @@ def test_a_count_exceeds_a_tolerance_only_from_the_next_whole_number():
         predicted(model, table, limit=RowLimit(tolerance=tolerance, period=100)).probability[0]
         for tolerance in (8, 8.9)
     )
+    levels = predicted(model, table, [20]).levels[0]
+    assert not (levels % 1).any() and (table["loss"].to_numpy() > levels[0]).mean() < 0.05
     assert (at_8 == at_8_and_a_bit).all()
     assert at_8.mean() == pytest.approx((table["loss"] > 8).mean(), rel=0.15)
 
@@ -242,6 +244,17 @@ def test_a_column_that_gives_the_loss_away_is_left_out_or_named():
     table = rows(SCALED, 500).with_columns(miss=-pl.col("loss"))
     assert "miss" not in fitted(table, known={"is_chosen": False})[0].features
     assert "feature_gives_loss" in codes(fitted(table)[0])
+
+
+def test_a_confident_classifier_does_not_give_its_loss_away():
+    chances = expit(np.random.default_rng(0).normal(-7, 2, 4000))
+    loss = losses(1.0 * (np.random.default_rng(1).random(4000) < chances), chances, "log_loss")
+    assert not codes(
+        fitted(
+            pl.DataFrame({"p": chances, "loss": loss}),
+            known={"predicted": "p", "is_chance": True, "loss": "log_loss"},
+        )[0]
+    )
 
 
 def test_a_stored_model_is_plain_arrays_and_answers_the_same():
