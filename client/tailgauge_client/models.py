@@ -251,7 +251,7 @@ class Bounds(Record):
 class BoundsCheck(Record):
     period: float
     common_level: float
-    """One level for all rows, at this period."""
+    """One level for all rows; of two outcomes, the better."""
     tenths: list[CheckedRows]
     """From the safest rows to the riskiest."""
     segments: list[CheckedRows]

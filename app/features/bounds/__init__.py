@@ -17,7 +17,6 @@ BOUNDS = Analysis(
     result=Bounds,
     run=run,
     report=report,
-    model=lambda _result, _spec: "A tail that depends on each row's features",
     summary=summary,
     model=model_in_words,
     check=source_of,

@@ -10,6 +10,7 @@ from app.risk.assessment import inflation, share_estimate
 from app.risk.bounds.inputs import MISSING, BoundsInput
 from app.risk.bounds.learning import Learnt
 from app.risk.bounds.options import RowLimit
+from app.risk.bounds.power import pinball_losses
 from app.risk.bounds.results import (
     BoundsCheck,
     CheckedRows,
@@ -77,7 +78,9 @@ class Checker:
     def levels(self, period: float) -> LevelsOfRows:
         levels, common = self._levels(period), self._common_level(period)
         events, values = self._exceeding(levels), self._learnt.values
-        own, for_all = (pinball_loss(values, each, period) for each in (levels, common))
+        own, for_all = (
+            pinball_losses(values, each, 1 / period).mean() for each in (levels, common)
+        )
         lowest, median, highest = np.quantile(levels, [0.05, 0.5, 0.95], method="nearest")
         return LevelsOfRows(
             period=period,
@@ -163,11 +166,6 @@ class Checker:
             each_row=keeping_most(chances[sizes - 1] <= allowed),
             curve=[keeping(size) for size in plotted[::-1]],
         )
-
-
-def pinball_loss(values: Floats, levels: float | Floats, period: float) -> float:
-    gaps = values - levels
-    return float(np.mean(np.maximum(gaps, 0) - gaps / period))
 
 
 def _segments(own: BoundsInput) -> Iterator[tuple[str, Sequence[int]]]:

@@ -18,7 +18,9 @@ from app.risk.tails import TailFit, main_tail
 # With these log odds a row always has a loss beyond its centre.
 CERTAIN = 40.0
 # Depths are −log of a chance. The last is past the longest period that can be asked for.
-_DEPTHS = np.concatenate([np.geomspace(1e-3, 0.9, 20), np.arange(1, 10, 0.1), np.arange(10, 36)])
+_DEPTHS: Floats = np.concatenate(
+    [np.geomspace(1e-3, 0.9, 20), np.arange(1, 10, 0.1), np.arange(10, 36)]
+)
 _LARGEST = 1e150
 _NEVER = -700.0
 _DIGITS_OF_A_STEP = 6

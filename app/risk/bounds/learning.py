@@ -15,6 +15,7 @@ from app.risk.bounds.known import KnownLosses
 from app.risk.bounds.law import CERTAIN, Law, certain_table, tail_table, without_noise
 from app.risk.bounds.model import BoundsModel, Description, Form, Term, two_losses
 from app.risk.bounds.options import BoundsOptions
+from app.risk.bounds.power import best_power
 from app.risk.core import Bools, Floats, InputError, Ints, Notice, Progress
 from app.risk.tails import Sample, TailOptions, fit_tail
 
@@ -71,9 +72,10 @@ def learn(known: KnownLosses, options: BoundsOptions, progress: Progress) -> Lea
     if form == "chance":
         values = (centres + is_beyond * np.exp(log_scales)).clip(floor, ceiling)
     else:
-        scale, log_scales = learner.scale(np.abs(values - centres), is_beyond)
         sample = Sample.of(values)
         is_cut = (values == most) & (most == ceiling or sample.has_pile())
+        room = (most if is_cut.any() else ceiling) - centres
+        scale, log_scales = learner.scale(values - centres, room, is_beyond)
         z = (values - centres) * np.exp(-log_scales)
         table, notices = _tail(z[is_beyond], is_cut[is_beyond], known.groups[is_beyond], options)
         table, step = without_noise(table, scale.noise), sample.resolution()
@@ -151,7 +153,7 @@ class _Learner:
 
     def constant(self, value: float) -> tuple[Term, Floats]:
         nothing = np.zeros(len(self._codes))
-        term = Term(value, 0.0, 1.0, 0.0, 0.0, nothing, nothing, Ensemble.flat(0))
+        term = Term(value, 0.0, 1.0, 0.0, 0.0, 0.0, nothing, nothing, Ensemble.flat(0))
         return term, np.full(len(self._groups), value)
 
     def centre(self, values: Floats) -> tuple[Term, Floats]:
@@ -159,9 +161,16 @@ class _Learner:
         unit = _typical(np.abs(values - start))
         return self._boosted(boosting.CENTRE, (values - start) / unit, start, unit=unit)
 
-    def scale(self, sizes: Floats, among: Bools) -> tuple[Term, Floats]:
+    def scale(self, excesses: Floats, room: Floats, among: Bools) -> tuple[Term, Floats]:
+        sizes = np.abs(excesses)
         unit = _typical(sizes[among])
-        return self._boosted(boosting.SIZE, sizes / unit, math.log(unit), among=among)
+        term, logs = self._boosted(boosting.SIZE, sizes / unit, math.log(unit), among=among)
+        if not term.ensemble.rounds:
+            return term, logs
+        logs -= term.start
+        power = best_power(excesses[among], logs[among], room[among], self._groups[among])
+        term = replace(term, unit=power, unit_margin=abs(1 - power), noise=power * term.noise)
+        return term, term.start + power * logs
 
     def odds(self, events: Bools) -> tuple[Term, Floats]:
         # Half a row each way keeps the odds finite (Haldane 1956).
@@ -201,7 +210,7 @@ class _Learner:
         error = np.linalg.norm(np.bincount(self._groups[rows], slopes)) / weights.sum()
         margin = ndtri(self._side) * boosting.CLEAR_GAIN * unit * error
         noise = unit * math.sqrt(members.var(axis=0).mean())
-        term = Term(start, margin, unit, factor, noise, usual, reach, ensemble)
+        term = Term(start, margin, unit, 0.0, factor, noise, usual, reach, ensemble)
         return term, start + unit * held_out
 
 

@@ -26,6 +26,7 @@ class Term:
     start: float
     start_margin: float
     unit: float
+    unit_margin: float
     spread_factor: float
     """Turns the SD between the members into the margin of an interval."""
     noise: float
@@ -46,7 +47,9 @@ class Term:
         variance = np.einsum("mr,mr->r", members, members) * (self.spread_factor**2 / len(members))
         if binned.unknown.any():
             variance += self.reach**2 @ binned.unknown
-        margin = np.sqrt(self.unit**2 * variance + self.start_margin**2)
+        margin = np.sqrt(
+            self.unit**2 * variance + (self.unit_margin * mean) ** 2 + self.start_margin**2
+        )
         added = self.unit * (parts - self.usual[:, None]) if explained else _NO_PARTS
         return self.start + self.unit * mean, margin, added
 
@@ -67,7 +70,9 @@ def two_losses(chances: Floats, loss: Loss) -> tuple[Floats, Floats]:
     """The loss if the likelier class occurs, and the log of how much more it is otherwise."""
     # A missing chance marks the row as unfamiliar. Meanwhile it is taken to be far from either end.
     chances = np.nan_to_num(chances, nan=0.75)
-    right, wrong = (losses(1.0 * own, chances, loss) for own in (chances >= 0.5, chances < 0.5))
+    right, wrong = (
+        losses(own.astype(float), chances, loss) for own in (chances >= 0.5, chances < 0.5)
+    )
     # Rounding must not leave the larger loss above the level that stands for it.
     return right, np.log(np.maximum(wrong - right, 1e-12)) + 1e-13
 
@@ -93,8 +98,10 @@ class BoundsModel:
     @cached_property
     def record_ends(self) -> Floats:
         """By input: the last time in the data, where time has an effect, and otherwise ∞."""
-        reaches = self.centre.reach + self.scale.reach + self.odds.reach
-        is_trend = [each.view == "time" for each in self.description.inputs] & (reaches > 0)
+        reaches = sum(term.unit * term.reach for term in self.terms)
+        is_trend = np.logical_and(
+            [each.view == "time" for each in self.description.inputs], reaches
+        )
         return np.where(is_trend, [each.span[1] for each in self.description.inputs], np.inf)
 
     def rows(

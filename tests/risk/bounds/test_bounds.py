@@ -240,6 +240,14 @@ def test_a_tail_of_another_shape_is_reported():
     assert "held_out_exceeded" in codes(fitted(table.select("odd", "loss"))[0])
 
 
+def test_extremes_that_do_not_follow_the_usual_losses_get_levels_of_their_own():
+    table, rng = rows("a power of size", 8000), np.random.default_rng(0)
+    loss = np.where(rng.random(8000) < 0.05, rng.uniform(10, 20, 8000), table["loss"])
+    levels = predicted(fitted(table.with_columns(loss=loss))[1], table).levels[0][0]
+    # A fifth of the 5% lie above 18, whatever the row.
+    assert np.quantile(levels, [0.01, 0.99]) == pytest.approx(18, rel=0.2)
+
+
 def test_a_column_that_gives_the_loss_away_is_left_out_or_named():
     table = rows(SCALED, 500).with_columns(miss=-pl.col("loss"))
     assert "miss" not in fitted(table, known={"is_chosen": False})[0].features
