@@ -46,15 +46,17 @@ def model_in_words(bounds: Bounds, _spec: object) -> str:
 def summary(bounds: Bounds) -> str:
     first = bounds.return_levels[0]
     level = f"The {bounds.quantity} that a row exceeds with a chance of {_one_in(first.period)}"
+    chance = f"The chance that the {bounds.quantity} exceeds {show(bounds.check.common_level)}"
+    safest, *_, riskiest = (
+        percent(each.common_level.predicted / each.n_rows, 2) for each in bounds.check.tenths
+    )
     if not bounds.depends_on_row:
-        return f"{level} is {show(first.median)} for all rows: the features do not tell them apart."
+        what, value = (chance, safest) if bounds.form == "chance" else (level, show(first.median))
+        return f"{what} is {value} for all rows: the features do not tell them apart."
     if bounds.form == "chance" or first.lowest_tenth == first.highest_tenth:
-        safest, *_, riskiest = (
-            percent(each.common_level.predicted / each.n_rows, 2) for each in bounds.check.tenths
-        )
         return (
-            f"The chance that the {bounds.quantity} exceeds {show(bounds.check.common_level)} runs "
-            f"from {safest} in the safest tenth of rows to {riskiest} in the riskiest."
+            f"{chance} runs from {safest} in the safest tenth of rows to {riskiest} in the "
+            "riskiest."
         )
     return (
         f"{level} runs from {show(first.lowest_tenth)} in the safest tenth of rows to "

@@ -123,14 +123,21 @@ def _tail(
         horizon=1,
         confidence=options.confidence,
     )
-    fit = fit_tail(
-        z[order],
-        asked,
-        row_ids=units.astype(np.int64),
-        censored=is_cut[order],
-        ordered=False,
-        diagnostics=False,
-    )
+    try:
+        fit = fit_tail(
+            z[order],
+            asked,
+            row_ids=units.astype(np.int64),
+            censored=is_cut[order],
+            ordered=False,
+            diagnostics=False,
+        )
+    except InputError as error:
+        raise InputError(
+            error.code,
+            f"The {len(z):,} losses that could show a tail are too few, or too many of them are "
+            "equal. Add rows, or bound a column of 0 and 1 that says whether a loss was too large.",
+        ) from None
     return tail_table(fit), [each for each in fit.warnings if each.code == "far_extrapolation"]
 
 

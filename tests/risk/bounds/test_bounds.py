@@ -172,6 +172,13 @@ def test_a_classifiers_row_has_one_of_two_log_losses():
         predicted(model, pl.DataFrame({"p": [90.0]}))
 
 
+def test_a_handful_of_losses_among_zeros_get_advice_that_works():
+    table = rows(SCALED, 300).with_columns(pl.col("loss") * (pl.col("noise") < 0.03))
+    with pytest.raises(InputError, match="a column of 0 and 1"):
+        fitted(table)
+    assert fitted(table.with_columns(pl.col("loss") > 0))[0].form == "chance"
+
+
 def test_no_answer_passes_a_floor_or_a_ceiling():
     table = rows("a power of size").with_columns(pl.col("loss").clip(0, 4))
     model = fitted(table, ceiling=4)[1]
