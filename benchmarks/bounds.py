@@ -31,7 +31,7 @@ from tests.support.tables_of_errors import as_numbers, fitted, predicted, simula
 SOURCES = tables.TUNING if "tuning" in sys.argv else tables.HELD_OUT
 PERIODS = (100, 1000, 10_000)
 SIZES, FEWEST_NEW, MOST_NEW = (1000, 3000, 20_000), 3000, 30_000
-# Of those tried on the tuning tables, these settings gave quantile regression its lowest loss.
+# On the tuning tables, depth 3 did as well as LightGBM's default and better than depth 2.
 LEARNERS = {
     "LightGBM": lambda: LGBMRegressor(
         objective="quantile", alpha=0.5, max_depth=3, n_jobs=1, verbose=-1
