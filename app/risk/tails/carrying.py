@@ -134,7 +134,8 @@ def _by_covariates(series: Series, options: TailOptions, request: TrendRequest) 
 
 def _holding(series: Series, options: TailOptions, values: Floats) -> Series:
     least, most = options.upper_limits
-    if options.method == "auto":
+    # The textbook's maxima must stay as its slopes have carried them.
+    if options.method == "auto" or options.block_size != 1:
         # What was never negative is not made so.
         values = values.clip(max(least, 0) if series.values.min() >= 0 else least, most)
     if not np.isfinite(values).all() or values.min() == values.max():

@@ -71,6 +71,8 @@ class Moved:
         own, others = self._best.forward(np.array(found.ends)), self._maps.forward(found.estimate)
         if math.isfinite(found.estimate):
             own = _combined(own, np.array([others.min(), others.max()]))
+            # Far out the trend's error at the estimate dwarfs the lower end, which has its own.
+            own[1] = max(own[1], self._maps.forward(found.ends[1]).min())
         return Estimate.of(*self._limited(own))
 
     def _limited(self, values: Floats) -> Floats:

@@ -212,3 +212,12 @@ def test_covariates_that_cannot_be_told_apart_are_refused():
     columns = {"a": (SHARES, ["location"], None), "b": (1 - 2 * SHARES, ["location"], None)}
     with pytest.raises(InputError, match="among 'a', 'b', one is constant or follows"):
         regressed(RISING, columns)
+
+
+@pytest.mark.parametrize("method", ["auto", "mle"])
+def test_positive_claims_get_no_negative_level(method):
+    claims = np.random.default_rng(0).pareto(1.5, 3000) * 3**SHARES
+    found = fit(claims, DAYS, method=method, return_periods=[1.01, 1e3, 1e12])
+    assert found.trend and min(found.sketch.quantiles) >= 0
+    _, near, far = (one.level for one in found.gpd.return_levels)
+    assert far.lower > near.lower > 0
