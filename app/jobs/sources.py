@@ -79,4 +79,5 @@ def _columns_in(spec: Mapping[str, Any], dataset: Dataset) -> dict[str, list[str
 
 
 def kind_in_words(kind: str) -> str:
-    return kind.removesuffix("s").replace("-", " ").capitalize()
+    # One job has many bounds.
+    return (kind if kind == "bounds" else kind.removesuffix("s")).replace("-", " ").capitalize()
