@@ -31,6 +31,7 @@ def test_a_retrained_model_gets_what_the_built_in_one_gets(client):
     job, url = started(client, dataset=client.upload(table), target="target", models=models)
     while job["status"] == "awaiting_input":
         batch = client.get(f"{url}/batch").json()
+        assert job["progress"] == {"done": batch["rounds"][0]["round"], "total": 200}
         used = x if batch["model"] == "mine" else x[:, :0]
         outputs = [least_squares(used, y, own["train"], own["test"]) for own in batch["rounds"]]
         answer = {"json": {"outputs": [own.tolist() for own in outputs]}}
@@ -42,6 +43,7 @@ def test_a_retrained_model_gets_what_the_built_in_one_gets(client):
     assert client.put(f"{url}/batches/{batch['batch']}", **answer).json()["status"] == "succeeded"
 
     result = job["result"]
+    assert job["progress"] == {"done": result["rounds"], "total": result["rounds"]}
     mine, linear = (errors_of(client, model) for model in result["models"][:2])
     assert mine.drop("error").equals(linear.drop("error"))
     np.testing.assert_allclose(mine["error"], linear["error"], atol=1e-6)

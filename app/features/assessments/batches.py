@@ -68,7 +68,7 @@ class ExternalModels:
         for start in range(0, len(wave), step):
             for place in self._places:
                 if self._n_planned == self._n_answered:
-                    self._job.progress(wave[start], max(self._job.total, wave.stop))
+                    self._job.progress(wave[start])
                     self._offer(place, wave[start : start + step])
                 numbered[place][self._n_planned] = wave[start : start + step]
                 self._n_planned += 1

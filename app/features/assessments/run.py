@@ -27,6 +27,7 @@ from app.risk.assessment import (
     Round,
     cross_validate,
     cross_validation_of,
+    most_rounds,
     summarise,
 )
 from app.risk.core import InputError
@@ -81,12 +82,12 @@ def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
     validation = _load_on_worker(spec, job)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         files = ErrorFiles(folder, validation.positions)
-
         source = _source(validation, job)
+        job.progress(total=most_rounds(validation, spec.rounds))
 
         def run_rounds(wave: range) -> Iterator[Round]:
             for completed in source(wave):
-                job.progress(max(job.done, completed.index + 1), max(job.total, wave.stop))
+                job.progress(max(job.done, completed.index + 1))
                 files.add(completed)
                 yield completed
 
@@ -100,6 +101,7 @@ def run(spec: AssessmentSpec, job: JobContext) -> Assessment:
     job.save(FIRST_ERRORS_BLOB, completed.row_errors[0].first.tobytes(), keep=True)
 
     record_with(job, KIND, [(model.name, model.tail) for model in result.models or [result]])
+    job.progress(total=completed.rounds)
     return result
 
 
@@ -128,7 +130,6 @@ def _built_in(validation: CrossValidation) -> CrossValidation:
 
 
 def _fan_out(validation: CrossValidation, wave: range, job: JobContext) -> Iterator[Round]:
-    job.progress(total=max(job.total, wave.stop))
     for part, output in job.fan_out(_parts(validation, wave)):
         arrays = blobs.to_arrays(output)
         cuts = np.cumsum(arrays["sizes"])[:-1]

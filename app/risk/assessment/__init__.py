@@ -18,13 +18,13 @@ from app.risk.assessment.results import (
     ModelComparison,
     WorstRow,
 )
-from app.risk.assessment.rounds import cross_validate
+from app.risk.assessment.rounds import cross_validate, most_rounds
 from app.risk.assessment.summary import summarise
 from app.risk.assessment.table import cross_validation_of
 
 __all__ = [
     "Assessment", "AssessmentOptions", "ConfidentMistakes", "CrossValidation", "ModelAssessment",
     "ModelComparison", "Round", "WorstRow", "cross_validate", "cross_validation_of", "find_groups",
-    "inflation", "is_identifier", "is_telling", "names_subject", "require_chances",
+    "inflation", "is_identifier", "is_telling", "most_rounds", "names_subject", "require_chances",
     "share_estimate", "summarise",
 ]  # fmt: skip

@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 
 from app.risk.assessment.cross_validation import CrossValidation, Round
 from app.risk.assessment.results import SplitSpread
-from app.risk.assessment.row_errors import RowErrors
+from app.risk.assessment.row_errors import RowErrors, passes_kept
 from app.risk.assessment.tail import return_levels
 from app.risk.core import Bools, Estimate
 from app.risk.tails import TailOptions
@@ -43,6 +43,15 @@ class CompletedRounds:
     converged: Bools
 
 
+def most_rounds(validation: CrossValidation, rounds: int | Literal["auto"]) -> int:
+    """Automatic rounds stop sooner if the answer settles."""
+    if (rounds := validation.fixed_rounds or rounds) != "auto":
+        return rounds
+    per_pass = validation.splitter.rounds_per_pass
+    passes = max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES)
+    return per_pass * min(passes, passes_kept(len(validation.positions)))
+
+
 def cross_validate(
     validation: CrossValidation,
     rounds: int | Literal["auto"],
@@ -53,8 +62,7 @@ def cross_validate(
     rounds = validation.fixed_rounds or rounds
     per_pass = validation.splitter.rounds_per_pass
     row_errors = [RowErrors(len(validation.positions)) for _ in validation.learners]
-    most_passes = min(max(_MOST_AUTO_ROUNDS // per_pass, _FIRST_PASSES), row_errors[0].depth)
-    most = most_passes * per_pass if rounds == "auto" else rounds
+    most = most_rounds(validation, rounds)
     passes = [_PassFits(own, options, validation.largest_loss) for own in row_errors]
     converged = np.ones(len(row_errors), dtype=bool)
     wave = range(_FIRST_PASSES * per_pass if rounds == "auto" else most)

@@ -31,9 +31,13 @@ def _add(
         moments[row, 3] += (1 - share) * step * step
 
 
+def passes_kept(n_rows: int) -> int:
+    return max(_FEWEST_PASSES_KEPT, _MOST_KEPT // n_rows)
+
+
 class RowErrors:
     def __init__(self, n_rows: int) -> None:
-        self.depth = max(_FEWEST_PASSES_KEPT, _MOST_KEPT // n_rows)
+        self.depth = passes_kept(n_rows)
         """How many of each row's errors are kept for the tail."""
         self.counts = np.zeros(n_rows, dtype=np.int64)
         self.mistakes = np.zeros(n_rows, dtype=np.int64)
