@@ -11,6 +11,12 @@ _CONDITION = re.compile(
     r"\b(year|quarter|month|week|weekday|day|dow|hour|hr|minute"
     r"|time|period|step|visit|wave|age|dose)s?\b"
 )
+_CATEGORY = re.compile(
+    r"(.* )?(quarter|qtr|month|mnth|mth|season|weekday|dow|hour|region|zone|area|territory"
+    r"|grade|rating|tier|level|rank|band|stage|status|size|colou?r|education|occupation"
+    r"|category|type|kind|segment|sector|industry|channel|tariff|species|variety"
+    r"|treatment|trt|method|condition)s?( (id|code|name|no|number|group))?|product( name)?"
+)
 _BIRTH = re.compile(r"birth|\b(born|dob)\b")
 
 CALENDAR = {"year": 0, "quarter": 4, "month": 12, "week": 53, "day": 366}
@@ -41,6 +47,11 @@ def names_clock(name: str) -> bool:
 def names_condition(name: str) -> bool:
     """Whether it is what a study takes its subjects through."""
     return bool(_CONDITION.search(words(name)))
+
+
+def names_category(name: str) -> bool:
+    """Whether new rows will share its values. The last noun decides: `treatment_centre` is none."""
+    return bool(_CATEGORY.fullmatch(words(name)))
 
 
 def names_birth(name: str) -> bool:

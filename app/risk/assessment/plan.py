@@ -124,11 +124,7 @@ def _safe(moments: Moments | None, groups: Groups, outcome: Column, *, is_given:
         found.append(_recurring(groups))
         done.append("such rows never fell on both sides of a split")
     reason = f"{', and '.join(found)}, so {', and '.join(done)}."
-    advice = (
-        "If the model will meet the same subjects and times again, set `split` to type `random`."
-    )
-    if moments and groups.columns:
-        advice += " If it will meet the same subjects later on, set it to type `time`."
+    advice = _way_out(moments, groups)
     if is_given:
         reason = f"{', and '.join(found)}, so the intervals allow for rows that err together."
         advice = f"The errors are too small unless {' and '.join(done)}."
@@ -141,6 +137,18 @@ def _safe(moments: Moments | None, groups: Groups, outcome: Column, *, is_given:
     used += moments.columns if len(moments.columns) == 1 and not is_given else []
     kept = groups.codes if groups.found else None
     return Plan("time", _codes(moments.values), reason, kept, used, notices)
+
+
+def _way_out(moments: Moments | None, groups: Groups) -> str:
+    """For a model whose use is kinder than the split."""
+    if not groups.columns:
+        met = " and ".join(["period"] * bool(moments) + ["rows"] * bool(groups.n_copies))
+        return f"If the model will meet the same {met} again, set `split` to type `random`."
+    return (
+        f"The errors are those for a new {named(groups.columns)}. If that is an ordinary category, "
+        "or the model will meet the same ones again, they may be far too large: set `split` to "
+        f"type `{'time' if moments else 'random'}`."
+    )
 
 
 def _recurring(groups: Groups) -> str:

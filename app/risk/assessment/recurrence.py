@@ -15,12 +15,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import fdtrc, ndtr
 
 from app.risk.assessment.layout import laid_out_as_subjects
-from app.risk.assessment.names import names_condition, names_subject
+from app.risk.assessment.names import names_category, names_condition, names_subject
 from app.risk.core import Column, Floats, Ints
 
-# These six are conventions; `benchmarks.assessment_splits` shows what they make of real tables.
+# These seven are conventions; `benchmarks.assessment_splits` shows what they make of real tables.
 _FEWEST_GROUPS = 5
 _FEWEST_MEASURED_VALUES = 20
+_MOST_CATEGORIES = 50
 _LEAST_LABELLED = 0.9
 # Rows are copies if their odds of having a twin are this many times those in shuffled columns.
 _COPY_ODDS = 10
@@ -85,7 +86,9 @@ def find_groups(
     groups, rng = Groups(np.arange(n)), np.random.default_rng(0)
     if known is not None:
         groups = Groups(in_order(ranks(columns[known])), columns=[known])
-        columns = {name: column for name, column in columns.items() if name != known}
+    columns = {
+        name: own for name, own in columns.items() if name != known and not _is_category(name, own)
+    }
     if (copies := _copies(features, outcome, rng)) is not None and groups.join(copies):
         groups.n_copies = n - int(copies.max()) - 1
     glance = rng.choice(n, min(n, _GLANCE * math.isqrt(n)), replace=False)
@@ -147,6 +150,15 @@ def _copies(features: Sequence[Column], outcome: Column, rng: np.random.Generato
     return None
 
 
+def _is_category(name: str, column: pl.Series) -> bool:
+    """Regions and grades can be laid out just as subjects are, so only their name can tell."""
+    return names_category(name) and _are_codes(column) and column.n_unique() <= _MOST_CATEGORIES
+
+
+def _are_codes(column: pl.Series) -> bool:
+    return column.dtype == pl.String or (column.dtype.is_numeric() and (column % 1 == 0).all())
+
+
 def _may_mark_subjects(column: pl.Series, glance: Ints) -> bool:
     """Its values recur, and are more than each has rows, or are measurements rather than codes."""
     seen = column.gather(glance).drop_nulls()
@@ -161,7 +173,7 @@ def _holds_labels(name: str, column: pl.Series, glance: Ints) -> bool:
     """Text or whole numbers that recur, in nearly every row, and by their name no time or dose."""
     seen = column.gather(glance).drop_nulls()
     return (
-        (seen.dtype == pl.String or (seen.dtype.is_numeric() and (seen % 1 == 0).all()))
+        _are_codes(seen)
         and _FEWEST_GROUPS <= seen.n_unique() <= len(seen) / 2
         and len(seen) >= _LEAST_LABELLED * len(glance)
         and not names_condition(name)

@@ -265,3 +265,27 @@ def test_small_tables_of_categories_are_not_even_by_chance():
         }
         reasons.append(validation_from({**table, "y": rng.normal(size=60)}).split_reason)
     assert not any("one subject" in reason for reason in reasons)
+
+
+@pytest.mark.parametrize("arrange", [np.sort, np.array])
+@pytest.mark.parametrize(
+    ("name", "is_category"),
+    [
+        *((name, True) for name in ("Region", "region_id", "loanGrade", "mnth", "product")),
+        *((name, False) for name in ("treatment_centre", "product_id", "who")),
+    ],
+)
+def test_a_category_is_told_by_its_name_however_it_is_laid_out(name, is_category, arrange):
+    rng = np.random.default_rng(0)
+    code, x = arrange(rng.permutation(400) % 20), rng.normal(size=400)
+    table = {name: [f"R{own}" for own in code], "x": x, "y": x + rng.normal(size=20)[code]}
+    validation = validation_from(table)
+    assert validation.splitter.type == ("random" if is_category else "grouped")
+    assert is_category or f"for a new {name!r}" in warned(validation)["split_chosen"]
+    assert never_shared(validation_from(table, split={"groups": name}), code)
+
+
+def test_a_measurement_under_a_categorys_name_still_marks_subjects():
+    patient, table = visits(40, 100)
+    table = {"iron_level": table["height"], "dose": table["dose"], "y": table["y"]}
+    assert never_shared(validation_from(table), patient)
