@@ -71,6 +71,16 @@ def test_groups_by_the_calendar(embedded, by, first, riskiest):
     assert (column(job, "name")[0], job["result"]["riskiest_first"][0]) == (first, riskiest)
 
 
+@pytest.mark.parametrize("by", [None, "quarter"])
+def test_dates_that_came_as_text_are_grouped_by_the_calendar_too(embedded, by):
+    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2023, 12, 31), eager=True).cast(pl.String)
+    table = pl.DataFrame({"day": days, "x": np.random.default_rng(0).gamma(5, size=len(days))})
+    spec = {"dataset": embedded.upload(table), "column": "x", "group": "day", "bootstrap": 0}
+    assert column(embedded.run("rankings", {**spec, "by": by}), "name")[0] == (
+        "Q1" if by else "Jan"
+    )
+
+
 def test_odd_names_stay_text_and_a_tiny_group_is_reported(embedded):
     names = [*np.repeat(["<b>$a$", "東京"], 400), *[None] * 400, "tiny"]
     table = pl.DataFrame({"*": pl.Series(names, dtype=pl.String), "x": np.append(VALUES, 1e6)})

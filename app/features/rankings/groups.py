@@ -3,7 +3,9 @@
 import polars as pl
 
 from app.datasets import store as datasets
+from app.datasets.description import ColumnType
 from app.features.rankings.spec import CalendarPart, RankingSpec
+from app.resources.dated import as_dates
 from app.resources.project import Project
 from app.risk.core import Floats, InputError
 from app.risk.ranking import MOST_ALTERNATIVES
@@ -15,7 +17,8 @@ def count_rows(spec: RankingSpec, project: Project) -> int:
     """Refuses columns that cannot be used."""
     assert spec.dataset is not None and spec.column is not None and spec.group is not None
     dataset = datasets.get(project, spec.dataset)
-    group = dataset.column(spec.group, "timestamp") if spec.by else dataset.column(spec.group)
+    types: tuple[ColumnType, ...] = ("timestamp", "text") if spec.by else ()
+    group = dataset.column(spec.group, *types)
     if dataset.column(spec.column, "number") == group:
         raise InputError("invalid_request", "group: choose another column than that of the values.")
     return dataset.n_rows
@@ -25,9 +28,10 @@ def grouped_values(spec: RankingSpec, project: Project) -> dict[str, Floats]:
     """In the groups' natural order. Rows keep theirs, or that of time if they are grouped by it."""
     assert spec.dataset is not None and spec.column is not None and spec.group is not None
     values, labels = datasets.read(project, spec.dataset, [spec.column, spec.group]).values()
+    labels = as_dates(spec.group, labels, must_be_clear=bool(spec.by), way_out="leave out `by`")
     table = pl.DataFrame({"value": values.cast(pl.Float64), "label": labels})
     key, name = pl.col("label"), pl.col("label").cast(pl.String)
-    if labels.dtype.is_temporal():
+    if spec.by or labels.dtype.is_temporal():
         table = table.sort("label", maintain_order=True)
         key, name = _calendar(labels, spec.by or "month")
     if (count := table.select(key.n_unique()).item()) > MOST_ALTERNATIVES:

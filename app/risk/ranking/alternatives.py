@@ -79,6 +79,8 @@ class Alternative:
     """The values as they were given, by which it may be paired with others."""
     table: str | None = None
     """Where those are a column, if they are one."""
+    is_capped: bool = False
+    """Whether its fit goes on past a pile of values at their maximum."""
 
     @property
     def is_fitted(self) -> bool:
@@ -222,7 +224,9 @@ def from_fit(name: str, fit: TailFit, options: RankingOptions, basis: Basis) -> 
     stand_in = quantiles(fit, (np.arange(size) + 0.5) / size)
     curves = main_tail(fit).curves
     profile = curves.body.quantile(_chances(options))
-    found = replace(_from_sample(name, stand_in, tail, options, basis), profile=profile)
+    is_capped = any(notice.code == "capped_values" for notice in fit.warnings)
+    found = _from_sample(name, stand_in, tail, options, basis)
+    found = replace(found, profile=profile, is_capped=is_capped)
     found.summary[RATE] = gpd.exceedance_rate if basis == "level" else 1.0
     if fit.settings.method == "mle":
         found.summary[SHAPE] = gpd.shape.estimate

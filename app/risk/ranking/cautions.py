@@ -20,8 +20,8 @@ def outweighing_the_top(ranking: Ranking) -> list[str]:
     ]
 
 
-def about(ranking: Ranking, held: list[str]) -> Iterator[Notice]:
-    """`held` are those whose scores were capped by the order of the data."""
+def about(ranking: Ranking, held: list[str], capped: list[str]) -> Iterator[Notice]:
+    """`held` are those whose scores were lowered by the order of the data."""
     everyone = ranking.alternatives
     extrapolates = ranking.form == "empirical" and ranking.measure == "mean_var"
     sizes = [
@@ -32,6 +32,12 @@ def about(ranking: Ranking, held: list[str]) -> Iterator[Notice]:
             outweighing_the_top(ranking),
             "The riskiest owes its place to its SD alone: the tail mean and the VaR are higher "
             "in {}. Unless spread itself is the risk, rank by the VaR instead.",
+        ),
+        "capped_values": (
+            capped,
+            "The values of {} pile up at their maximum, which is taken to hide larger ones, so "
+            "the mean and VaR may lie beyond it. If the losses really stop there, rank by the "
+            "empirical form, which takes them as they are.",
         ),
         "held_in_order": (
             held,

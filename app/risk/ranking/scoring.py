@@ -84,7 +84,8 @@ def rank(
         paired=[[names[at] for at in members] for members in paired],
     )
     held = [names[at] for at in np.flatnonzero((criteria < own[:, :2]).any(axis=1)).tolist()]
-    return ranking.warned(*cautions.about(ranking, held))
+    capped = [each.name for each in alternatives if each.is_capped]
+    return ranking.warned(*cautions.about(ranking, held, capped))
 
 
 def _weighed(criteria: Floats, theta: float | str) -> tuple[DecisionMatrix, Floats]:

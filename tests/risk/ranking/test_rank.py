@@ -149,7 +149,9 @@ def test_noise_in_many_small_groups_does_not_put_a_small_risk_on_top(n):
 
 def test_a_cap_does_not_turn_the_order_round_or_is_pointed_out():
     samples = np.random.default_rng(0).exponential([[1], [2]], (2, 2000)).clip(0, 5)
-    assert column(rank_values(samples), "rank") == [1, 2]
+    fitted = rank_values(samples)
+    assert column(fitted, "rank") == [1, 2]
+    assert "'a1'" in {own.code: own.message for own in fitted.warnings}["capped_values"]
     as_given = rank_values(samples, form="empirical", measure="mean_sd")
     assert [warning.code for warning in as_given.warnings] == ["ranked_by_sd_alone"]
     assert column(rank_values(samples, form="empirical"), "rank") == [1, 2]
