@@ -25,7 +25,16 @@ carData/Blackmore/exercise/subject carData/Wong/piq/id robustbase/wagnerGrowth/y
 plm/Gasoline/lgaspcar/country plm/Produc/gsp/state AER/USAirlines/cost/firm AER/Grunfeld/invest/firm
 Ecdat/Airline/cost/airline datasets/Loblolly/height/Seed datasets/ChickWeight/weight/Chick
 survival/kidney/time/id causaldata/organ_donations/Rate/State medicaldata/indometh/conc/Subject
-medicaldata/theoph/conc/Subject mlmRev/Exam/normexam/school
+medicaldata/theoph/conc/Subject mlmRev/Exam/normexam/school DAAG/antigua/harvwt/site
+DAAG/stVincent/harvwt/site DAAG/appletaste/aftertaste/panelist HLMdiag/ahd/sbvalue/subject
+HLMdiag/autism/vsae/childid HSAUR/epilepsy/seizure.rate/subject MASS/OME/Correct/ID
+MASS/nlschools/lang/class ordinal/wine/response/judge ordinal/soup/SURENESS/RESP
+reshape2/french_fries/potato/subject drc/spinach/SLOPE/CURVE mlmRev/Early/cog/id
+mlmRev/Gcsemv/written/school mlmRev/Mmmec/deaths/nation mlmRev/ScotsSec/attain/primary
+itsadug/simdat/Y/Subject Stat2Data/HearingTest/Percent/Subj Stat2Data/VisualVerbal/Time/Subject
+stevedata/Datasaurus/y/dataset survival/rats2/time2/id tidyr/fish_encounters/station/fish
+AER/TeachingRatings/eval/prof boot/amis/speed/pair boot/cane/r/var multgee/arthritis/y/id
+sandwich/PetersenCL/y/firm HistData/GaltonFamilies/childHeight/family
 """
 
 ORDINARY = """
@@ -74,5 +83,31 @@ MASS/cpus/perf MASS/Aids2/status mosaicData/HELPrct/cesd mosaicData/CPS85/wage
 mosaicData/RailTrail/volume mosaicData/Whickham/outcome DAAG/ais/hg DAAG/nsw74psid1/re78
 DAAG/spam7/yesno Stat2Data/Hawks/Weight Stat2Data/HorsePrices/Price Stat2Data/FirstYearGPA/GPA
 Stat2Data/NCbirths/BirthWeightOz psych/sat.act/ACT dplyr/starwars/height ISLR/Caravan/Purchase
-COUNT/medpar/los COUNT/badhealth/numvisit
+COUNT/medpar/los COUNT/badhealth/numvisit AER/CPSSW3/earnings AER/GSOEP9402/income AER/Mortgage/rate
+AER/Parade2005/earnings AER/SportsCards/trade AER/USCrudes/price COUNT/azpro/los
+COUNT/mdvis/numvisit COUNT/rwm1984/docvis COUNT/loomis/anvisits DAAG/cps3/re78 DAAG/cuckoos/length
+DAAG/frogs/pres.abs DAAG/mifem/outcome DAAG/socsupport/BDI DAAG/biomass/wood DAAG/leafshape/bladelen
+Ecdat/Benefits/ui Ecdat/BudgetUK/wfood Ecdat/DoctorAUS/doctorco Ecdat/Heating/depvar Ecdat/HI/whrswk
+Ecdat/Mathlevel/sat Ecdat/MedExp/med Ecdat/OFP/ofp Ecdat/PSID/earnings Ecdat/UnempDur/spell
+Ecdat/Wages1/wage Ecdat/VietNamH/lntotal Ecdat/Griliches/lw Ecdat/NaturalPark/answers
+HSAUR/Forbes2000/profits HSAUR/skulls/mb HistData/Guerry/Literacy KMsurv/bfeed/duration
+KMsurv/std/time MASS/VA/stime Stat2Data/Diamonds2/TotalPrice Stat2Data/GrinnellHouses/SalePrice
+Stat2Data/Film/Rating Stat2Data/Backpack/BackpackWeight Stat2Data/BirdNest/Totcare
+Stat2Data/MetroCommutes/Time Stat2Data/ThreeCars2017/Price Stat2Data/AHCAvote2017/Trump
+Stat2Data/MathPlacement/PlcmtScore Stat2Data/RailsTrails/Price2014 Stat2Data/FruitFlies/Longevity
+carData/CES11/abortion carData/UN98/infantMortality carData/Greene/decision causaldata/auto/price
+causaldata/credit_cards/LateSept datasets/airquality/Ozone dslabs/olive/oleic dslabs/stars/magnitude
+heplots/AddHealth/anxiety heplots/Oslo/Cu mediation/jobs/depress2 modeldata/car_prices/Price
+modeldata/deliveries/time_to_delivery modeldata/biomass/HHV mosaicData/Gestation/wt
+mosaicData/TenMileRace/net nycflights13/planes/seats nycflights13/airports/alt
+openintro/blizzard_salary/current_salary openintro/census/total_personal_income
+openintro/epa2021/comb_mpg openintro/exam_grades/course_grade openintro/mlb_players_18/HR
+openintro/nba_players_19/height openintro/teacher/total openintro/satgpa/fy_gpa
+openintro/piracy/money_pro pscl/politicalInformation/y rpart/cu.summary/Price rpart/car90/Price
+stevedata/ESS9GB/immigsent stevedata/TV16/votetrump stevedata/gss_spending/sumnatsoc
+stevedata/voteincome/vote survival/flchain/kappa survival/pbc/bili vcd/Baseball/sal87
+vcdExtra/AirCrash/Fatalities wooldridge/bwght2/bwght wooldridge/census2000/lweekinc
+wooldridge/discrim/psoda wooldridge/fringe/annearn wooldridge/injury/durat
+wooldridge/lawsch85/salary wooldridge/vote1/voteA wooldridge/recid/durat wooldridge/happiness/vhappy
+wooldridge/pension/pctstck
 """
