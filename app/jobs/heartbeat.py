@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import threading
+import time
 import traceback
 from types import FrameType
 from typing import Self
@@ -35,6 +36,8 @@ _TICK_SECONDS = 0.1
 _GRACE_SECONDS, _GRACE_SECONDS_IF_DROPPED = 5, 1
 # With a tick and the claim, this is the longest that a short job waits.
 _SHORT_SECONDS = 1.5
+# A run that has computed for less than this may only have been held up, as by an outage.
+_LITTLE_CPU_SECONDS = 0.3
 _INTERRUPT = signal.SIGUSR2
 # An exception in these would leave the process unfit for its next job.
 _UNINTERRUPTED = re.compile(r"importlib|numba|sqlalchemy|app\.infra")
@@ -51,6 +54,7 @@ class Heartbeat:
         self._computing = True
         self._is_long = self._is_dropped = False
         self._finished = threading.Event()
+        self._cpu_before = time.process_time()
 
     def __enter__(self) -> Self:
         signal.signal(_INTERRUPT, self._interrupt)
@@ -104,7 +108,10 @@ class Heartbeat:
                 is_in_the_way = schedule.shuts_others_out(connection, job)
         if is_in_the_way:
             with database.write() as connection:
-                ledger.give_way(connection, job)
+                if is_spare and self._may_be_short():
+                    ledger.give_way_as_short(connection, job)
+                else:
+                    ledger.give_way(connection, job)
                 if not is_spare:
                     schedule.note_drop(connection, job)
             context.stopped = self._is_dropped = True
@@ -113,6 +120,11 @@ class Heartbeat:
                 ledger.lock(connection, job.root_id)
                 schedule.mark_long(connection, job)
             self._is_long = True
+
+    def _may_be_short(self) -> bool:
+        """Taken for long, it could wait hours for a seat. Only once, since it may sleep again."""
+        cpu_seconds = time.process_time() - self._cpu_before
+        return self._job.attempt == 1 and cpu_seconds < _LITTLE_CPU_SECONDS
 
     def _interrupt(self, _signal: int, frame: FrameType | None) -> None:
         modules = (own.f_globals.get("__name__", "") for own, _ in traceback.walk_stack(frame))

@@ -101,6 +101,11 @@ def give_way(connection: sa.Connection, job: JobRow) -> None:
         schedule.mark_long(connection, job)
 
 
+def give_way_as_short(connection: sa.Connection, job: JobRow) -> None:
+    """The same, but a spare may take it again."""
+    update_held(connection, job, lease_until=None, ready_at=now(), is_long=False)
+
+
 def hold(connection: sa.Connection, job: JobRow, job_ids: Collection[str]) -> None:
     if job_ids:
         own = sa.select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.project == job.project)

@@ -18,7 +18,7 @@ from app.jobs.seats import Seat
 from app.jobs.submit import enqueue, submit
 from app.jobs.tables import jobs
 from app.risk.core import Findings
-from tests.support.stack import default_project
+from tests.support.stack import default_project, wait_until
 
 
 class BulkySpec(JobSpec):
@@ -75,6 +75,27 @@ def test_a_spare_leaves_a_large_job_to_a_worker_with_a_seat(project, monkeypatch
         ("running", True),
         ("succeeded", False),
     ]
+
+
+@pytest.mark.parametrize(("n_hold_ups", "ending"), [(1, "succeeded"), (2, "running")])
+def test_a_job_that_was_only_held_up_gets_a_second_try_on_the_spare(
+    project, monkeypatch, n_hold_ups, ending
+):
+    def run(spec, job):
+        if spec.bulk and project.find(jobs, job.id, "attempt").attempt <= n_hold_ups:
+            with project.database.write() as connection:
+                enqueue(connection, "other", task, BulkySpec())
+            wait_until(job.progress)
+        return Findings()
+
+    monkeypatch.setattr(Seat, "take", lambda _seat: False)
+    monkeypatch.setattr("app.jobs.heartbeat.TURN_SECONDS", 0)
+    monkeypatch.setattr("app.jobs.heartbeat._SHORT_SECONDS", 0)
+    task = Task(name="held-up", spec=BulkySpec, run=run)
+    with project.database.write() as connection:
+        id = enqueue(connection, "default", task, BulkySpec(bulk="x"))
+    Runner(project.services, {task.name: task}).drain()
+    assert project.find(jobs, id, "status", "attempt") == (ending, 2)
 
 
 @pytest.mark.parametrize(
