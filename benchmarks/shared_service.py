@@ -1,6 +1,6 @@
 """Two projects' latencies beside a third that is as greedy as the limits allow.
 
-python -m benchmarks.shared_service [back end [act of tests.support.greed ...]]
+python -m benchmarks.shared_service [back end [act of tests.support.greed, all or faults ...]]
 """
 
 import statistics
@@ -41,11 +41,13 @@ def phases(service, only):
             fault(service.stack)
 
     yield "Does nothing", service.during(lambda: time.sleep(4))
-    for name in only or ACTS:
-        yield name.replace("_", " ").capitalize(), service.during(getattr(service.greedy, name))
-    if not only:
-        yield "All of these at once", all_acts_until(service, lambda: None)
-        yield "And every fault on top", all_acts_until(service, break_things)
+    for name in only or [*ACTS, "all", "faults"]:
+        if name == "all":
+            yield "All of these at once", all_acts_until(service, lambda: None)
+        elif name == "faults":
+            yield "And every fault on top", all_acts_until(service, break_things)
+        else:
+            yield name.replace("_", " ").capitalize(), service.during(getattr(service.greedy, name))
 
 
 def cells(phase, seconds, peaks):

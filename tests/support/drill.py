@@ -86,6 +86,9 @@ def restart(stack, name, how):
 
     wait_until(lambda: all(map(is_gone, family)), seconds=20)
     getattr(stack, f"start_{name}")()
+    if name == "worker":
+        # One that starts while Postgres is down exits, and no supervisor is here to try again.
+        worker_children(stack)
 
 
 def freeze(process, seconds):
