@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import json
 import time
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -16,7 +17,7 @@ from app.infra.database import UNAVAILABLE
 from app.infra.idempotency import Idempotent
 from app.infra.lanes import Lanes, Later
 from app.infra.paging import Page
-from app.jobs import ledger, pages, queries, retention, views
+from app.jobs import ledger, pages, queries, retention, sources, views
 from app.jobs.analysis import Analysis
 from app.jobs.queries import search_jobs
 from app.jobs.rows import ACTIVE, JobRow, Status
@@ -94,7 +95,9 @@ def jobs_router(kind: str | None, job_model: Any) -> APIRouter:
     @router.patch("/{id}", name=f"relabel_{singular}", response_model=job_model)
     def relabel(project: ProjectDep, id: Text, labels: Labels) -> Response:
         """Change the name or the tags."""
-        labelled_jobs.relabel(project, queries.get(project, kind, id).id, labels)
+        job = queries.get(project, kind, id)
+        stand_in = sources.in_place_of_name(job.kind, json.loads(job.provenance))
+        labelled_jobs.relabel(project, job.id, labels, stand_in)
         return views.job_response(queries.get(project, kind, id))
 
     @router.post("/{id}/cancel", name=f"cancel_{singular}", response_model=job_model)

@@ -8,7 +8,7 @@ from app.datasets.description import Dataset
 from app.jobs.tables import jobs
 from app.resources.labels import folded
 from app.resources.project import Project
-from app.risk.core import counted
+from app.risk.core import counted, listed
 
 # The fields of requests that name columns, and what a report calls each.
 _ROLES = {
@@ -76,6 +76,17 @@ def _columns_in(spec: Mapping[str, Any], dataset: Dataset) -> dict[str, list[str
         if columns := [*filter(None, stored)]:
             found[role] = columns
     return found
+
+
+def data_in_words(provenance: Mapping[str, Any]) -> str:
+    columns = next(iter(provenance.get("columns", {}).values()), ())
+    names = (source["name"] for source in provenance.get("sources", ()))
+    return " in ".join(filter(None, [listed(columns, 3), listed(names, 2)]))
+
+
+def in_place_of_name(kind: str, provenance: Mapping[str, Any]) -> str:
+    """What the home page lists a job as, if it has no name."""
+    return f"{kind_in_words(kind)} {data_in_words(provenance)}"
 
 
 def kind_in_words(kind: str) -> str:

@@ -65,7 +65,8 @@ def submit(
         uses.note(project, reference)
     provenance = {"request": _request_hash(spec, body), "datasets": inputs, "versions": _versions()}
     provenance |= sources.described(project, echo := _echo(spec), tables, results)
-    row = _new_row(project.name, analysis) | name_values(spec.name)
+    row = _new_row(project.name, analysis)
+    row |= name_values(spec.name, sources.in_place_of_name(analysis.name, provenance))
     webhook = spec.webhook and spec.webhook.model_dump_json(context=WITH_SECRETS)
     row |= {"tags": spec.tags or {}, "webhook": webhook}
     row |= {"spec": echo, "provenance": json.dumps(provenance)}

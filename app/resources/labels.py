@@ -54,8 +54,9 @@ def label_columns() -> list[sa.Column[Any]]:
     ]
 
 
-def name_values(name: str | None) -> dict[str, Any]:
-    return {"name": name, "folded_name": folded(name or "")[:_SEARCHED_CHARACTERS]}
+def name_values(name: str | None, stand_in: str = "") -> dict[str, Any]:
+    """With no name, a search goes by `stand_in`."""
+    return {"name": name, "folded_name": folded(name or stand_in)[:_SEARCHED_CHARACTERS]}
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,9 @@ class Labelled:
         if rows := [{"project": project.name, "tag": term, "id": id} for term in terms]:
             connection.execute(self._index.insert(), rows)
 
-    def relabel(self, project: Project, id: str, labels: Labels) -> None:
+    def relabel(self, project: Project, id: str, labels: Labels, stand_in: str = "") -> None:
         given, table = labels.model_fields_set, self._table
-        values = name_values(labels.name) if "name" in given else {}
+        values = name_values(labels.name, stand_in) if "name" in given else {}
         values |= {"tags": labels.tags or {}} if "tags" in given else {}
         locked = project.owned(table, sa.select(table.c.id).where(table.c.id == id))
         with project.database.write() as connection:

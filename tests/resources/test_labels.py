@@ -54,6 +54,18 @@ def test_jobs_are_found_by_name_and_tag_and_renamed(client):
     assert (cleared["name"], cleared["tags"], len(found())) == (None, {}, 2)
 
 
+def test_a_job_with_no_name_is_found_by_its_kind_and_its_data(client):
+    title, table = uuid.uuid4().hex, pl.DataFrame({"Paid": [1.01**at for at in range(500)]})
+    dataset = client.post(f"/v1/datasets?name={title}.csv", content=table.write_csv()).json()["id"]
+    path = client.run("tail-fits", {"dataset": dataset, "column": "Paid"})["links"]["self"]
+    words = f"tail fit paid {title}"
+    assert names(client, "/v1/jobs", q=words) == [None]
+    assert path in client.get("/", params={"q": words}).text
+    for name, found in (("Named", []), (None, [None])):
+        client.patch(path, json={"name": name})
+        assert names(client, "/v1/jobs", q=words) == found
+
+
 @pytest.mark.parametrize("common", [1, 2, 100])
 def test_a_search_finds_the_same_whichever_index_it_walks(common, tmp_path, monkeypatch):
     monkeypatch.setattr("app.resources.labels._COMMON", common)

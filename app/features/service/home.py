@@ -12,7 +12,7 @@ from app.jobs import queries, sources, views
 from app.jobs.analysis import Listing
 from app.reports.document import Block, Form, Input, Link, Report, Section, Table
 from app.resources.labels import Search
-from app.risk.core import counted, listed
+from app.risk.core import counted
 
 SHORT_PAGE, LONG_PAGE = 15, 50
 
@@ -76,10 +76,8 @@ def results(search: Search) -> tuple[Table, str | None]:
     rows = []
     for job in jobs:
         origin, kind = json.loads(provenances.get(job.id, "{}")), sources.kind_in_words(job.kind)
-        columns = next(iter(origin.get("columns", {}).values()), ())
-        data = [listed(columns, 3), listed((own["name"] for own in origin.get("sources", ())), 2)]
         link = Link(f"{job.name} ({kind.lower()})" if job.name else kind, f"{job.path}/report")
-        of_what = " in ".join(filter(None, data)) or None
+        of_what = sources.data_in_words(origin) or None
         rows.append((link, of_what, views.summary_of(job), _dated(job.created_at)))
     return Table(["Name", "Data", "Answer", "Made (UTC)"], rows), cursor
 
