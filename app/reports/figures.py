@@ -14,6 +14,8 @@ from app.risk.core import show
 _drawing = threading.Lock()
 _WIDTH_INCHES = {False: 4.5, True: 9.2}
 _MARGIN_INCHES, _LEGEND_ROW_INCHES = 0.12, 0.19
+# Ticks of this size are written out, in place of a small "1e6" beside the axis.
+_WRITTEN_OUT = 1e4, 1e12
 _NOT_XML = dict.fromkeys({*range(32), 0xFFFE, 0xFFFF} - {9, 10, 13})
 
 
@@ -72,18 +74,23 @@ def svgs(plot: Plot) -> list[str]:
 
 def _drawn(plot: Plot) -> Axes:
     from matplotlib.figure import Figure
-    from matplotlib.ticker import LogLocator, NullLocator
+    from matplotlib.ticker import LogLocator, NullLocator, ScalarFormatter
 
     _apply_style()
     axes = Figure(figsize=(_WIDTH_INCHES[plot.wide], plot.height)).add_subplot()
     plot.draw(axes)
     for axis in (axes.xaxis, axes.yaxis):
+        low, high = sorted(axis.get_view_interval())
+        is_large = _WRITTEN_OUT[0] < max(-low, high) < _WRITTEN_OUT[1]
         if axis.get_scale() == "log":
-            low, high = sorted(axis.get_view_interval())
             steps = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
             axis.set_major_locator(LogLocator(subs=tuple(steps), numticks=7))
             axis.set_major_formatter(lambda value, _position: show(value))
             axis.set_minor_locator(NullLocator())
+        elif is_large and isinstance(axis.get_major_formatter(), ScalarFormatter):
+            axis.set_major_formatter("{x:,.12g}")
+            if axis is axes.xaxis:
+                axes.locator_params("x", nbins=4)
     return axes
 
 

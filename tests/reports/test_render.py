@@ -33,6 +33,13 @@ def test_text_stays_text_in_a_plot():
     assert AWKWARD.removesuffix("\x07\uffff") in image.itertext()
 
 
+def test_large_ticks_are_written_out():
+    plot = Plot("line", "", lambda axes: axes.plot([0, 3e6], [-2e7, 0]))
+    image = render.plot_image(Report("", [], [Section("", [plot])]), "line")
+    texts = set(ElementTree.fromstring(image.body).itertext())
+    assert texts >= {"2,000,000", "\N{MINUS SIGN}20,000,000"} and not texts & {"1e6", "1e7"}
+
+
 def test_text_stays_text_in_markdown():
     page = render.markdown_page(REPORT).body.decode()
     assert r'| \<script\>"a" \& \$x^2\$ \| =1+1 \[b\](c) 风险' in page
