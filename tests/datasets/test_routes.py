@@ -126,3 +126,9 @@ def test_any_table_has_a_page_in_which_its_text_stays_text(embedded, content):
     page = embedded.get(f"/v1/datasets/{embedded.upload(content)}/report")
     assert page.status_code == 200 and "How it was read" in page.text
     assert "<script" not in page.text and "<i>" not in page.text
+
+
+def test_the_page_explains_text_only_where_it_could_be_taken_for_numbers(embedded):
+    dataset = embedded.upload(b"town,code\nAyr,007\nEly,012\n")
+    page = embedded.get(f"/v1/datasets/{dataset}/report").text
+    assert "column &#39;code&#39;" in page and "column &#39;town&#39;" not in page

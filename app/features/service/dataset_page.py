@@ -40,11 +40,12 @@ def _columns(project: Project, dataset: Dataset) -> Table:
         (
             column.name,
             "Unusable" if column.problem else _READ_AS[column.type],
-            _first_values(values),
+            values,
             column.n_missing,
-            column.problem or column.why_text,
+            # Nobody wonders why a column of words is text.
+            column.problem or (column.why_text if any(map(str.isdigit, values)) else None),
         )
-        for column, values in zip(shown, first_rows, strict=True)
+        for column, values in zip(shown, map(_first_values, first_rows), strict=True)
     ]
     width = 5 if any(row[-1] for row in rows) else 4
     header = ["Column", "Read as", "First values", "Missing", "Note"]
