@@ -35,7 +35,7 @@ def hazard_blob(index: int) -> str:
 
 def _names(spec: SurvivalSpec, dataset: Dataset) -> _Names:
     usable = [c.name for c in dataset.columns if c.type != "timestamp" and not c.problem]
-    times = [name for name in (spec.duration, spec.start) if name is not None]
+    times = [name for name in (spec.duration, spec.start) if isinstance(name, str)]
     kinds = [name for name in (spec.event, spec.subject, spec.strata) if name is not None]
     taken = {dataset.column(name, "number").name for name in times}
     taken |= {dataset.column(name, *_VALUES).name for name in kinds}

@@ -1,6 +1,6 @@
 """Which columns say what in a table of lifetimes."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool
 
@@ -28,8 +28,10 @@ class SurvivalOptions(Spec):
         description='What marks a row that was still at risk, with "" for an empty cell. Without '
         "`competing`, every other value competes.",
     )
-    start: Text | None = Field(
-        None, description="The column of times at which rows start: a late entry, or a period."
+    start: Text | Literal[0] | None = Field(
+        None,
+        description="The column of times at which rows start: a late entry, or a period. 0 says "
+        "that each row is a whole life, watched from time 0.",
     )
     subject: Text | None = Field(None, description="The column that says whose row it is.")
     strata: Text | None = Field(

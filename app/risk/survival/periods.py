@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from app.risk.assessment import names_subject
 from app.risk.core import Bools, Column, Floats, InputError, Ints, Notice
-from app.risk.survival.follow_up import FollowUp
+from app.risk.survival.follow_up import CENSORED, FollowUp
 
 # A pattern counts once it has this many cases, and holds in this share of them.
 _FEWEST, _NEARLY_ALL = 10, 0.9
@@ -80,17 +80,24 @@ def by_subject(
     if follow_up.starts is None:
         start = next((n for n, own in numbers.items() if pairs.are_joined_by(own, stops)), None)
         ends_early = pairs.exits_before_the_end(ended) > _STRAY_EXITS * ended[pairs.later].sum()
-        if start or not ends_early or _mostly(pairs.gaps == 0) or pairs.regularity() > 0.5:
+        are_even = _mostly(pairs.gaps == 0) or pairs.regularity() > 0.5
+        if start or not ends_early or are_even or _recur(pairs, subjects.values[rows], rows, follow_up):
             raise _needs_start(subjects.name, start)
         message = (
             f"Rows with the same {subjects.name!r} were taken as separate lifetimes, each from "
             "time 0. If they are periods of one life, name the column of their starts."
         )
         notice = Notice(code="several_lifetimes", message=message)
-        return replace(follow_up, is_clustered=True, notices=[notice]), is_last
+        return replace(as_lifetimes(follow_up, subjects), notices=[notice]), is_last
     _require_apart(follow_up, follow_up.starts.values, pairs)
     is_last[pairs.earlier] = False
     return _after_exits(follow_up, subjects, pairs), is_last
+
+
+def as_lifetimes(follow_up: FollowUp, subjects: Column) -> FollowUp:
+    """Each row is a life from time 0, and those of one subject may be alike."""
+    repeats = np.bincount(subjects.values[~np.isnan(subjects.values)].astype(np.int64)) > 1
+    return replace(follow_up, subjects=subjects, is_clustered=bool(repeats.any()))
 
 
 def _require_apart(follow_up: FollowUp, starts: Floats, pairs: Successions) -> None:
@@ -158,7 +165,8 @@ def require_no_hidden_subjects(
                 (n for n, own in numbers.items() if pairs.are_joined_by(own, stops)), None
             )
             on_a_grid = pairs.regularity() >= _NEARLY_ALL and _repeat(stops[rows])
-            if joining or on_a_grid or _end_in_exits(pairs, subjects, rows, stops, ended):
+            recur = names_subject(name) and _recur(pairs, subjects, rows, follow_up)
+            if joining or on_a_grid or recur or _only_at_ends(pairs, subjects, rows, stops, ended):
                 raise _needs_start(name, joining or start)
         elif names_subject(name) and _are_copies(pairs, len(rows), ended):
             raise _needs_start(name, start)
@@ -166,7 +174,7 @@ def require_no_hidden_subjects(
     rows = np.flatnonzero(np.isfinite(stops[:_SAMPLED_ROWS]))
     runs = np.cumsum(np.diff(stops[rows], prepend=0) < 0)
     pairs = Successions.in_order(np.arange(len(rows)), runs, rows, stops)
-    if start or _end_in_exits(pairs, runs, rows, stops, ended):
+    if start or _only_at_ends(pairs, runs, rows, stops, ended):
         raise _needs_start(None, start)
 
 
@@ -204,10 +212,22 @@ def _is_start(values: Floats, stops: Floats) -> bool:
     )
 
 
-def _end_in_exits(
+def _recur(pairs: Successions, subjects: NDArray[Any], rows: Ints, follow_up: FollowUp) -> bool:
+    """Whether a subject's times read as one clock, which runs on after each exit.
+
+    They then rise down a table that is not sorted by them, or only the last row is censored.
+    """
+    stops, rising = follow_up.stops.values, pairs.later > pairs.earlier
+    is_sorted = 4 * np.count_nonzero(np.diff(stops[rows]) < 0) < len(np.unique(subjects))
+    if len(rising) >= 2 * _FEWEST and _mostly(rising & (pairs.gaps > 0)) and not is_sorted:
+        return True
+    return _only_at_ends(pairs, subjects, rows, stops, follow_up.exits.values == CENSORED)
+
+
+def _only_at_ends(
     pairs: Successions, subjects: NDArray[Any], rows: Ints, stops: Floats, ended: Bools
 ) -> bool:
-    """Whether exits come only in last rows, though they would not in groups made at random."""
+    """Whether those rows come only last, though they would not in groups made at random."""
     at_end = np.count_nonzero(ended[pairs.later] & (pairs.gaps > 0))
     if at_end < _FEWEST or pairs.exits_before_the_end(ended) > _STRAY_EXITS * at_end:
         return False
@@ -234,6 +254,5 @@ def _needs_start(subject: str | None, start: str | None) -> InputError:
     return InputError(
         "unclear_periods",
         f"start: {which} look like periods of one life, and counting each as a whole life would "
-        f"give a wrong chance. {remedy} If each row is a life of its own, give as `subject` a "
-        "column that numbers the rows.",
+        f"give a wrong chance. {remedy} If each row is a life of its own, set `start` to 0.",
     )

@@ -137,10 +137,30 @@ def test_ordinary_tables_are_fitted_whatever_their_order_and_other_columns(order
     assert fit_table(table.sort(order), "t", "e", ["x"])[0].n == n
 
 
-def test_a_column_of_entries_that_was_not_named_is_pointed_out():
+@pytest.mark.parametrize("roles", [{}, {"subject": "id"}])
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_uneven_periods_that_end_in_recurrent_events_are_refused(shuffle, roles):
+    table = real("cgd").select("id", "age", "tstop", "status")
+    table = table.sample(fraction=1, shuffle=shuffle, seed=0)
+    assert refusal(table, "tstop", "status", ["age"], **roles).code == "unclear_periods"
+    model, _ = fit_table(table, "tstop", "status", ["age"], start=0, **roles)
+    assert (model.n, model.robust_errors) == (203, bool(roles))
+
+
+def test_times_between_recurrent_events_are_lifetimes():
+    table = real("cgd").select("id", "age", "status", gap=pl.col("tstop") - pl.col("tstart"))
+    assert fit_table(table, "gap", "status", ["age"], subject="id")[0].robust_errors
+
+
+def test_a_column_of_entries_that_was_not_named_is_refused_or_pointed_out():
+    def codes(table, **roles):
+        return [own.code for own in fit_table(table, "age", "death", ["gender"], **roles)[0].warnings]
+
     table = real("channing", "KMsurv").drop("time")
-    plain, _ = fit_table(table, "age", "death", ["gender"])
-    assert "possible_late_entry" in [warning.code for warning in plain.warnings]
+    assert "\"start\" to 'ageentry'" in refusal(table, "age", "death", ["gender"]).detail
+    assert codes(table.rename({"ageentry": "moved_in"})) == ["possible_late_entry"]
+    assert codes(table, start=0) == []
+    assert codes(table.drop("ageentry").with_columns(center=1, start_dose="gender")) == []
     late, _ = fit_table(table, "age", "death", ["gender"], start="ageentry")
     assert [warning.code for warning in late.warnings] == ["rows_without_length", "few_at_risk"]
 
