@@ -75,7 +75,8 @@ def proportionality(cohort: Cohort, fit: CoxFit) -> tuple[Floats, float] | None:
     on too few distinct times to tell.
     """
     likelihood = fit.likelihood
-    survival = np.cumprod(1 - cohort.count(cohort.exits == EVENT) / cohort.at_risk())
+    counts = cohort.counts(np.ones(len(cohort.rows), bool))
+    survival = np.cumprod(1 - counts.events / counts.at_risk)
     before = np.append(1.0, survival)[cohort.places[likelihood.sets.events]]
     trend = before.mean() - before
     score, cross = likelihood.derivatives(trend)

@@ -24,27 +24,55 @@ _TOLERANCE = 1e-9
 @kernel
 def _efron(
     sums: Floats, terms: Floats, weights: Floats, events: Ints, deaths: Ints
-) -> tuple[Floats, Floats]:
-    """Each event's φ and x̄, from its set's `sums` and the `weights` of the events."""
-    n_terms, head = len(terms), 0
-    denominators, means = np.empty(len(events)), np.empty((n_terms, len(events)))
-    dying = np.zeros(n_terms + 1)
+) -> tuple[Floats, Floats, Floats]:
+    """Each event's φ, each set's m and each tied set's b, from `sums` and the events' `weights`."""
+    n_terms, head, tied = len(terms), 0, 0
+    denominators, centres = np.empty(len(events)), np.empty((n_terms, len(deaths)))
+    leans = np.empty((n_terms, np.count_nonzero(deaths > 1)))
     for place, count in enumerate(deaths):
-        # A lone event takes nothing from its set.
+        total, dying = sums[place, n_terms], 0.0
+        for event in range(head, head + count):
+            dying += weights[event]
+        for gone in range(count):
+            denominators[head + gone] = total - gone / count * dying
+        for term in range(n_terms):
+            centres[term, place] = sums[place, term] / total
         if count > 1:
-            dying[:] = 0.0
-            for event in range(head, head + count):
-                dying[n_terms] += weights[event]
-                for term in range(n_terms):
-                    dying[term] += weights[event] * terms[term, events[event]]
-        for tied in range(count):
-            gone = tied / count
-            denominators[head + tied] = sums[place, n_terms] - gone * dying[n_terms]
-            inverse = 1 / denominators[head + tied]
             for term in range(n_terms):
-                means[term, head + tied] = (sums[place, term] - gone * dying[term]) * inverse
+                lean = centres[term, place] * dying
+                for event in range(head, head + count):
+                    lean -= weights[event] * terms[term, events[event]]
+                leans[term, tied] = lean
+            tied += 1
         head += count
-    return denominators, means
+    return denominators, centres, leans
+
+
+class Means:
+    """The events' x̄ = m + b·(l/d)/φ, kept by set, since tied events may be far more than sets.
+
+    m is the weighted mean of x in the set, and b the sum of exp(xβ)·(m − x) over its events.
+    """
+
+    def __init__(self, sets: RiskSets, sums: Floats, values: Floats, weights: Floats) -> None:
+        found = _efron(sums, values, weights, sets.events, sets.deaths)
+        self.denominators, self._centres, self._leans = found
+        self._sets, self._tilts = sets, sets.gone / self.denominators
+
+    def summed(self, weights: Floats | float = 1.0) -> Floats:
+        """Σ w·x̄ over each set's events, by term and set."""
+        sets = self._sets
+        sums = self._centres * sets.totals(weights)
+        sums[:, sets.tied] += self._leans * sets.totals(weights * self._tilts)[sets.tied]
+        return sums
+
+    def products(self, weights: Floats | float) -> Floats:
+        """Σ w·x̄x̄' over all events."""
+        sets, tilted = self._sets, weights * self._tilts
+        once, twice = sets.totals(tilted)[sets.tied], sets.totals(tilted * self._tilts)[sets.tied]
+        cross = (self._centres[:, sets.tied] * once + self._leans * twice / 2) @ self._leans.T
+        products: Floats = _weighted_products(self._centres, sets.totals(weights)) + cross + cross.T
+        return products
 
 
 class PartialLikelihood:
@@ -56,26 +84,26 @@ class PartialLikelihood:
         sums, self._log_units = sets.sum_over_rows(terms, self.risk)
         log_units, own = self._log_units.repeat(sets.deaths), self.risk[sets.events]
         self._weights = np.exp(own - log_units)
-        self._denominators, self.means = self._per_event(sums, terms)
-        self.log_denominators = np.log(self._denominators) + log_units
+        self.means = Means(sets, sums, terms, self._weights)
+        self.log_denominators = np.log(self.means.denominators) + log_units
         self.value = float((own - self.log_denominators).sum())
         self.objective = self.value - penalty * float(parameters @ parameters) / 2
 
-    def _per_event(self, sums: Floats, values: Floats) -> tuple[Floats, Floats]:
-        return _efron(sums, values, self._weights, self.sets.events, self.sets.deaths)
-
-    def means_of(self, values: Floats) -> Floats:
+    def means_of(self, values: Floats) -> Means:
         """What x̄ is to the terms, for other values of the same rows."""
-        return self._per_event(self.sets.sum_over_rows(values, self.risk)[0], values)[1]
+        sums = self.sets.sum_over_rows(values, self.risk)[0]
+        return Means(self.sets, sums, values, self._weights)
+
+    def _shared_out(self, jumps: Floats, escaped: Floats) -> Floats:
+        """By row: its weight times its sets' `jumps`, less what a tied event has `escaped`."""
+        shares = self.sets.sum_over_sets(jumps, self._log_units, self.risk)
+        shares[self.sets.events] -= self._weights * escaped.repeat(self.sets.deaths)
+        return shares
 
     def _expected(self, event_weights: Floats | float) -> Floats:
         """Each row's e, with each event's share of it weighted."""
-        sets, jumps = self.sets, event_weights / self._denominators
-        by_set = np.add.reduceat(jumps, sets.heads)
-        expected = sets.sum_over_sets(by_set, self._log_units, self.risk)
-        escaped = np.add.reduceat(jumps * sets.gone, sets.heads).repeat(sets.deaths)
-        expected[sets.events] -= self._weights * escaped
-        return expected
+        sets, jumps = self.sets, event_weights / self.means.denominators
+        return self._shared_out(sets.totals(jumps), sets.totals(jumps * sets.gone))
 
     def derivatives(self, event_weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
         """The score and the information, with each event's share of them weighted."""
@@ -83,16 +111,15 @@ class PartialLikelihood:
         residuals = -expected
         residuals[self.sets.events] += event_weights
         spread = _weighted_products(self.terms, expected)
-        each = np.broadcast_to(event_weights, self._weights.shape)
-        return self.terms @ residuals, spread - _weighted_products(self.means, each)
+        return self.terms @ residuals, spread - self.means.products(event_weights)
 
     def scores_by(self, groups: Ints) -> Floats:
         """Each group's share of the score, by term."""
-        sets, expected, scores = self.sets, self._expected(1.0), []
-        for term, means in zip(self.terms, self.means, strict=True):
-            centres = (np.add.reduceat(means, sets.heads) / sets.deaths).repeat(sets.deaths)
-            residuals = self._expected(means) - term * expected
-            residuals[sets.events] += term[sets.events] - centres
+        sets, means, expected, scores = self.sets, self.means, self._expected(1.0), []
+        sums = (means.summed(own / means.denominators) for own in (1, sets.gone))
+        for term, total, *jumps in zip(self.terms, means.summed(), *sums, strict=True):
+            residuals = self._shared_out(*jumps) - term * expected
+            residuals[sets.events] += term[sets.events] - (total / sets.deaths).repeat(sets.deaths)
             scores.append(np.bincount(groups, residuals))
         return np.array(scores)
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from app.risk.core import Bools, Estimate, Floats, Ints, Result
 from app.risk.survival.cox import PartialLikelihood
-from app.risk.survival.follow_up import CENSORED, EVENT, Cohort
+from app.risk.survival.follow_up import Cohort
 
 _POINTS = 120
 # With fewer at risk, one exit takes over a tenth off every later point of a curve.
@@ -42,8 +42,8 @@ def expected_exits(
     members = np.array(groups, dtype=np.float64)
     expected = np.zeros((len(groups), 2, len(cohort.times)))
     for index, likelihood in enumerate(likelihoods):
-        places = cohort.places[likelihood.sets.events]
-        for group, shares in zip(expected, likelihood.means_of(members), strict=True):
+        places = cohort.places[likelihood.sets.events[likelihood.sets.heads]]
+        for group, shares in zip(expected, likelihood.means_of(members).summed(), strict=True):
             group[min(index, 1) :] += np.bincount(places, shares, len(cohort.times))
     return expected
 
@@ -52,11 +52,10 @@ def survival_curve(
     name: str, cohort: Cohort, chosen: Bools, confidence: float, expected: Floats | None = None
 ) -> SurvivalCurve:
     """The band is on the scale of log(−log S). Without `expected`, the model fits by design."""
-    everyone = cohort.at_risk(chosen)
-    seen = np.flatnonzero(cohort.count(chosen))
-    times, at_risk = cohort.times[seen], everyone[seen]
-    events = cohort.count(chosen & (cohort.exits == EVENT))[seen]
-    exits = cohort.count(chosen & (cohort.exits != CENSORED))[seen]
+    counts = cohort.counts(chosen)
+    seen = np.flatnonzero(counts.stops)
+    times, at_risk = cohort.times[seen], counts.at_risk[seen]
+    events, exits = counts.events[seen], counts.exits[seen]
     survival, staying = _aalen_johansen(events / at_risk, exits / at_risk)
     with np.errstate(all="ignore"):
         error = np.sqrt(_variance(survival, staying, events, exits, at_risk)) / survival
@@ -73,7 +72,7 @@ def survival_curve(
 
     fitted = survival
     if expected is not None:
-        fitted = _aalen_johansen(*(expected / everyone.clip(1)).clip(0, 1))[0][seen]
+        fitted = _aalen_johansen(*(expected / counts.at_risk.clip(1)).clip(0, 1))[0][seen]
     median = Estimate.of(halfway(survival), halfway(lower), halfway(upper))
     steps = np.flatnonzero(events)
     evenly = np.linspace(0, len(steps) - 1, min(len(steps), _POINTS)).round().astype(np.int64)
@@ -81,7 +80,7 @@ def survival_curve(
     filled = (at_risk >= _FEW_AT_RISK).argmax()
     return SurvivalCurve(
         name=name,
-        n=chosen.sum(),
+        n=np.count_nonzero(chosen),
         n_events=events.sum(),
         median=median if median.estimate < np.inf else None,
         times=times[shown].tolist(),

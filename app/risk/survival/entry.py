@@ -14,6 +14,7 @@ from app.risk.core import Column, Floats, InputError, Notice
 _ENTRY = re.compile("start|entry|(?<!c)enter|begin|enrol|at.?purchase|acqui|seasoning|^t0$", re.I)
 # Rows paired at random would break the order so often. That none does is then no chance.
 _AVOIDED = 10
+_NEARLY_ALL, _SAMPLED_ROWS = 0.9, 20_000
 
 
 def late_entries(stops: Column, numbers: Mapping[str, Floats]) -> Iterator[Notice]:
@@ -24,9 +25,10 @@ def late_entries(stops: Column, numbers: Mapping[str, Floats]) -> Iterator[Notic
     for name, values in numbers.items():
         if (values > stops.values).any() or (values < 0).any():
             continue
-        is_early, known = values < stops.values, ~np.isnan(values + stops.values)
-        others = np.random.default_rng(0).permutation(stops.values[known])
-        if np.count_nonzero(values[known] > others) < _AVOIDED or is_early.mean() < 0.9:
+        known = np.flatnonzero(~np.isnan(values + stops.values))[:: len(values) // _SAMPLED_ROWS + 1]
+        entries, ends = values[known], stops.values[known]
+        by_chance = np.searchsorted(np.sort(ends), np.sort(entries)).sum() / max(len(known), 1)
+        if by_chance < _AVOIDED or np.mean(entries < ends) < _NEARLY_ALL:
             continue
         finding = (
             f"{name!r} never exceeds {stops.name!r}, as if rows came under watch only then. If so, "
@@ -34,7 +36,7 @@ def late_entries(stops: Column, numbers: Mapping[str, Floats]) -> Iterator[Notic
         )
         if _ENTRY.search(name):
             raise InputError("unclear_entry", f"start: {finding}")
-        if not _is_rescaled(values[known], stops.values[known]):
+        if not _is_rescaled(entries, ends):
             yield Notice(code="possible_late_entry", message=finding)
 
 

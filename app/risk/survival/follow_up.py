@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from app.risk.core import Bools, Column, Floats, Ints, Notice
+from app.risk.core import Bools, Column, Floats, Ints, Notice, kernel
 
 CENSORED, EVENT = 0, 1
 """The codes of an exit. Competing exits take the next ones."""
@@ -30,6 +31,15 @@ class FollowUp:
 
     def first_row(self, where: Bools) -> str:
         return f"row {self.file_row(int(where.argmax())):,}"
+
+
+class Counts(NamedTuple):
+    """Of rows, by time."""
+
+    at_risk: Ints
+    stops: Ints
+    exits: Ints
+    events: Ints
 
 
 @dataclass(frozen=True)
@@ -68,10 +78,18 @@ class Cohort:
         """Stratum s has the rows `edges[s]:edges[s + 1]`."""
         return np.searchsorted(self.strata, np.arange(self.strata[-1] + 2))
 
-    def count(self, chosen: Bools | slice) -> Ints:
-        """How many of the chosen rows stop at each time."""
-        return np.bincount(self.places[chosen], minlength=len(self.times))
+    def counts(self, chosen: Bools) -> Counts:
+        counts = np.zeros((4, len(self.times)), np.int64)
+        _count(chosen, self.entries, self.places, self.exits, counts)
+        entering, stops, exits, events = counts
+        return Counts(np.cumsum(entering - stops) + stops, stops, exits, events)
 
-    def at_risk(self, chosen: Bools | slice = slice(None)) -> Ints:
-        entering, leaving = self.entries[chosen], self.count(chosen)
-        return np.cumsum(np.bincount(entering, minlength=len(self.times)) - leaving) + leaving
+
+@kernel
+def _count(chosen: Bools, entries: Ints, places: Ints, exits: Ints, counts: Ints) -> None:
+    for row in range(len(chosen)):
+        one, place = int(chosen[row]), places[row]
+        counts[0, entries[row]] += one
+        counts[1, place] += one
+        counts[2, place] += one * (exits[row] != CENSORED)
+        counts[3, place] += one * (exits[row] == EVENT)

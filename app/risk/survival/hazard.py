@@ -34,12 +34,14 @@ class Hazard:
     @classmethod
     def of(cls, cohort: Cohort, fit: CoxFit, term_means: Floats, term_sds: Floats) -> "Hazard":
         likelihood, edges = fit.likelihood, cohort.edges
-        events, jumps = likelihood.sets.events, bounded_exp(-likelihood.log_denominators)
+        sets, jumps = likelihood.sets, bounded_exp(-likelihood.log_denominators)
+        events = sets.events[sets.heads]
+        steps = [sets.totals(jumps), sets.totals(jumps**2), *likelihood.means.summed(jumps)]
         times, ends = cohort.times[cohort.places[events]], cohort.places[edges[1:] - 1]
         most = min(max(_KNOTS_IN_ALL // len(ends), _FEWEST_KNOTS), _KNOTS)
         strata = (slice(*span) for span in pairwise(np.searchsorted(events, edges)))
         baselines = [
-            _baseline(times[own], jumps[own], likelihood.means[:, own], cohort.times[end], most)
+            _baseline(times[own], [step[own] for step in steps], cohort.times[end], most)
             for own, end in zip(strata, ends, strict=True)
         ]
         joined = (np.concatenate(parts) for parts in zip(*baselines, strict=True))
@@ -71,22 +73,21 @@ class Hazard:
 
 
 def _baseline(
-    times: Floats, jumps: Floats, means: Floats, end: float, most: int
+    times: Floats, steps: list[Floats], end: float, most: int
 ) -> tuple[Floats, Floats, Floats]:
-    """The knots, sums and skips of one stratum, from its events in order of time."""
-    counts = np.flatnonzero(np.diff(times, append=np.inf)) + 1
-    knots = np.arange(len(counts))
+    """The knots, sums and skips of one stratum, from what each event time adds to each sum."""
+    knots = np.arange(len(times))
     if len(knots) > most:
         # Knots crowd at both ends, where single events matter.
-        ends = np.geomspace(1, len(counts), most // 2).round() - 1
-        evenly = np.linspace(0, len(counts) - 1, most).round()
-        knots = np.unique(np.r_[ends, evenly, len(counts) - 1 - ends]).astype(np.int64)
-    sums, skips = np.zeros((len(knots) + 2, len(means) + 2)), np.zeros(len(knots) + 2)
-    firsts = np.append(0, counts[knots])[:-1]
-    for column, factor in zip(sums.T, [np.ones(1), jumps, *means], strict=True):
-        column[1:-1] = np.add.reduceat(jumps * factor, firsts)
+        ends = np.geomspace(1, len(times), most // 2).round() - 1
+        evenly = np.linspace(0, len(times) - 1, most).round()
+        knots = np.unique(np.r_[ends, evenly, len(times) - 1 - ends]).astype(np.int64)
+    sums, skips = np.zeros((len(knots) + 2, len(steps))), np.zeros(len(knots) + 2)
+    firsts = np.append(0, knots + 1)[:-1]
+    for column, step in zip(sums.T, steps, strict=True):
+        column[1:-1] = np.add.reduceat(step, firsts)
     skips[1:-2] = np.diff(knots) > 1
-    return np.concatenate([[BEFORE_ALL], times[counts[knots] - 1], [end]]), sums.cumsum(0), skips
+    return np.concatenate([[BEFORE_ALL], times[knots], [end]]), sums.cumsum(0), skips
 
 
 def bounded_exp(values: Floats) -> Floats:

@@ -182,14 +182,16 @@ def _groupings(
     columns: Mapping[str, pl.Series], stops: Floats
 ) -> Iterator[tuple[str, NDArray[np.uint64], Ints]]:
     """Each column whose values repeat, with all the rows of a sample of those values."""
-    stride, timed = np.uint64(len(stops) // _SAMPLED_ROWS + 1), np.isfinite(stops)
+    last_key, timed = (2**64 - 1) // (len(stops) // _SAMPLED_ROWS + 1), np.isfinite(stops)
     # A subject has no more rows than there are times, which rules out most categories at once.
     most_rows = len(np.unique(stops))
+    table = pl.DataFrame({str(place): own for place, own in enumerate(columns.values())})
+    hashes = dict(zip(columns, table.select(pl.all().hash()), strict=True))
     for name in sorted(columns, key=lambda name: not names_subject(name)):
-        keys, known = columns[name].hash().to_numpy(), timed
+        keys, known = hashes[name].to_numpy(), timed
         if columns[name].null_count():
             known = timed & columns[name].is_not_null().to_numpy()
-        rows = np.flatnonzero(known & (keys % stride == 0))[: 2 * _SAMPLED_ROWS]
+        rows = np.flatnonzero(known & (keys <= last_key))[: 2 * _SAMPLED_ROWS]
         n_repeats = np.count_nonzero(np.diff(np.sort(keys[rows])) == 0)
         if n_repeats >= _FEWEST and len(rows) - n_repeats > max(len(rows) / most_rows, 2):
             yield name, keys[rows], rows

@@ -61,6 +61,17 @@ class RiskSets:
         heads, deaths = self.heads.repeat(self.deaths), self.deaths.repeat(self.deaths)
         return (np.arange(len(self.events)) - heads) / deaths
 
+    @cached_property
+    def tied(self) -> Ints:
+        """The sets that have several events."""
+        return np.flatnonzero(self.deaths > 1)
+
+    def totals(self, values: Floats | float) -> Floats:
+        """By set: the sum of its events' values."""
+        if isinstance(values, float):
+            return self.deaths * values
+        return np.add.reduceat(values, self.heads) if len(self.tied) else values
+
     def sum_over_rows(self, terms: Floats, risk: Floats) -> tuple[Floats, Floats]:
         """By set: Σ w·x with Σ w as its last column, and the log of the unit of w = exp(risk).
 
