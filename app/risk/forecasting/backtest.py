@@ -29,7 +29,7 @@ def backtest(history: History, progress: Progress) -> tuple[list[Backtest], VarP
     count = options.backtest // history.stride // horizon
     origins = np.arange(len(losses) - count * horizon, len(losses), horizon)
     seen = total_of(losses[origins[0] :].reshape(count, horizon), options.capital)
-    forecasts = replay(losses, origins, options, progress)
+    forecasts = replay(history, origins, progress)
     tests = [
         Backtest(
             **dict(judge(seen, filtered[0], filtered[1], alpha)),
@@ -41,14 +41,15 @@ def backtest(history: History, progress: Progress) -> tuple[list[Backtest], VarP
     return tests, var_path(origins + horizon - 1, history.times, seen, *forecasts[:, 0, 0])
 
 
-def replay(losses: Floats, origins: Ints, options: ForecastOptions, progress: Progress) -> Floats:
+def replay(history: History, origins: Ints, progress: Progress) -> Floats:
     """Forecasts by method (filtered, static), α, measure (VaR, shortfall) and origin."""
+    options = history.options
     alphas, fit, stale_at = np.array(options.alphas), None, 0.0
     forecasts = np.empty((2, len(alphas), 2, len(origins)))
     for index, now in enumerate(origins):
         progress(index, len(origins))
-        past = losses[max(now - options.window, 0) : now]
-        fit = Volatility.fit(past, options.model, fit if index % _COLD_START_EVERY else None)
+        past, jumps = history.window(now)
+        fit = Volatility.fit(past, jumps, options.model, fit if index % _COLD_START_EVERY else None)
         forecasts[0, ..., index] = _filtered_measures(fit, alphas, options)
         if now >= stale_at:
             static = static_measures(past, level_and_shortfall(past, alphas), options)

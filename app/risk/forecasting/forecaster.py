@@ -33,8 +33,8 @@ def forecast(
 ) -> Forecast:
     """`values` are oldest first unless `times` says otherwise. A portfolio has a row of each."""
     history = history_of(np.atleast_2d(values), times, options, file_row)
-    window = history.losses[-options.window :]
-    fit = Volatility.fit(window, options.model)
+    window, jumps = history.window(len(history.losses))
+    fit = Volatility.fit(window, jumps, options.model)
     residuals, upcoming = fit.filtered.residuals, NextLoss(fit, options.model, options.confidence)
     with _naming_the_cause():
         tail_fit = _tail_of(residuals, options)
@@ -56,7 +56,7 @@ def forecast(
         )
     ]
     if options.portfolio:
-        shares = shares_of(history.holdings[:, -options.window :], options, progress)
+        shares = shares_of(history, progress)
         steps = [step.model_copy(update={"contributions": next(shares)}) for step in steps]
 
     result = Forecast(

@@ -1,6 +1,7 @@
 """From the caller's series to one loss for each step that traded, oldest first."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,8 @@ _EARLIEST, _LATEST = np.datetime64("1000-01-01"), np.datetime64("9000-01-01")
 class History:
     holdings: Floats
     """The losses of one unit of each, by holding and step."""
+    jumps: Floats
+    """Those of them that look like share splits and stirred nothing; elsewhere 0."""
     options: ForecastOptions
     rows: Ints
     """Each step's position among the caller's values."""
@@ -32,6 +35,18 @@ class History:
         losses: Floats = np.array(self.options.weights) @ self.holdings
         return losses
 
+    @cached_property
+    def _joint_jumps(self) -> Floats:
+        jumps: Floats = np.array(self.options.weights) @ self.jumps
+        return jumps
+
+    def window(self, now: int) -> tuple[Floats, Floats]:
+        """The losses that a forecast of that step rests on, and the jumps known in them by then."""
+        steps = slice(max(now - self.options.window, 0), now)
+        jumps = self._joint_jumps[steps].copy()
+        jumps[-market.AFTERMATH :] = 0
+        return self.losses[steps], jumps
+
     @property
     def used(self) -> slice:
         """The steps that any fit will see."""
@@ -39,7 +54,8 @@ class History:
 
     def only(self, steps: Bools | slice) -> "History":
         times = None if self.times is None else self.times[steps]
-        return replace(self, holdings=self.holdings[:, steps], rows=self.rows[steps], times=times)
+        holdings, jumps = self.holdings[:, steps], self.jumps[:, steps]
+        return replace(self, holdings=holdings, jumps=jumps, rows=self.rows[steps], times=times)
 
     def noting(self, code: str, message: str) -> "History":
         return replace(self, notices=(*self.notices, Notice(code=code, message=message)))
@@ -105,9 +121,8 @@ def _in_order(
             losses, rows = 1 - losses[:, 1:] / losses[:, :-1], rows[1:]
     if not (abs(losses) < 1e100).all():
         raise InputError("values_out_of_range", "values: a loss is beyond ±1e100; change the unit.")
-    return History(
-        losses, options, rows, None if times is None else times[rows], file_row, n_missing
-    )
+    times = None if times is None else times[rows]
+    return History(losses, np.zeros_like(losses), options, rows, times, file_row, n_missing)
 
 
 def _without_halts(history: History) -> History:
@@ -155,20 +170,28 @@ def _halt_message(history: History, closed: Bools) -> str:
 
 
 def _naming_splits(history: History) -> History:
-    def found() -> Iterator[str]:
-        names = [f" in {name!r}" for name in history.options.portfolio or ()] or [""]
-        for name, own in zip(names, history.holdings[:, history.used], strict=True):
-            for place, ratio in market.splits(own, history.options.series != "prices"):
-                move = f"{'fall' if own[place] > 0 else 'rise'} of {percent(abs(own[place]), 3)}"
-                yield f"the {move}{name} {history.when(history.used.start + place)} ({ratio})"
-
-    if not (jumps := list(found())):
+    names = [f" in {name!r}" for name in history.options.portfolio or ()] or [""]
+    jumps, findings = np.zeros_like(history.holdings), defaultdict(list)
+    for name, own, own_jumps in zip(names, history.holdings, jumps, strict=True):
+        for split in market.splits(own[history.used], history.options.series != "prices"):
+            step = history.used.start + split.place
+            own_jumps[step] = own[step] * split.is_isolated
+            move = f"{'fall' if own[step] > 0 else 'rise'} of {percent(abs(own[step]), 3)}"
+            finding = f"the {move}{name} {history.when(step)} ({split.ratio})"
+            findings[split.is_isolated].append(finding)
+    if not findings:
         return history
-    return history.noting(
-        "possible_split",
-        f"A jump has the size of a share split: {listed(jumps, 5)}. It counts as a real move. "
-        "If it was a split, send prices adjusted for it, or the risk is overstated.",
+    verdicts = (
+        f"A jump has the size of a share split: {listed(found, 5)}. "
+        + (
+            "Calm followed, so it is kept out of the volatility, but as a loss it stays in the tail."
+            if is_isolated
+            else "No calm has followed, so it may be a crash, and counts in full."
+        )
+        for is_isolated, found in findings.items()
     )
+    remedy = "If it was a split, the risk is wrong until you send prices adjusted for it."
+    return replace(history, jumps=jumps).noting("possible_split", " ".join([*verdicts, remedy]))
 
 
 def _without_overlap(history: History) -> History:

@@ -1,6 +1,7 @@
 """What market data do that is no part of the risk: halts, share splits and overlapping returns."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -19,6 +20,10 @@ _STANDS_OUT, _OWN_MOVE = 6, 3
 _WILDEST_SD = 0.06
 _NEARBY, _MOST_JUMPS, _LEAST_JUMP = 60, 20, 0.15
 _SD_PER_MEDIAN = 1.4826
+AFTERMATH = 5
+"""So many steps after a jump tell whether it stirred the market."""
+# The mean size of those steps is 0.8 local SDs in calm, and was over 3 in October 1987.
+_STIRRED = 2
 
 _LONGEST_OVERLAP = 260
 
@@ -61,8 +66,15 @@ def imitate(own: Floats, rest: Floats, halts: Bools) -> Bools:
     return unfilled
 
 
-def splits(losses: Floats, may_be_logs: bool) -> Iterator[tuple[int, str]]:
-    """The place of each jump that has the size of a share split, and its ratio in words."""
+class Split(NamedTuple):
+    place: int
+    ratio: str
+    is_isolated: bool
+    """Whether the steps after it were calm, as they are not after a crash."""
+
+
+def splits(losses: Floats, may_be_logs: bool) -> Iterator[Split]:
+    """Each jump that has the size of a share split."""
     sizes = abs(losses)
     jumps = np.flatnonzero(sizes > _LEAST_JUMP)
     for place in np.sort(jumps[np.argsort(-sizes[jumps])[:_MOST_JUMPS]]):
@@ -75,7 +87,9 @@ def splits(losses: Floats, may_be_logs: bool) -> Iterator[tuple[int, str]]:
         misses = abs(np.abs(logs)[:, None] - _LOG_SPLITS).min(axis=0)
         if misses.min() < _OWN_MOVE * sd:
             new, old = _SPLITS[misses.argmin()]
-            yield int(place), f"{new}-for-{old}" if loss > 0 else f"{old}-for-{new} reverse"
+            ratio = f"{new}-for-{old}" if loss > 0 else f"{old}-for-{new} reverse"
+            after = sizes[place + 1 : place + 1 + AFTERMATH]
+            yield Split(int(place), ratio, len(after) == AFTERMATH and after.mean() < _STIRRED * sd)
 
 
 def overlap(losses: Floats) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from app.risk.core import Estimate, Floats, Progress
 from app.risk.forecasting.intervals import NextLoss, reach_of
-from app.risk.forecasting.options import ForecastOptions
+from app.risk.forecasting.losses import History
 from app.risk.forecasting.results import HoldingShare
 from app.risk.forecasting.volatility import Volatility
 
@@ -18,19 +18,20 @@ from app.risk.forecasting.volatility import Volatility
 _FEWEST_SCENARIOS = 25
 
 
-def shares_of(
-    holdings: Floats, options: ForecastOptions, progress: Progress
-) -> Iterator[list[HoldingShare]]:
+def shares_of(history: History, progress: Progress) -> Iterator[list[HoldingShare]]:
     """For each α."""
+    options = history.options
+    holdings, jumps = history.holdings[:, -options.window :], history.jumps[:, -options.window :]
     assert options.portfolio
     scenarios, of_log_sd = np.zeros((2, len(holdings), holdings.shape[1] - 1))
     for index, (losses, weight) in enumerate(zip(holdings, options.weights, strict=True)):
         progress()
         scenarios[index] = weight * options.horizon * losses[0]
         if weight and np.ptp(losses):
-            fit = Volatility.fit(losses, options.model)
+            side = np.sign(weight)
+            fit = Volatility.fit(side * losses, side * jumps[index], options.model)
             mean, sd = fit.over(options.horizon)
-            scenarios[index] = weight * (mean + sd * fit.filtered.residuals)
+            scenarios[index] = abs(weight) * (mean + sd * fit.filtered.residuals)
             upcoming = NextLoss(fit, options.model, options.confidence)
             of_log_sd[index] = upcoming.of_scale @ upcoming.influences
     scenarios /= abs(scenarios).max() or 1

@@ -24,9 +24,18 @@ class Volatility:
 
     @classmethod
     def fit(
-        cls, losses: Floats, model: VolatilityModel, start: "Volatility | None" = None
+        cls,
+        losses: Floats,
+        jumps: Floats,
+        model: VolatilityModel,
+        start: "Volatility | None" = None,
     ) -> "Volatility":
-        """From `start`, the fit of an earlier window, this takes only a few steps."""
+        """From `start`, the fit of an earlier window, this takes only a few steps.
+
+        `jumps` are parts of the losses that stir nothing. Left in, one would teach the filter that
+        shocks have no effect. The filter never sees them, and the residuals keep the adverse ones.
+        """
+        losses = losses - jumps
         tamed = _tamed(losses)
         centre, unit = float(tamed.mean()), float(tamed.std())
         if losses.min() == losses.max() or unit < 1e-100:
@@ -38,9 +47,10 @@ class Volatility:
         parameters = start.filtered.parameters if start else None
         fitted, converged = fit_garch((tamed - centre) / unit, model, parameters)
         filtered = fitted
-        if (tamed != losses).any():
+        if jumps.any() or (tamed != losses).any():
             series = ((losses - centre) / unit).clip(-1e30, 1e30)
             filtered = Filtered(series, fitted.parameters, fitted.initial)
+            filtered.residuals += jumps[1:].clip(0) / unit / filtered.volatility[:-1]
         return cls(filtered, fitted, converged, centre, unit)
 
     @property

@@ -9,6 +9,7 @@ from app.risk.forecasting import ForecastOptions
 from app.risk.forecasting.backtest import replay
 from app.risk.forecasting.calibration import judge
 from app.risk.forecasting.garch import Filtered
+from app.risk.forecasting.losses import history_of
 from app.risk.forecasting.volatility import Volatility
 from app.risk.tails import level_and_shortfall
 from tests.support.garch import PROCESSES, coverage, garch_losses, run
@@ -50,7 +51,8 @@ def test_a_backtest_never_sees_the_future(horizon):
         ForecastOptions(alphas=[0.01, 0.2], window=300, horizon=horizon),
     )
     changed = np.r_[losses[:430], 50 * losses[430:]]
-    before, after = (replay(x, np.arange(400, 460), options, max) for x in (losses, changed))
+    histories = (history_of(x[None], None, options, int) for x in (losses, changed))
+    before, after = (replay(history, np.arange(400, 460), max) for history in histories)
     assert (before[..., :31] == after[..., :31]).all()
     assert (before[0, ..., 31] != after[0, ..., 31]).all()
 
@@ -125,7 +127,7 @@ def test_rows_that_share_their_dates_get_a_warning():
 
 
 def test_a_general_optimiser_finds_no_better_fit():
-    fit = Volatility.fit(garch_losses(800), "gjr").filtered
+    fit = Volatility.fit(garch_losses(800), np.zeros(800), "gjr").filtered
     peer = optimize.minimize(
         lambda guess: -Filtered(fit.series, guess, fit.initial).objective,
         [0, 0, 0.1, 0.1, 0.1, 0.8],

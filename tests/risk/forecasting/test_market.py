@@ -54,6 +54,24 @@ def test_a_split_is_named_with_its_row_or_its_date(factor, ratio):
         assert "on 2024-02-04" in said(run(returns, days, series="returns"))["possible_split"]
 
 
+@pytest.mark.parametrize("factor", [1.5, 2, 0.2])
+@pytest.mark.parametrize("ago", [6, 50, 500])
+def test_a_split_that_calm_followed_neither_lowers_nor_multiplies_the_risk(factor, ago):
+    prices = prices_of(LOSSES)
+    prices[-ago:] /= factor
+    result, clean = run(prices, series="prices"), run(LOSSES)
+    assert 0.93 < result.next[0].var.estimate / clean.next[0].var.estimate < 1.25
+    assert (result.residuals.shape.estimate > clean.residuals.shape.estimate + 0.05) == (factor > 1)
+
+
+def test_a_crash_counts_in_full_and_a_backtest_cannot_know_what_follows_a_jump():
+    crash = run(np.r_[LOSSES, 0.2, -0.05, -0.09, 0.04, 0.01, 0.08])
+    assert "may be a crash" in said(crash)["possible_split"]
+    jumped = np.r_[LOSSES[:-10], 1 / 3, LOSSES[-10:]]
+    path = run(jumped, backtest=10).path
+    assert min(path.var[:5]) > 3 * max(path.var[5:])
+
+
 @pytest.mark.parametrize("losses", [LOSSES, 5 * LOSSES, 100 * LOSSES, np.r_[LOSSES, 0.165]])
 def test_other_jumps_are_no_splits(losses):
     assert "possible_split" not in said(run(losses))
