@@ -25,7 +25,9 @@ def late_entries(stops: Column, numbers: Mapping[str, Floats]) -> Iterator[Notic
     for name, values in numbers.items():
         if (values > stops.values).any() or (values < 0).any():
             continue
-        known = np.flatnonzero(~np.isnan(values + stops.values))[:: len(values) // _SAMPLED_ROWS + 1]
+        known = np.flatnonzero(~np.isnan(values + stops.values))[
+            :: len(values) // _SAMPLED_ROWS + 1
+        ]
         entries, ends = values[known], stops.values[known]
         by_chance = np.searchsorted(np.sort(ends), np.sort(entries)).sum() / max(len(known), 1)
         if by_chance < _AVOIDED or np.mean(entries < ends) < _NEARLY_ALL:

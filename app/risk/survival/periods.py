@@ -81,7 +81,12 @@ def by_subject(
         start = next((n for n, own in numbers.items() if pairs.are_joined_by(own, stops)), None)
         ends_early = pairs.exits_before_the_end(ended) > _STRAY_EXITS * ended[pairs.later].sum()
         are_even = _mostly(pairs.gaps == 0) or pairs.regularity() > 0.5
-        if start or not ends_early or are_even or _recur(pairs, subjects.values[rows], rows, follow_up):
+        if (
+            start
+            or not ends_early
+            or are_even
+            or _recur(pairs, subjects.values[rows], rows, follow_up)
+        ):
             raise _needs_start(subjects.name, start)
         message = (
             f"Rows with the same {subjects.name!r} were taken as separate lifetimes, each from "

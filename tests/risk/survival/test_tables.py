@@ -154,7 +154,9 @@ def test_times_between_recurrent_events_are_lifetimes():
 
 def test_a_column_of_entries_that_was_not_named_is_refused_or_pointed_out():
     def codes(table, **roles):
-        return [own.code for own in fit_table(table, "age", "death", ["gender"], **roles)[0].warnings]
+        return [
+            own.code for own in fit_table(table, "age", "death", ["gender"], **roles)[0].warnings
+        ]
 
     table = real("channing", "KMsurv").drop("time")
     assert "\"start\" to 'ageentry'" in refusal(table, "age", "death", ["gender"]).detail
