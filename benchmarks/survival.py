@@ -17,6 +17,7 @@ TERMS, PERIODS = 10, 5
 FEATURES = [f"x{index}" for index in range(TERMS)]
 KINDS = {
     "One row each": {},
+    "Distinct times": {},
     "Strata": {"strata": "site"},
     "Late entry": {"start": "start"},
     "Start and stop rows": {"start": "start", "subject": "id"},
@@ -24,8 +25,8 @@ KINDS = {
 }
 
 
-def simulate(n, roles):
-    """About `n` rows, in whole days, where lifelines is at its quickest."""
+def simulate(n, roles, in_days=True):
+    """About `n` rows, by default in whole days, where lifelines is at its quickest."""
     rng = np.random.default_rng(n)
     periods = PERIODS if "subject" in roles else 1
     shape = (2 * n // (1 + periods), periods)
@@ -37,7 +38,8 @@ def simulate(n, roles):
         / np.exp(features @ np.linspace(-0.4, 0.4, TERMS))
     )
     watched = rng.uniform(0, 500, shape)
-    lengths, ended = np.ceil(np.minimum(life, watched)), life <= watched
+    lengths, ended = np.minimum(life, watched), life <= watched
+    lengths = np.ceil(lengths) if in_days else lengths
     stops = lengths.cumsum(axis=1) + rng.integers(
         200 if "start" in roles else 1, size=(shape[0], 1)
     )
@@ -61,7 +63,7 @@ def cases(sizes):
     yield "mgus2", table, ["age", "male"], KINDS["Competing exits"]
     for kind, roles in KINDS.items():
         for n in sizes:
-            yield kind, simulate(n, roles), FEATURES, roles
+            yield kind, simulate(n, roles, kind != "Distinct times"), FEATURES, roles
 
 
 def peer(frame, roles):

@@ -184,7 +184,7 @@ def _naming_splits(history: History) -> History:
     verdicts = (
         f"A jump has the size of a share split: {listed(found, 5)}. "
         + (
-            "Calm followed, so it is kept out of the volatility, but as a loss it stays in the tail."
+            "Calm followed, so it is kept out of the volatility. A loss stays in the tail."
             if is_isolated
             else "No calm has followed, so it may be a crash, and counts in full."
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.risk.core import Estimate, Floats, Progress
+from app.risk.core import Estimate, Progress
 from app.risk.forecasting.intervals import NextLoss, reach_of
 from app.risk.forecasting.losses import History
 from app.risk.forecasting.results import HoldingShare

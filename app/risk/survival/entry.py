@@ -12,8 +12,8 @@ import numpy as np
 from app.risk.core import Column, Floats, InputError, Notice
 
 _ENTRY = re.compile("start|entry|(?<!c)enter|begin|enrol|at.?purchase|acqui|seasoning|^t0$", re.I)
-# Rows paired at random would break the order so often. That none does is then no chance.
-_AVOIDED = 10
+# Rows paired at random would break the order so often. A few of that many may be typing errors.
+_AVOIDED, _MISTYPED = 10, 0.02
 _NEARLY_ALL, _SAMPLED_ROWS = 0.9, 20_000
 
 
@@ -22,26 +22,32 @@ def late_entries(stops: Column, numbers: Mapping[str, Floats]) -> Iterator[Notic
 
     So does a count of payments made, say. So a column is refused only if its name agrees.
     """
+    sampled = slice(None, None, len(stops.values) // _SAMPLED_ROWS + 1)
+    ends = stops.values[sampled]
     for name, values in numbers.items():
-        if (values > stops.values).any() or (values < 0).any():
-            continue
-        known = np.flatnonzero(~np.isnan(values + stops.values))[
-            :: len(values) // _SAMPLED_ROWS + 1
-        ]
-        entries, ends = values[known], stops.values[known]
-        by_chance = np.searchsorted(np.sort(ends), np.sort(entries)).sum() / max(len(known), 1)
-        if by_chance < _AVOIDED or np.mean(entries < ends) < _NEARLY_ALL:
+        entries = values[sampled]
+        if (entries < 0).any() or not _come_first(entries, ends):
             continue
         finding = (
-            f"{name!r} never exceeds {stops.name!r}, as if rows came under watch only then. If so, "
+            f"{name!r} stays below {stops.name!r}, as if rows came under watch only then. If so, "
             f'set "start" to {name!r}, or the chance of the event is too low. If not, set it to 0.'
         )
         if _ENTRY.search(name):
             raise InputError("unclear_entry", f"start: {finding}")
-        if not _is_rescaled(entries, ends):
+        # The time of something that befalls only some rows is empty in the others.
+        if np.mean(entries < ends) >= _NEARLY_ALL and not _is_rescaled(entries, ends):
             yield Notice(code="possible_late_entry", message=finding)
+
+
+def _come_first(entries: Floats, ends: Floats) -> bool:
+    known = ~np.isnan(entries + ends)
+    entries, ends = entries[known], ends[known]
+    if np.count_nonzero(entries < ends) <= _NEARLY_ALL * len(ends):
+        return False
+    by_chance = np.searchsorted(np.sort(ends), np.sort(entries)).mean()
+    return bool(by_chance >= _AVOIDED and np.sum(entries > ends) <= _MISTYPED * by_chance)
 
 
 def _is_rescaled(values: Floats, stops: Floats) -> bool:
     """Whether it is the duration itself, in a longer unit and perhaps rounded."""
-    return bool(abs(values - stops * values.sum() / stops.sum()).max() <= 1)
+    return bool(np.nanmax(abs(values - stops * np.nanmean(values) / np.nanmean(stops))) <= 1)

@@ -215,7 +215,7 @@ def _is_start(values: Floats, stops: Floats) -> bool:
     lengths = stops[late] - values[late]
     return len(late) >= _FEWEST and (
         _mostly(values[late] == stops[late - 1])
-        or (bool((lengths == lengths[0]).all()) and _repeat(stops))
+        or (bool((lengths == lengths[0]).all() and np.ptp(stops[late])) and _repeat(stops))
     )
 
 

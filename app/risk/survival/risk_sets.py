@@ -69,7 +69,7 @@ class RiskSets:
     def totals(self, values: Floats | float) -> Floats:
         """By set: the sum of its events' values."""
         if isinstance(values, float):
-            return self.deaths * values
+            return np.multiply(self.deaths, values, dtype=np.float64)
         return np.add.reduceat(values, self.heads) if len(self.tied) else values
 
     def sum_over_rows(self, terms: Floats, risk: Floats) -> tuple[Floats, Floats]:

@@ -147,6 +147,11 @@ def test_uneven_periods_that_end_in_recurrent_events_are_refused(shuffle, roles)
     assert (model.n, model.robust_errors) == (203, bool(roles))
 
 
+def test_a_flag_beside_one_duration_for_all_is_no_start():
+    table = MONTHS.unique("loan", keep="last").select("risky", "default", month=24)
+    assert fit_table(table, "month", "default", ["risky"])[0].n == 800
+
+
 def test_times_between_recurrent_events_are_lifetimes():
     table = real("cgd").select("id", "age", "status", gap=pl.col("tstop") - pl.col("tstart"))
     assert fit_table(table, "gap", "status", ["age"], subject="id")[0].robust_errors
@@ -162,6 +167,9 @@ def test_a_column_of_entries_that_was_not_named_is_refused_or_pointed_out():
     assert "\"start\" to 'ageentry'" in refusal(table, "age", "death", ["gender"]).detail
     assert codes(table.rename({"ageentry": "moved_in"})) == ["possible_late_entry"]
     assert codes(table, start=0) == []
+    # One of these residents leaves before entering.
+    mistyped = real("channing", "boot").drop("time")
+    assert refusal(mistyped, "exit", "cens", ["sex"]).code == "unclear_entry"
     assert codes(table.drop("ageentry").with_columns(center=1, start_dose="gender")) == []
     late, _ = fit_table(table, "age", "death", ["gender"], start="ageentry")
     assert [warning.code for warning in late.warnings] == ["rows_without_length", "few_at_risk"]
