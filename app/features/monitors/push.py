@@ -1,9 +1,8 @@
 """Take a batch: one transaction stores it, moves the detectors on and raises their alerts."""
 
 import dataclasses
-import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from app.features.monitors.watching import Outcome
 from app.infra.database import now
 from app.infra.idempotency import IdempotentRequest, sha256
 from app.resources.project import Project
-from app.risk.core import InputError, Loss, losses
+from app.risk.core import Floats, InputError, Loss, losses
 from app.risk.monitoring import Extremes
 
 # The share of nulls is that of about so many of the latest values.
@@ -32,14 +31,15 @@ _APPEND = batches.insert()
 def push(project: Project, name: str, batch: ErrorBatch, idempotent: IdempotentRequest) -> str:
     """The receipt as JSON, once the batch is durable."""
     foreseen: dict[str, Outcome] = {}
-    split = functools.cache(lambda loss: _split(batch, loss))
+    parts, loss = dict[str, Pushed](), None
     if batch.segments or len(batch.values or batch.actual or ()) > _SCANNED_UNDER_LOCK:
         # Other pushes must not wait for a long scan, or for many segments' fits.
         with store.opened(project, name) as root:
-            parts = split(root.settings.loss)
+            parts = _split(batch, loss := root.settings.loss)
             foreseen = _outcomes(_streams(root, parts)[0], parts, {})
     with store.opened(project, name, write=True) as root:
-        parts = split(root.settings.loss)
+        if root.settings.loss != loss:
+            parts = _split(batch, root.settings.loss)
         chosen, given = _streams(root, parts)
         outcomes = _outcomes(chosen, parts, foreseen)
         extremes = _extremes(chosen, parts, outcomes)
@@ -63,13 +63,11 @@ def scoped(idempotent: IdempotentRequest, root: Stream) -> IdempotentRequest:
 
 def _split(batch: ErrorBatch, loss: Loss) -> dict[str, Pushed]:
     """The values that are not null, by segment."""
-    errors, actual, predicted, times = (
-        np.array(column or (), float)
-        for column in (batch.values, batch.actual, batch.predicted, batch.timestamps)
-    )
     if batch.values is None:
-        errors = losses(actual, predicted, loss)
-    present = np.flatnonzero(errors == errors)
+        errors = losses(_numbers(batch.actual), _numbers(batch.predicted), loss)
+    else:
+        errors = _numbers(batch.values)
+    times, present = _numbers(batch.timestamps), (errors == errors).nonzero()[0]
     members: dict[str, Any] = defaultdict(list)
     if batch.segments:
         for offset, index in enumerate(present.tolist()):
@@ -85,6 +83,11 @@ def _split(batch: ErrorBatch, loss: Loss) -> dict[str, Pushed]:
         own_times = times[indices] if len(times) else None
         parts[segment] = Pushed(errors[indices], own_times, ids, indices, np.asarray(offsets))
     return parts
+
+
+def _numbers(column: Sequence[Any] | None) -> Floats:
+    """A null becomes NaN."""
+    return np.fromiter(column or (), float, len(column or ()))
 
 
 def _streams(root: Stream, segments: Iterable[str]) -> tuple[list[Stream], Baseline | None]:
@@ -164,7 +167,7 @@ def _take(
             alerts.resolve(root, "risk_limit", "moved_to_segments")
         elif ROOT in parts and not before.in_use and before.detector:
             # Its limit has not been judged while it was out of use.
-            root.row = root.row._replace(refit_due_at=now())
+            root.update(refit_due_at=now())
     for stream, part, outcome in zip(chosen, parts.values(), outcomes.values(), strict=True):
         first = stream.row.length
         _note_version(stream, version, part)
@@ -176,6 +179,9 @@ def _take(
             changes.append((stream, _of_stream(stream, outcome, version)))
     store.update_all(changes)
     root.update(**of_monitor)
+    # Apart, since the column has an index, which every push would otherwise rewrite.
+    due = filter(_has_come_due, chosen)
+    store.update_all([(stream, {"refit_due_at": stream.row.refit_not_before}) for stream in due])
 
 
 def _of_monitor(root: Stream, parts: dict[str, Pushed], batch: ErrorBatch) -> dict[str, Any]:
@@ -196,14 +202,18 @@ def _of_monitor(root: Stream, parts: dict[str, Pushed], batch: ErrorBatch) -> di
 
 def _of_stream(stream: Stream, outcome: Outcome, version: str | None) -> dict[str, Any]:
     row = stream.row
-    is_due = outcome.detector and row.length - row.fitted_length >= stream.settings.refit_every
     return {
         "length": row.length,
         "pushed_at": now(),
         "detector": bytes(outcome.detector) if outcome.detector else None,
         "model_version": version or row.model_version,
-        "refit_due_at": row.refit_due_at or (row.refit_not_before if is_due else None),
     }
+
+
+def _has_come_due(stream: Stream) -> bool:
+    row = stream.row
+    is_behind = row.length - row.fitted_length >= stream.settings.refit_every
+    return is_behind and row.detector is not None and row.refit_due_at is None
 
 
 def _note_version(stream: Stream, version: str | None, part: Pushed) -> None:

@@ -95,7 +95,7 @@ def of_streams(
     query = chosen.with_only_columns(streams.c.id, alerts.c.type).join_from(streams, alerts)
     for stream_id, kind in connection.execute(query.where(IS_OPEN)):
         open_alerts[stream_id].append(kind)
-    rows = (StreamRow(**r._mapping) for r in connection.execute(chosen.order_by(streams.c.segment)))
+    rows = map(StreamRow._make, connection.execute(chosen.order_by(streams.c.segment)))
     return [(row, _of_stream(row, open_alerts[row.id])) for row in rows]
 
 

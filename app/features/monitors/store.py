@@ -16,36 +16,9 @@ from app.infra.database import new_id, now
 from app.infra.problems import not_found
 from app.resources.project import AnySelect, Project
 
-STREAMS = sa.select(
-    streams,
-    monitors.c.project,
-    monitors.c.name.label("monitor"),
-    monitors.c.settings,
-    monitors.c.baseline_id.label("given_id"),
-).join_from(streams, monitors)
-# A monitor whose values all have segments makes no use of its root stream.
-IN_USE = (streams.c.length > 0) | (streams.c.total == 0)
-
-_OF_MONITOR = STREAMS.where(streams.c.monitor_id == sa.bindparam("monitor"))
-_BY_SEGMENT = _OF_MONITOR.where(streams.c.segment == sa.bindparam("segment"))
-_UPDATE = streams.update().where(streams.c.id == sa.bindparam("stream"))
-_READ = {
-    with_ids: sa.select(*(own for own in batches.c if with_ids or own.name != "ids"))
-    .where(batches.c.stream_id == sa.bindparam("stream"), batches.c.start < sa.bindparam("stop"))
-    .where(batches.c.stop > sa.bindparam("start"), batches.c.stop < sa.bindparam("beyond"))
-    .order_by(batches.c.stop)
-    for with_ids in (False, True)
-}
-
-_settings = functools.lru_cache(maxsize=256)(MonitorSettings.model_validate_json)
-
-
-def path(name: str) -> str:
-    return f"/v1/monitors/{quote(name, safe='')}"
-
 
 class StreamRow(NamedTuple):
-    """The columns of `STREAMS`."""
+    """The columns of `STREAMS`, in their order."""
 
     id: str
     monitor_id: str
@@ -76,6 +49,39 @@ class StreamRow(NamedTuple):
         return self.length > 0 or self.total == 0
 
 
+_FROM_MONITOR = {
+    "project": monitors.c.project,
+    "monitor": monitors.c.name.label("monitor"),
+    "settings": monitors.c.settings,
+    "given_id": monitors.c.baseline_id.label("given_id"),
+}
+STREAMS = sa.select(
+    *(
+        _FROM_MONITOR[name] if name in _FROM_MONITOR else streams.c[name]
+        for name in StreamRow._fields
+    )
+).join_from(streams, monitors)
+# A monitor whose values all have segments makes no use of its root stream.
+IN_USE = (streams.c.length > 0) | (streams.c.total == 0)
+
+_OF_MONITOR = STREAMS.where(streams.c.monitor_id == sa.bindparam("monitor"))
+_BY_SEGMENT = _OF_MONITOR.where(streams.c.segment == sa.bindparam("segment"))
+_UPDATE = streams.update().where(streams.c.id == sa.bindparam("stream"))
+_READ = {
+    with_ids: sa.select(*(own for own in batches.c if with_ids or own.name != "ids"))
+    .where(batches.c.stream_id == sa.bindparam("stream"), batches.c.start < sa.bindparam("stop"))
+    .where(batches.c.stop > sa.bindparam("start"), batches.c.stop < sa.bindparam("beyond"))
+    .order_by(batches.c.stop)
+    for with_ids in (False, True)
+}
+
+_settings = functools.lru_cache(maxsize=256)(MonitorSettings.model_validate_json)
+
+
+def path(name: str) -> str:
+    return f"/v1/monitors/{quote(name, safe='')}"
+
+
 class Stream:
     """A stream's row, with the settings of its monitor."""
 
@@ -102,7 +108,7 @@ class Stream:
 
     def _select(self, query: AnySelect, **values: str) -> "list[Stream]":
         rows = self.connection.execute(query, {"monitor": self.row.monitor_id, **values})
-        return [Stream(self.connection, self.project, StreamRow(**row._mapping)) for row in rows]
+        return [Stream(self.connection, self.project, StreamRow._make(row)) for row in rows]
 
     def unstored_sibling(self, segment: str) -> "Stream":
         own, warm_up = self.row, self.settings.warm_up
@@ -149,7 +155,7 @@ def find_root(
 ) -> Stream | None:
     """With `lock`, once no other transaction is changing any part of the monitor."""
     row = connection.execute(_root_by_name(project, lock), {"name": name}).first()
-    return Stream(connection, project, StreamRow(**row._mapping)) if row else None
+    return Stream(connection, project, StreamRow._make(row)) if row else None
 
 
 @contextlib.contextmanager
