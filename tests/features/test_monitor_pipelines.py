@@ -172,6 +172,13 @@ def test_gross_errors_alert_during_a_warm_up(embedded):
     assert watch.get()["stream"]["extreme_level"] < 1e4
 
 
+def test_a_gross_change_does_not_join_a_warm_up_unremarked(embedded):
+    watch = Watch(embedded, baseline=None, false_alarm_period=1e5)
+    watch.push(watch.errors(600))
+    assert len(watch.push(watch.errors(300, 100))["extremes"]) > 150
+    assert watch.get()["stream"]["open_alerts"] == ["extreme_error"]
+
+
 def test_values_are_found_by_time_and_size_across_segments(client):
     watch, rng = Watch(client), np.random.default_rng(1)
     table = pl.DataFrame(

@@ -19,6 +19,7 @@ from app.risk.monitoring import (
     Ended,
     Event,
     Extremes,
+    early_level,
     glitch_level,
 )
 
@@ -115,13 +116,14 @@ def _relearn(stream: Stream, detector: Detector) -> None:
 
 
 def _gross(stream: Stream, errors: Floats) -> list[Extremes]:
-    """Errors that are extreme by any standard, which need no baseline."""
+    """Errors that are extreme by the warm-up's own values."""
     if not len(errors):
         return []
     row = stream.row
     earlier = stream.read(max(row.length - _COMPARED, row.start), row.length).errors
     values = np.concatenate([earlier, errors])
-    level = glitch_level(values, GROSS_CHANCE)
+    fitted = early_level(values, len(earlier), stream.settings.false_alarm_period)
+    level = min(glitch_level(values, GROSS_CHANCE), fitted)
     # One of the very first values shows only once there are others to compare it with.
     was_hidden = (earlier > level).any() and glitch_level(earlier, GROSS_CHANCE) == np.inf
     is_news = was_hidden and not alerts.find_open(stream, "extreme_error")

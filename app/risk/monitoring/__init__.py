@@ -17,9 +17,10 @@ from app.risk.monitoring.review import (
     since_change,
     stability,
 )
+from app.risk.monitoring.warm_up import early_level
 
 __all__ = [
     "FEWEST_RECENT", "GROSS_CHANCE", "LONGEST_PAUSE", "Detector", "Drift", "Ended", "Event",
-    "Extremes", "LevelBacktest", "backtest", "clearest_excess", "glitch_level", "is_contradicted",
-    "mean", "share_above", "since_change", "stability", "with_glitches",
+    "Extremes", "LevelBacktest", "backtest", "clearest_excess", "early_level", "glitch_level",
+    "is_contradicted", "mean", "share_above", "since_change", "stability", "with_glitches",
 ]  # fmt: skip

@@ -112,6 +112,9 @@ SURGE_HALVINGS, SURGE_DAYS = 2, 0.5
 # Its root mean square is so many times the usual one and so many standard deviations above it, and
 # its geometric mean so many times the usual one. Tuned.
 SURGE_FACTOR, SURGE_SPREADS, SURGE_TYPICAL = 4.0, 5.0, 2.0
+# Beyond this threshold for spells, the default, the root mean square must grow as a power of it:
+# the worst of so many windows does, if their tail has an index of 4.
+SURGE_THRESHOLD, SURGE_POWER = 1000.0, 0.25
 
 # Extreme errors
 
@@ -127,6 +130,8 @@ SMALLEST_FIT, LARGEST_FIT, THINNING = 100, 100_000, 0.25
 FEW_EXTREMES = 3
 # Nor do values that stand apart, if by the others only one sample in so many reaches them.
 OUT_OF_REACH = 20
+# A warm-up is fitted once it has so many distinct values: mostly zeros say nothing of a tail.
+FEWEST_DISTINCT = 50
 
 # Glitches
 

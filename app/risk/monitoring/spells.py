@@ -34,7 +34,9 @@ from app.risk.monitoring.constants import (
     SURGE_DAYS,
     SURGE_FACTOR,
     SURGE_HALVINGS,
+    SURGE_POWER,
     SURGE_SPREADS,
+    SURGE_THRESHOLD,
     SURGE_TYPICAL,
     VALUES_PER_SPELL,
 )
@@ -127,6 +129,8 @@ def glance(spells: Any, ladder: Any) -> None:
     rung = ladder.rungs[spells.short_rung]
     found = window(rung)
     bound = max(SURGE_FACTOR * rung.rms, rung.rms + SURGE_SPREADS * math.sqrt(rung.rms_variance))
+    if spells.threshold > SURGE_THRESHOLD:
+        bound *= (spells.threshold / SURGE_THRESHOLD) ** SURGE_POWER
     spells.surge = min(
         math.exp(rung.centre[SQUARE] + found[SQUARE]) / bound,
         math.exp(found[GEOMETRIC]) / SURGE_TYPICAL,

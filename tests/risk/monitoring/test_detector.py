@@ -3,7 +3,13 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import binom
 
-from app.risk.monitoring import GROSS_CHANCE, glitch_level, is_contradicted, since_change
+from app.risk.monitoring import (
+    GROSS_CHANCE,
+    early_level,
+    glitch_level,
+    is_contradicted,
+    since_change,
+)
 from app.risk.monitoring.constants import LONGEST_PAUSE as PAUSE
 from app.risk.monitoring.detector import Detector, Drift, Ended, Extremes
 from tests.support.error_streams import TUNING, shuffled, timestamps
@@ -145,6 +151,24 @@ def test_a_gross_change_on_a_thin_stream_fires_within_a_day(with_times):
         detector = Detector.from_baseline(days[:42].ravel(), 100_000, times=times)
         fired.append(bool(drifts(detector.scan(10 * days[42], 0))))
     assert sum(fired) >= 19
+
+
+def test_a_longer_period_quiets_the_surges_of_stormy_days():
+    rng = np.random.default_rng(21)
+    days = [np.abs(day) for day in shuffled(TUNING["Arrival delays"](), 328, rng)]
+    baseline, stream = np.concatenate(days[:28]), np.concatenate(days[28:])
+    usual, longer = (len(drifts(events(baseline, stream, period))) for period in (1e5, 1e7))
+    assert usual >= 4 * max(longer, 1)
+
+
+def test_a_warm_up_is_judged_by_its_own_level():
+    rng = np.random.default_rng(22)
+    for law in (errors, clustered, lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.02)):
+        samples = [law(rng, 1000) for _ in range(100)]
+        assert sum(x.max() > early_level(x, 0, 100_000) for x in samples) <= 1
+    values = np.r_[np.abs(rng.normal(size=700)), 40, 1]
+    level = Detector.from_baseline(values[:700], 100_000).level
+    assert early_level(values, 0, 100_000) == early_level(values, 650, 100_000) == level < 40
 
 
 def test_a_lasting_change_outlives_its_good_days():
