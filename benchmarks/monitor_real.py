@@ -236,9 +236,30 @@ def biased_demand(runs=60, start=28, change=68, end=128):
     )
 
 
+def false_drifts(streams, runs=12, start=28):
+    """Each is a message to someone, however soon it clears."""
+
+    def days_apart(days, period):
+        rng, count = np.random.default_rng(0), 0
+        for _ in range(runs):
+            own = [np.abs(day) for day in shuffled(days, start + UNCHANGED_DAYS, rng)]
+            baseline, times = np.concatenate(own[:start]), timestamps(own[:start])
+            detector = Detector.from_baseline(baseline, period, times=times)
+            events = detector.scan(np.concatenate(own[start:]), 0)
+            count += sum(isinstance(event, Drift) for event in events)
+        return f"{runs * UNCHANGED_DAYS / count:,.0f}" if count else "none"
+
+    periods = (PERIOD, 10 * PERIOD)
+    print_table(
+        f"Days per false drift, over {runs * UNCHANGED_DAYS:,} days",
+        ["Stream", *(f"Period {period:,}" for period in periods)],
+        ((name, *(days_apart(load(), own) for own in periods)) for name, load in streams.items()),
+    )
+
+
 def main(which="held-out", repeats="4"):
-    streams, sizes = {}, {}
-    for name, load in {"held-out": HELD_OUT, "tuning": TUNING}[which].items():
+    streams, sizes, chosen = {}, {}, {"held-out": HELD_OUT, "tuning": TUNING}[which]
+    for name, load in chosen.items():
         days = load()
         sizes[name] = np.mean([len(day) for day in days])
         streams[name] = [
@@ -246,6 +267,7 @@ def main(which="held-out", repeats="4"):
             for run in runs_of(days, int(repeats))
         ]
     report(streams, sizes)
+    false_drifts(chosen)
     biased_demand()
 
 
