@@ -199,9 +199,9 @@ class Binning(Record):
 
 
 class BoundReason(Record):
-    code: Literal["raises", "unknown_value", "out_of_range", "unusual_row"]
+    code: Literal["raises", "unknown_value", "out_of_range", "unusual_row", "breaks_limit"]
     feature: str | None
-    """Null where no one value is unusual, but their mix."""
+    """Null where the reason is the row as a whole."""
     message: str
     effect: float | None
     """What it adds to the 1-in-100 level; of two outcomes, to the worse's chance."""
@@ -1321,7 +1321,7 @@ class Referral(Record):
 class ReferralTrade(Record):
     limit: RowLimit
     least: Referral | None
-    """The fewest referrals with which the rest meet the limit as a whole, by the model. Null if no rows do."""
+    """The fewest referrals with which the rest meet the limit as a whole, by the model, and by their count where that refutes it. Null if no rows do."""
     each_row: Referral | None
     """With every row referred that breaks the limit itself, as `refer` does."""
     curve: list[Referral]

@@ -47,6 +47,11 @@ def test_rows_and_a_dataset_get_the_same_answers(client):
         ("unknown_value", "size"),
         ("out_of_range", "guess"),
     ]
+    assert [each["code"] for each in odd[0]["reasons"] if each["feature"] == "site"] == [
+        "unknown_value"
+    ]
+    strict = ask(client, job, [USUAL], limit={"tolerance": 0.1, "period": 100}, reasons=0)
+    assert strict["predictions"][0]["reasons"][0]["code"] == "breaks_limit"
     assert "'site' in 1 row" in answer["warnings"][0]["message"]
     assert not ask(client, job, rows, refer_above=0.9)["predictions"][1]["refer"]
 

@@ -98,25 +98,22 @@ def _reasons(
     inputs = model.description.inputs
     reasons: list[list[dict[str, Any]]] = [[] for _ in found.familiarity]
 
-    def add(row: int, code: str, at: int, words: str, effect: float | None = None) -> None:
-        own = inputs[at]
-        message = f"{own.name} is {_cell(own, columns[own.column], row)}, {words}"
+    def add(row: int, code: str, at: int | None, words: str, effect: float | None = None) -> None:
+        own = None if at is None else inputs[at]
+        message = f"{own.name} is {_cell(own, columns[own.column], row)}, {words}" if own else words
         reasons[row].append(
-            {"code": code, "feature": own.column, "message": message, "effect": effect}
+            {"code": code, "feature": own and own.column, "message": message, "effect": effect}
         )
 
     for at, row in zip(*found.unknown.nonzero(), strict=True):
         if inputs[at].is_whole:
             add(row, "unknown_value", at, "which it never was in the data")
-    for at, row in zip(*(found.outside & found.is_unfamiliar).nonzero(), strict=True):
+    for at, row in zip(*found.outside.nonzero(), strict=True):
         low, high = map(inputs[at].shown, inputs[at].span)
         add(row, "out_of_range", at, f"where the data run from {low} to {high}")
-    for row in found.is_unfamiliar.nonzero()[0]:
+    for row in found.is_unfamiliar.nonzero()[0].tolist():
         if not reasons[row]:
-            message = "Few rows in the data have such a mix of values"
-            reasons[row].append(
-                {"code": "unusual_row", "feature": None, "message": message, "effect": None}
-            )
+            add(row, "unusual_row", None, "Few rows in the data have such a mix of values")
     for place, row in zip(*(found.reasons >= 0).nonzero(), strict=True):
         effect = float(found.effects[place, row])
         if model.description.form == "chance":
@@ -124,6 +121,9 @@ def _reasons(
         else:
             words = f"which adds {show(rough(effect, 3))} to the 1-in-{TOLD_PERIOD:g} level"
         add(row, "raises", found.reasons[place, row], words, effect)
+    for row in found.breaks_limit.nonzero()[0].tolist():
+        if not reasons[row]:
+            add(row, "breaks_limit", None, "It is too likely to exceed the tolerance")
     return reasons
 
 
@@ -149,8 +149,8 @@ def _oddities(model: BoundsModel, found: Predictions) -> Counter[tuple[str, str]
 def _warnings(oddities: Counter[tuple[str, str]]) -> Iterator[Notice]:
     messages = {
         "unknown_values": "Values that the data never had, which widen their rows' answers: {}.",
-        "after_the_record": "Times after the data get the answer for the data's end, since no "
-        "trend is carried on: {}. Fit again as losses become known.",
+        "after_the_record": "Times after the data, for which a rise is carried on and intervals "
+        "are wider: {}. Fit again as losses become known.",
     }
     for code, message in messages.items():
         places = [
@@ -208,7 +208,7 @@ def _frame(model: BoundsModel, found: Predictions, periods: list[float]) -> pl.D
     texts = [own.name for own in model.description.inputs]
     names = pl.Series([*texts, None], dtype=pl.Enum([*dict.fromkeys(texts)]))
     output["unknown_value"] = names.gather(_first(found.unknown))
-    output["out_of_range"] = names.gather(_first(found.outside & found.is_unfamiliar))
+    output["out_of_range"] = names.gather(_first(found.outside))
     for place, inputs in enumerate(found.reasons, 1):
         output[f"reason_{place}"] = names.gather(inputs)
     return pl.DataFrame(output)

@@ -81,8 +81,8 @@ class DatasetToBound(BoundsQuestion):
 
 
 class BoundReason(Result):
-    code: Literal["raises", "unknown_value", "out_of_range", "unusual_row"]
-    feature: str | None = Field(description="Null where no one value is unusual, but their mix.")
+    code: Literal["raises", "unknown_value", "out_of_range", "unusual_row", "breaks_limit"]
+    feature: str | None = Field(description="Null where the reason is the row as a whole.")
     message: str
     effect: float | None = Field(
         description="What it adds to the 1-in-100 level; of two outcomes, to the worse's chance."

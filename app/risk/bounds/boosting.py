@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from app.risk.bounds.inputs import BINS, Binning, Codes
+from app.risk.bounds.inputs import BINS, RIDGE, Binning, Codes
 from app.risk.core import Bools, Floats, Ints, Progress, kernel
 
 HALVINGS = 5
 MEMBERS = 2 * HALVINGS
 # Chosen on the tuning tables of `benchmarks.bounds`.
-_RATE, _RIDGE, _MOST_ROUNDS, _PATIENCE = 0.45, 10.0, 40, 4
+_RATE, _MOST_ROUNDS, _PATIENCE = 0.45, 40, 4
 _LARGEST_RATIO = 30.0
 # Huber's constant, for 95% efficiency under the normal law, in mean absolute deviations.
 _HUBER = 1.345 * np.sqrt(np.pi / 2)
@@ -228,28 +228,28 @@ class _Grower:
     def _line(self, sums: Floats, noise: float) -> tuple[Ints, Floats]:
         """Each member's best input, and its effect by bin. Levels get an effect each."""
         (slopes, weights), scores, alone = sums[..., 0, :], self._scores, self._stands_alone
-        rise = (slopes * scores).sum(-1) / ((weights * scores**2).sum(-1) + _RIDGE)
-        effects = rise[..., None] * scores + alone * slopes / (weights + _RIDGE)
-        freedom = ~self._is_text[:, 0] + (alone * weights / (weights + _RIDGE)).sum(-1)
+        rise = (slopes * scores).sum(-1) / ((weights * scores**2).sum(-1) + RIDGE)
+        effects = rise[..., None] * scores + alone * slopes / (weights + RIDGE)
+        freedom = ~self._is_text[:, 0] + (alone * weights / (weights + RIDGE)).sum(-1)
         chosen = ((effects * slopes).sum(-1) - noise * freedom).argmax(axis=1)
         return chosen, effects[np.arange(MEMBERS), chosen]
 
     def _question(self, sums: Floats, noise: float) -> tuple[Ints, Bools, Floats]:
         """Each member's best input, the bins of its yes, and the step of each new leaf."""
         every, (slopes, weights) = np.arange(MEMBERS), sums.sum(axis=3)
-        order = np.where(self._is_text, slopes / (weights + _RIDGE), np.arange(BINS)).argsort()
+        order = np.where(self._is_text, slopes / (weights + RIDGE), np.arange(BINS)).argsort()
         texts = np.flatnonzero(self._is_text)
         sums[:, :, texts] = np.take_along_axis(sums[:, :, texts], order[None, :, texts, None], -1)
         no = sums.cumsum(axis=-1)
         yes = no[..., -1:] - no
-        gains = (no[0] ** 2 / (no[1] + _RIDGE) + yes[0] ** 2 / (yes[1] + _RIDGE)).sum(axis=2)
+        gains = (no[0] ** 2 / (no[1] + RIDGE) + yes[0] ** 2 / (yes[1] + RIDGE)).sum(axis=2)
         # Levels that were sorted by their slopes gain by chance alone.
-        freedom = (weights / (weights + _RIDGE)).sum(-1, keepdims=True)
+        freedom = (weights / (weights + RIDGE)).sum(-1, keepdims=True)
         gains -= noise * self._is_text * freedom * 2 / np.pi
         chosen, cut = np.divmod(gains.reshape(MEMBERS, -1).argmax(axis=1), BINS)
         sides = np.concatenate([side[:, every, chosen, :, cut] for side in (no, yes)], axis=-1)
         is_yes = order[every, chosen].argsort() > cut[:, None]
-        return chosen, is_yes, sides[:, 0] / (sides[:, 1] + _RIDGE)
+        return chosen, is_yes, sides[:, 0] / (sides[:, 1] + RIDGE)
 
 
 @kernel

@@ -24,10 +24,11 @@ from app.risk.core import Bools, Floats, Ints
 # A tenth of the rows should expect three exceedances or more.
 _ROWS_FOR_1_IN_100 = 3000
 _MOST_SEGMENTED, _MOST_LEVELS, _FEWEST_ROWS = 6, 8, 30
-_ROWS_AVERAGED = 2000
+_ROWS_AVERAGED, _ROWS_RANKED = 2000, 100_000
 _SEGMENT_SHARES = (0.1, 0.5, 0.9)
 # A check fails where rows exceed their levels over twice too often, at this risk over all of them.
 _TOO_OFTEN, _RISK = 2.0, 0.05
+_ROUNDING = 1e-12
 _SHARES_REFERRED = np.array(
     [0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 )
@@ -58,7 +59,7 @@ class Checker:
 
     def _exceeding(self, tolerance: float | Floats) -> _Events:
         # A loss that equals its level but for rounding does not exceed it.
-        tolerance = tolerance + 1e-12 * np.abs(tolerance)
+        tolerance = tolerance + _ROUNDING * np.abs(tolerance)
         chances = self._model.law.chances(self._learnt.held_out, tolerance)
         happened, options = self._learnt.values > tolerance, self._model.description.options
         return _Events(chances, happened, self._groups, options.confidence)
@@ -134,19 +135,29 @@ class Checker:
             passed=bool(p_values.min() * len(counts) > _RISK),
         )
 
+    def _as_new_rows(self, tolerance: float) -> Floats:
+        """The chances that the whole model gives the known rows, ascending."""
+        some = slice(None, None, -(-len(self._groups) // _ROWS_RANKED))
+        rows, binned = self._learnt.held_out[:, some].copy(), self._learnt.binned[some]
+        for at, term in enumerate(self._model.terms):
+            if term.ensemble.rounds:
+                rows[at] = term(binned, False)[0]
+        return np.sort(self._model.law.chances(rows, tolerance))
+
     def trade(self, limit: RowLimit) -> ReferralTrade:
         events, allowed = self._exceeding(limit.tolerance), 1 / limit.period
         order = np.argsort(events.chances, kind="stable")
-        chances = events.chances[order]
-        # Rows with the same chance are kept or referred together.
-        sizes = np.flatnonzero(np.diff(chances, append=np.inf)) + 1
+        # New rows with the same chance are kept or referred together, though held-out ones differ.
+        cuts, counts = np.unique(self._as_new_rows(limit.tolerance), return_counts=True)
+        sizes = counts.cumsum() * len(order) // counts.sum()
 
-        def keeping(size: int) -> Referral:
+        def keeping(place: int) -> Referral:
+            size = sizes[place]
             kept = events.among(order[:size])
             _, lower, upper = kept.rate.ends
             return Referral(
                 share_referred=1 - size / len(order),
-                refer_above=chances[size - 1],
+                refer_above=min(cuts[place] * (1 + _ROUNDING), 1),
                 n_kept=size,
                 kept=kept,
                 outcome="pass"
@@ -157,14 +168,20 @@ class Checker:
             )
 
         def keeping_most(fine: Bools) -> Referral | None:
-            return keeping(sizes[fine][-1]) if fine.any() else None
+            return keeping(fine.nonzero()[0][-1]) if fine.any() else None
 
-        plotted = np.unique(sizes[sizes.searchsorted((1 - _SHARES_REFERRED) * len(order))])
+        by_model, by_count = (
+            each[order].cumsum()[sizes - 1] <= allowed * sizes
+            for each in (events.chances, events.happened)
+        )
+        if (least := keeping_most(by_model)) and least.outcome == "fail":
+            least = keeping_most(by_model & by_count)
+        plotted = np.unique(sizes.searchsorted((1 - _SHARES_REFERRED) * len(order)))
         return ReferralTrade(
             limit=limit,
-            least=keeping_most(chances.cumsum()[sizes - 1] <= allowed * sizes),
-            each_row=keeping_most(chances[sizes - 1] <= allowed),
-            curve=[keeping(size) for size in plotted[::-1]],
+            least=least,
+            each_row=keeping_most(cuts <= allowed),
+            curve=[keeping(place) for place in plotted[::-1]],
         )
 
 

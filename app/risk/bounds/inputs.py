@@ -33,6 +33,8 @@ _CYCLES: dict[View, tuple[float, float, float]] = {
 _FEWEST_CYCLES = 2
 # Where fewer rows than this have a level of their own, a new level is a surprise.
 _USUALLY_NEW = 0.002
+# Effects are shrunk as if this many more rows had shown none; chosen as boosting's constants were.
+RIDGE = 10.0
 
 
 class BoundsInput(Result):
@@ -137,6 +139,8 @@ class Binned:
     codes: Codes
     unknown: Bools
     """A new level, or a missing cell where the data had none. Its code is only a stand-in."""
+    doubts: NDArray[np.float32]
+    """How far the effect may be off for want of such rows, in units of the input's largest."""
 
     def __getitem__(self, rows: Ints | slice) -> Self:
         return type(self)(*(np.ascontiguousarray(own[:, rows]) for own in vars(self).values()))
@@ -147,6 +151,8 @@ class Binning:
         self.inputs = inputs
         self.is_text = np.array([each.kind == "text" for each in inputs])
         self.rows = np.array([each.rows or [1] * BINS for each in inputs], dtype=float)
+        self._spans = np.array([each.span for each in inputs], dtype=float)
+        self._doubts = self.stands_alone * RIDGE / (self.rows + RIDGE)
         self._cuts = np.full((len(inputs), BINS), np.inf)
         self._stand_ins = np.argmax(self.rows.cumsum(1) >= self.rows.sum(1)[:, None] / 2, axis=1)
         for at, each in enumerate(inputs):
@@ -181,7 +187,9 @@ class Binning:
         numbers = np.array([each.numbers(columns[each.column]) for each in self.inputs])
         codes, unknown = np.empty(numbers.shape, np.uint8), np.empty(numbers.shape, bool)
         _bin(numbers, self._cuts, self.is_text, self.rows, self._stand_ins, codes, unknown)
-        return Binned(numbers, codes, unknown)
+        doubts = np.empty(numbers.shape, np.float32)
+        _doubt(numbers, codes, unknown, self.is_text, self._spans, self._doubts, doubts)
+        return Binned(numbers, codes, unknown, doubts)
 
 
 @kernel
@@ -205,3 +213,24 @@ def _bin(
             is_unknown = (is_text[at] and number < 0) or rows[at, code] == 0
             unknown[at, row] = is_unknown
             codes[at, row] = stand_ins[at] if is_unknown else code
+
+
+@kernel
+def _doubt(
+    numbers: Floats,
+    codes: Codes,
+    unknown: Bools,
+    is_text: Bools,
+    spans: Floats,
+    by_bin: Floats,
+    doubts: NDArray[np.float32],
+) -> None:
+    """The largest effect lies half a range from the middle, and may go on so for a whole range."""
+    for at in range(len(numbers)):
+        low, high = spans[at, 0], spans[at, 1]
+        for row in range(numbers.shape[1]):
+            doubt = 1.0 if unknown[at, row] else by_bin[at, codes[at, row]]
+            beyond = max(low - numbers[at, row], numbers[at, row] - high)
+            if beyond > 0 and not is_text[at]:
+                doubt = 2 * beyond / max(high - low, beyond)
+            doubts[at, row] = doubt

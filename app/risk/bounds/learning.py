@@ -10,7 +10,7 @@ from app.risk.assessment import inflation
 from app.risk.bounds import boosting
 from app.risk.bounds.boosting import MEMBERS, Ensemble, Family
 from app.risk.bounds.familiarity import Familiarity
-from app.risk.bounds.inputs import Binned, Binning, inputs_of
+from app.risk.bounds.inputs import Binned, Binning, Codes, inputs_of
 from app.risk.bounds.known import KnownLosses
 from app.risk.bounds.law import CERTAIN, Law, certain_table, tail_table, without_noise
 from app.risk.bounds.model import BoundsModel, Description, Form, Term, two_losses
@@ -160,7 +160,7 @@ class _Learner:
 
     def constant(self, value: float) -> tuple[Term, Floats]:
         nothing = np.zeros(len(self._codes))
-        term = Term(value, 0.0, 1.0, 0.0, 0.0, 0.0, nothing, nothing, Ensemble.flat(0))
+        term = Term(value, 0.0, 1.0, 0.0, 0.0, 0.0, nothing, nothing, nothing, Ensemble.flat(0))
         return term, np.full(len(self._groups), value)
 
     def centre(self, values: Floats) -> tuple[Term, Floats]:
@@ -217,8 +217,17 @@ class _Learner:
         error = np.linalg.norm(np.bincount(self._groups[rows], slopes)) / weights.sum()
         margin = ndtri(self._side) * boosting.CLEAR_GAIN * unit * error
         noise = unit * math.sqrt(members.var(axis=0).mean())
-        term = Term(start, margin, unit, 0.0, factor, noise, usual, reach, ensemble)
+        rises = self._rises(codes, parts)
+        term = Term(start, margin, unit, 0.0, factor, noise, usual, reach, rises, ensemble)
         return term, start + unit * held_out
+
+    def _rises(self, codes: Codes, parts: Floats) -> Floats:
+        """By least squares. A fall is not carried on: it would promise what no row has shown."""
+        rises = np.zeros(len(codes))
+        for at, own in enumerate(self._binning.inputs):
+            if own.view == "time" and np.ptp(times := self._binning.scores[at, codes[at]]):
+                rises[at] = max(np.polyfit(times, parts[at], 1)[0] * np.ptp(times), 0)
+        return rises
 
 
 def _typical(sizes: Floats) -> float:

@@ -35,6 +35,8 @@ class Term:
     """What each input adds in the data, on average."""
     reach: Floats
     """The furthest that it strays from that."""
+    rises: Floats
+    """By input: how much a time's effect rose over the record, or 0."""
     ensemble: Ensemble
 
     def __call__(self, binned: Binned, explained: bool) -> tuple[Any, Any, Floats]:
@@ -45,12 +47,14 @@ class Term:
         mean = members.sum(axis=0) / len(members)
         members -= mean
         variance = np.einsum("mr,mr->r", members, members) * (self.spread_factor**2 / len(members))
-        if binned.unknown.any():
-            variance += self.reach**2 @ binned.unknown
+        variance += np.square(self.reach, dtype=np.float32) @ np.square(binned.doubts)
         margin = np.sqrt(
             self.unit**2 * variance + (self.unit_margin * mean) ** 2 + self.start_margin**2
         )
         added = self.unit * (parts - self.usual[:, None]) if explained else _NO_PARTS
+        if explained:
+            # What a stand-in adds is no reason.
+            added[binned.unknown] = 0
         return self.start + self.unit * mean, margin, added
 
 
@@ -111,6 +115,12 @@ class BoundsModel:
         (terms, margins), parts = np.empty((2, 3, binned.codes.shape[1])), [_NO_PARTS] * 3
         for at, term in enumerate(self.terms):
             terms[at], margins[at], parts[at] = term(binned, explained)
+            for time in term.rises.nonzero()[0]:
+                first, last = self.description.inputs[time].span
+                later = np.fmax((binned.numbers[time] - last) / (last - first), 0).clip(max=1)
+                terms[at] += (carried := term.unit * term.rises[time] * later)
+                if explained:
+                    parts[at][time] += carried
         if (name := self.description.chance_column) and self.description.loss:
             if (wrong := np.abs(columns[name].values - 0.5) > 0.5).any():
                 detail = f"{name!r} is a probability, but holds {columns[name].values[wrong][0]:g}."

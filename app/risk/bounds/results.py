@@ -74,7 +74,7 @@ class ReferralTrade(Result):
     limit: RowLimit
     least: Referral | None = Field(
         description="The fewest referrals with which the rest meet the limit as a whole, by the "
-        "model. Null if no rows do."
+        "model, and by their count where that refutes it. Null if no rows do."
     )
     each_row: Referral | None = Field(
         description="With every row referred that breaks the limit itself, as `refer` does."

@@ -132,6 +132,45 @@ def test_a_missing_value_that_the_data_had_is_learnt():
     assert not found.unknown.any()
 
 
+def test_a_value_that_the_data_hardly_had_widens_the_answer():
+    table = rows("a power of size").with_columns(size=pl.when(pl.row_index() > 1).then("size"))
+    sizes = [None, table["size"].max(), 1.5 * table["size"].max()]
+    new = pl.DataFrame({"size": sizes}).with_columns(load=0.0, noise=0.5, site=pl.lit("north"))
+    _, lower, upper = predicted(fitted(table)[1], new).levels[0]
+    assert lower[0] < 2.576 * 0.5**0.7 and upper[0] > 2.576 * 3**0.7
+    assert upper[2] > 1.5**0.7 * upper[1]
+
+
+@pytest.mark.parametrize("pace", [1.2, -1.2])
+def test_a_rise_is_carried_on_after_the_record_and_a_fall_is_not(pace):
+    start, days = datetime(2020, 1, 1, tzinfo=UTC), np.arange(4000) / 4
+    loss = np.random.default_rng(0).exponential(np.exp(pace * days / 1000))
+    table = pl.DataFrame({"at": [start + timedelta(day) for day in days], "loss": loss})
+    later = pl.DataFrame({"at": [start + timedelta(day) for day in range(1380, 1420)]})
+    level, lower, upper = predicted(fitted(table)[1], later).levels[0].mean(axis=1)
+    meant = np.log(100) * np.exp(max(1.4 * pace, pace))
+    assert level == pytest.approx(meant, rel=0.25) and lower < meant < upper
+
+
+@pytest.mark.parametrize(
+    ("draw", "tolerance"),
+    [
+        (lambda rng, size: rng.poisson(3 * size), 15),
+        (lambda rng, size: rng.random(len(size)) < 0.01 * size**2, 0),
+    ],
+    ids=["the count refutes the model", "part of a site would do"],
+)
+def test_the_fewest_referrals_meet_the_limit_among_new_rows_of_a_few_kinds(draw, tolerance):
+    rng, limit = np.random.default_rng(0), RowLimit(tolerance=tolerance, period=25)
+    sites = rng.choice(list("abcd"), 4000)
+    table = pl.DataFrame({"site": sites, "loss": draw(rng, 1 + 3.5 * (sites == "c"))})
+    result, model = fitted(table, limit=limit)
+    least = result.trade.least
+    found = predicted(model, table, limit=limit, refer_above=least.refer_above)
+    assert (found.breaks_limit == (sites == "c")).all()
+    assert least.share_referred == pytest.approx(found.breaks_limit.mean())
+
+
 def test_real_diamonds_get_levels_by_size_and_an_impossible_one_is_referred():
     stones = real.table("ggplot2/diamonds").sample(12_000, random_state=0)
     table = pl.DataFrame({name: stones[name].to_numpy() for name in ("carat", "x", "depth")})
