@@ -42,7 +42,7 @@ def draw_trade(trade: ReferralTrade, axes: Axes) -> None:
         )
     axes.set_ylim(0, max(axes.get_ylim()[1], 1.2 * allowed))
     axes.set(xlim=(-2, 100), xlabel="% of rows referred, riskiest first", ylabel="% of kept rows")
-    axes.legend(loc="best")
+    axes.legend(loc="upper right")
 
 
 def draw_effect(
