@@ -11,12 +11,16 @@ from app.risk.tails.covariates import Linear
 from app.risk.tails.drift import Drift, days_of, years_of
 from app.risk.tails.options import Covariate, TailOptions
 from app.risk.tails.pace import YEAR
+from app.risk.tails.ramps import STRETCHES
 from app.risk.tails.sample import Sample
 from app.risk.tails.series import Series, require_variety
 from app.risk.tails.thresholds import choose_threshold
-from app.risk.tails.trend import SEASONAL_DAYS, Record, scattered
+from app.risk.tails.trend import SEASONAL_DAYS, Record, likeliest_jump, scattered
 
 _DAYS_IN = {"days": 1.0, "years": YEAR}
+# No shift or factor leads from one value to a spread of them. So the start of a record is left out
+# while others come at under this share of their pace at its end, if enough remain for a fit.
+_IDLE_PACE, _FEWEST_IDLE, _FEWEST_ACTIVE = 0.25, 5, 30
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ def carry(series: Series, options: TailOptions, request: TrendRequest) -> Carrie
             'Give timestamps to have it modelled, or trend "none" if their order is not of time.'
         )
         return _drifting(carried, moves, remedy)
+    if direction > 0 and (idle := _idle(series.values)):
+        return carry(_from(series, idle), options, request)
     if days[-1] - days[0] < SEASONAL_DAYS:
         message = f"The values {moves} over a record of under a year, so that may be a season. "
         if direction < 0:
@@ -77,6 +83,33 @@ def carry(series: Series, options: TailOptions, request: TrendRequest) -> Carrie
     return replace(found, drift=found.drift.model_copy(update={"days_per_unit": float(pace)}))
 
 
+def _idle(values: Floats) -> int:
+    """For how long a record opens with hardly anything but one value, as before a launch."""
+    fewest = max(len(values) // STRETCHES, _FEWEST_IDLE)
+    differs = values != np.median(values[: fewest | 1])
+    at_end = differs[-max(len(values) // 8, _FEWEST_ACTIVE) :].mean()
+    count = int((_IDLE_PACE * at_end - differs).cumsum().argmax()) + 1
+    later = values[count:]
+    return count if count >= fewest and len(later) >= _FEWEST_ACTIVE and np.ptp(later) else 0
+
+
+def _from(series: Series, start: int) -> Series:
+    assert series.times is not None
+    rows, censored = series.rows, series.censored
+    later = replace(
+        series,
+        values=series.values[start:],
+        times=series.times[start:],
+        rows=None if rows is None else np.unique(rows[start:], return_inverse=True)[1],
+        censored=censored[start:] if censored is not None and censored[start:].any() else None,
+    )
+    message = (
+        f"The first {start:,} values are mostly the same, unlike the later ones, so the fit is of "
+        f"those from {series.times[start].astype('datetime64[D]')} on."
+    )
+    return _told(later, "late_start", message)
+
+
 def _by_ramps(
     series: Series, options: TailOptions, days: Floats, at: np.datetime64 | None
 ) -> Carried:
@@ -95,7 +128,7 @@ def _by_ramps(
     stays = (values == median) & (np.mean(values == median) > 0.5)
     if step := sample.resolution():
         values = values + step * (scattered(len(values)) - 0.5) * ~stays
-    drift = Record(values, days, censored).drift()
+    drift = Record(values, days, censored, likeliest_jump(series.values, days)).drift()
     drift = drift.model_copy(update={"at": day_within(drift, at, drift.end)})
     values = drift.values(drift.at, drift.standardised(days, values))
     if step:

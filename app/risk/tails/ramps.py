@@ -8,6 +8,7 @@ g-priors (Liang et al. 2008), so the posterior is an average over them all.
 
 import functools
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ _BENDS = np.outer([-1, 1], [0.5, 1, 1.5, 2, 3, 4]).reshape(-1, 1)
 _LATE_STARTS, _TURNS = np.c_[0.7:0.86:0.05], np.c_[0.2:0.71:0.1]
 # Any other change that is centred in the first or last fifth of a record is a spell.
 _SPELL = 0.2
+# The rise of the line that a jump is on, as a multiple of the jump.
+_UNDER_JUMPS = np.c_[[-1, -0.5, -0.25, -0.1, 0.1, 0.25, 0.5, 1, 2]]
 # A season of which less than this is left in the means needs no allowance.
 _FAINT = 0.04
 _FEWEST_DEGREES = 3
@@ -42,11 +45,14 @@ class Change(NamedTuple):
 
 
 class Ramps:
-    def __init__(self, edges: Floats, middles: Floats, counts: Ints, seasons: Floats) -> None:
-        """Times of the stretches' edges and middles, their sizes, and their means of each wave."""
+    def __init__(
+        self, edges: Floats, middles: Floats, counts: Ints, seasons: Floats, jump: Sequence[float]
+    ) -> None:
+        """Times of the stretches' edges and middles, their sizes, their means of each wave, and
+        the two times, if any, between which the values may have jumped."""
         span = edges[-1] - edges[0]
-        self.knots = np.append(edges, edges[-1] + span * np.array([0.25, 1]))
-        shapes, self._log_priors = _shapes(edges, self.knots)
+        self.knots = np.append(np.union1d(edges, jump), edges[-1] + span * np.array([0.25, 1]))
+        shapes, self._log_priors = _shapes(edges, self.knots, jump)
         at_middles = np.array(
             [np.interp(middles, self.knots, row) for row in np.eye(shapes.shape[1])]
         )
@@ -89,11 +95,12 @@ class Ramps:
         return Change(log_odds, path, np.sqrt(variance.clip(0)))
 
 
-def _shapes(edges: Floats, knots: Floats) -> tuple[Floats, Floats]:
+def _shapes(edges: Floats, knots: Floats, jump: Sequence[float]) -> tuple[Floats, Floats]:
     """Each ramp at the knots, and its log prior. One that reaches the record's end goes on.
 
     Half of the prior is on a line, straight or bent. The rest is shared by ramps between eighths
     of the record, those on top of a line, steps, lines that start late and lines that turn back.
+    A jump's date was picked to suit the values, so it has only the prior of a few steps.
     """
     last = len(edges) - 1
     line = (knots - edges[0]) / (edges[-1] - edges[0])
@@ -116,6 +123,9 @@ def _shapes(edges: Floats, knots: Floats) -> tuple[Floats, Floats]:
         (bent, 0.2),
         *((each, 0.1) for each in (ramps, ramps + line, steps, late, turned)),
     ]
+    if jump:
+        after = knots[None] >= jump[1]
+        kinds += [(after, 0.01), (after + _UNDER_JUMPS * line, 0.01)]
     priors = [np.full(len(shapes), share / len(shapes)) for shapes, share in kinds]
     return np.vstack([shapes for shapes, _ in kinds]), np.log(np.concatenate(priors))
 
@@ -123,4 +133,4 @@ def _shapes(edges: Floats, knots: Floats) -> tuple[Floats, Floats]:
 @functools.cache
 def evenly_spaced(count: int) -> Ramps:
     edges = np.arange(count + 1.0)
-    return Ramps(edges, edges[1:] - 0.5, np.ones(count, np.int64), np.empty((count, 0)))
+    return Ramps(edges, edges[1:] - 0.5, np.ones(count, np.int64), np.empty((count, 0)), ())

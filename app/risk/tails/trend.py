@@ -5,7 +5,7 @@ All are read off the upper values, since those are what the answers are about.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,11 @@ _ROUNDS = 5
 # Of a shift and a factor, the one with the higher levels is taken unless the other fits better
 # by odds of 5 to 1.
 _SAFE_MARGIN = math.log(5)
+# A jump is looked for between neighbouring windows of two stretches, and placed among so many
+# values on each side.
+_JUMP_WINDOWS, _NEAR_JUMP = STRETCHES // 2, 100
+# One value has no spread and is no multiple of others, which matters once it fills so much time.
+_FLAT_SHARE = 1 / 8
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -52,10 +57,40 @@ def thinned(count: int, most: int) -> slice | Ints:
     return ((np.arange(most) + scattered(most)) * (count / most)).astype(np.int64)
 
 
+def likeliest_jump(values: Floats, days: Floats) -> Sequence[float]:
+    """The two neighbouring days between which the ranks change most abruptly.
+
+    A value on the wrong side of a jump would be carried by all of it, so the place must be exact.
+    """
+    kept = np.arange(len(values))[thinned(len(values), _MOST_VALUES)]
+    width = max(len(kept) // _JUMP_WINDOWS, 3)
+    sums = np.append(0, _ranks(values[kept]).cumsum())
+    rough = width + abs(sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]).argmax()
+    reach = min(width, _NEAR_JUMP)
+    near = slice(kept[rough - reach], kept[rough + reach - 1] + 1)
+    (places,) = np.nonzero(np.diff(days[near]))
+    if not len(places):
+        return ()
+    last = near.start + places[abs(_ranks(values[near]).cumsum()[places]).argmax()]
+    return days[last], days[last + 1]
+
+
+def _ranks(values: Floats) -> Floats:
+    """Around 0, and shared by ties."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2 - len(values) / 2)[places])
+
+
 class Record:
     """Values in order, in stretches of equal count. Without days, the order stands for time."""
 
-    def __init__(self, values: Floats, days: Floats | None, censored: Bools | None) -> None:
+    def __init__(
+        self,
+        values: Floats,
+        days: Floats | None,
+        censored: Bools | None,
+        jump: Sequence[float] = (),
+    ) -> None:
         kept = thinned(len(values), _MOST_VALUES)
         self.values = values[kept]
         self.days = None if days is None else days[kept]
@@ -66,6 +101,10 @@ class Record:
             # The order of the values at one instant means nothing, so they stay together.
             self.starts = np.unique(np.searchsorted(self.days, self.days[self.starts]))
             self._ends = float(days[0]), float(days[-1])
+            if jump and len(self.starts) > 2:
+                place = np.searchsorted(self.days, jump[1])
+                self.starts[1 + abs(self.starts[1:] - place).argmin()] = place
+        self._jump = jump
         self.counts = np.diff(self.starts, append=len(self.values))
 
     def direction(self) -> int:
@@ -88,11 +127,13 @@ class Record:
     def drift(self) -> Drift:
         """The shift or the factor, whichever leaves the spread steadier."""
         assert self.days is not None
-        tops = self._tops()
+        tops = self._tops(self.values)
+        if np.mean(tops == tops.min()) > max(_FLAT_SHARE, 1 / len(tops)):
+            return self._fit(tops, 0, widens=False)[0]
         fits = [self._fit(tops, 0)]
         # Heights on both sides of 0 cannot be in proportion.
-        if (tops.min() >= 0 and np.median(tops) > 0) or tops.max() < 0:
-            fits.append(self._fit(tops, 1 if tops.max() > 0 else -1))
+        if (sign := int(np.sign(np.median(tops)))) and (sign * tops).min() >= 0:
+            fits.append(self._fit(tops, sign))
         drifts, spreads = [drift for drift, _ in fits], [spread for _, spread in fits]
         variance = min(np.mean(spread.error[:-2] ** 2) for spread in spreads) + 1e-300
         misfits = np.array([np.mean(spread.path[:-2] ** 2) / variance / 2 for spread in spreads])
@@ -119,7 +160,8 @@ class Record:
         waves = _WAVES[:0] if is_yearly or last - first < SEASONAL_DAYS else _WAVES
         turns = np.exp(2j * np.pi / YEAR * days)[:, None] ** waves
         seasons = np.add.reduceat(turns, starts) / self.counts[:, None]
-        return Ramps(edges, middles, self.counts, np.hstack([seasons.real, seasons.imag]))
+        jump = self._jump if self._jump and first < self._jump[0] < self._jump[1] < last else ()
+        return Ramps(edges, middles, self.counts, np.hstack([seasons.real, seasons.imag]), jump)
 
     @cached_property
     def _sample(self) -> Sample:
@@ -138,11 +180,11 @@ class Record:
         hidden = 0 if self.censored is None else self.censored.mean()
         return float(min(max(min(_FOLLOWED / count, beyond), 3 * hidden, 2 / count), 0.5))
 
-    def _tops(self) -> Floats:
-        parts = np.split(self.values, self.starts[1:])
+    def _tops(self, values: Floats) -> Floats:
+        parts = np.split(values, self.starts[1:])
         return np.array([np.sort(part)[int((1 - self._chance) * len(part))] for part in parts])
 
-    def _fit(self, tops: Floats, sign: int) -> tuple[Drift, Change]:
+    def _fit(self, tops: Floats, sign: int, widens: bool = True) -> tuple[Drift, Change]:
         """By local scoring (Hastie and Tibshirani 1990): `sign` is 0 for a shift, and for a factor
         that of the values. Also the change of spread that is left, taken at face value."""
         assert self.days is not None
@@ -157,12 +199,12 @@ class Record:
             anchor += float(sample.quantiles(np.array([self._chance]))[0])
             shifts, widenings = self._scores(z, sample)
             spreads = self._along(spread)
-            steps = np.exp(spreads) * (shifts - np.average(shifts, weights=self.counts))
+            steps = np.exp(spreads) * shifts
             # A step of a factor is relative, and is held to a sensible size.
             level = ramps.fit(
                 self._along(level) + (np.arctan2(sign * steps, abs(anchor)) if sign else steps)
             )
-            spread = ramps.fit(spreads + widenings, chance_of_none=0.5)
+            spread = ramps.fit(spreads + widens * widenings, chance_of_none=0.5)
         return _drift_of(ramps.knots, level, spread, anchor, sign), ramps.fit(spreads + widenings)
 
     def _scores(self, z: Floats, sample: Sample) -> tuple[Floats, Floats]:
@@ -173,6 +215,9 @@ class Record:
         low, level, high = sample.quantiles(shares)
         inside = (sample.weight_above(low) - sample.weight_above(high)) / sample.size
         shifts = self._means(lambda each: each.clip(low, high), z, sample) / max(inside, chance / 2)
+        # Far from the level, Newton's step overshoots the stretch's own top many times over.
+        reach = abs(self._tops(z) - level) + (high - low)
+        shifts = (shifts - np.average(shifts, weights=self.counts)).clip(-reach, reach)
         count = sample.count_above(level)
         if high == level:
             return shifts, np.zeros(len(shifts))

@@ -119,6 +119,40 @@ def test_a_cap_or_censoring_stays_one_under_a_trend():
     assert bounded.gpd.worst_case.bound == level(bounded).upper == 4
 
 
+@pytest.mark.parametrize(("when", "factor"), [(0.5, 100), (0.513, 0.01), (0.83, 10)])
+def test_no_value_is_carried_over_a_jump_that_it_has_made(when, factor):
+    values = np.random.default_rng(0).lognormal(0, 0.7, 3000) * np.where(when < SHARES, factor, 1)
+    found = level(fit(values, DAYS, return_periods=[300]))
+    assert found.estimate == approx(factor * stats.lognorm.isf(1 / 300, 0.7), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("until", "before", "after"), [(0.6, 0, 1), (0.1, 0.03, 1), (0.6, 0.03, 0.4)]
+)
+def test_a_record_starts_once_it_is_no_longer_idle(until, before, after):
+    rng = np.random.default_rng(0)
+    is_active = rng.random(3000) < np.where(until > SHARES, before, after)
+    found = fit(is_active * rng.gamma(3, size=3000) * 2**SHARES, DAYS, return_periods=[300])
+    assert level(found).estimate == approx(2 * stats.gamma.isf(1 / 300 / after, 3), rel=0.2)
+    assert "late_start" in codes(found)
+
+
+def test_a_thousandfold_rise_ends_at_the_level_of_the_last_values():
+    tweets = real.table("dslabs/trump_tweets").sort_values("created_at")
+    likes, times = (
+        tweets.favorite_count.to_numpy(float),
+        tweets.created_at.str[:19].to_numpy("M8[s]"),
+    )
+    found = level(fit(likes, times, return_periods=[50]))
+    assert found.estimate == approx(np.quantile(likes[-1500:], 0.98), rel=0.3)
+
+
+def test_a_lower_tail_that_touches_zero_may_grow_in_proportion():
+    values = np.random.default_rng(0).exponential(size=3000) * 1000**SHARES
+    values[:100] *= np.arange(100) % 3 == 0
+    assert fit(values, DAYS, tail="lower", floor=0).trend.kind == "factor"
+
+
 def test_a_fall_within_one_year_may_be_a_season_and_is_not_relied_on():
     hours = dates(3000, 1 / 24)
     falling, rising = fit(RISING[::-1], hours), fit(RISING, hours)
