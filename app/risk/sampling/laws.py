@@ -59,6 +59,8 @@ def fitted_law(fit: TailFit, confidence: float, source: Hashable) -> Law:
     # What bounds a level from below bounds all the rarer ones too.
     lower = np.maximum.accumulate(lower)
     first = fit.data.minimum if side > 0 else fit.data.maximum
+    # The doubt about a trend must not make a claim negative, if none ever was.
+    least = max(tail.curves.least, 0 if side > 0 and first >= 0 else -math.inf)
 
     def quantiles(scores: Floats, table: Floats) -> Quantiles:
         rising = np.minimum.accumulate(table.clip(-_LARGEST_END, _LARGEST_END)[::-1])[::-1]
@@ -68,7 +70,7 @@ def fitted_law(fit: TailFit, confidence: float, source: Hashable) -> Law:
             if step:
                 values = first + step * np.round((values - first) / step)
             # Adding 0 turns a lower tail's -0 into 0.
-            return side * np.clip(side * values, tail.curves.least, tail.curves.most) + 0
+            return side * np.clip(side * values, least, tail.curves.most) + 0
 
         return at
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from app.risk.sampling import fitted_law
-from app.risk.tails import TailOptions, fit_tail
+from app.risk.tails import TailOptions, TrendRequest, fit_tail
 from tests.support.simulations import MEASURES, case, compound, inputs, law_of, run
+from tests.support.trends import dates
 
 pytestmark = pytest.mark.filterwarnings("error")
 CLAIMS = 1 + np.random.default_rng(1).pareto(2.5, 1000)
@@ -140,3 +141,12 @@ def test_a_tail_that_may_have_no_mean_is_unbounded_unless_the_model_bounds_it():
 
 def test_a_loss_from_the_side_that_was_not_fitted_is_named():
     assert codes(run(case([fitted()[1]], "1 / x"), MEASURES[:1], 500)) == {"unfitted_side"}
+
+
+@pytest.mark.parametrize("method", ["auto", "mle"])
+def test_no_claim_is_negative_at_either_end_of_a_trend(method):
+    claims = (CLAIMS - 1) * np.geomspace(1, 5, 1000)
+    fit = fit_tail(claims, TailOptions(method=method), timestamps=dates(1000), trend=TrendRequest())
+    law = fitted_law(fit, 0.95, 0)
+    assert fit.trend
+    assert all(at(np.array([-8.0]))[0] >= 0 for at in (law.at, *law.fitted.ends))
