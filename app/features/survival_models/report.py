@@ -189,7 +189,7 @@ def _draw_curves(
         style.band(axes, times, shares(curve.upper), shares(curve.lower), colour, step="post")
         lines += axes.step(times, shares(curve.survival), where="post", color=colour)
         if fitted:
-            axes.plot(times, shares(curve.fitted), "--", color=style.INK, linewidth=0.8)
+            axes.step(times, shares(curve.fitted), "--", where="post", color=style.INK, lw=0.8)
     axes.set(xlabel=shortened(model.time_name, 40), ylabel="Have had the event, %")
     if len(curves) > 1:
         axes.legend(lines, [shortened(curve.name, 30) for curve in curves], loc="lower right")
