@@ -107,7 +107,7 @@ HOLD_AFTER, LONGEST_HOLD, HOLD_FADING = 2.0, 2.3, 0.03
 
 # A surge
 
-# Its window is a spell halved so many times, and at most this share of a day.
+# Its window is a spell, up to this share of a day; without timestamps, one halved so many times.
 SURGE_HALVINGS, SURGE_DAYS = 2, 0.5
 # Its root mean square is so many times the usual one and so many standard deviations above it, and
 # its geometric mean so many times the usual one. Tuned.

@@ -78,8 +78,11 @@ def choose(spells: Any, ladder: Any, rung: int, period: float) -> None:
         spells["evidence"], spells["strength"], spells["calm_at"] = 0, 0, ladder["seen"]
         spells["surge"] = spells["hold"] = 0
         return
-    n_short = np.count_nonzero(lengths(ladder) <= SURGE_DAYS * (ladder["day"] or math.inf))
-    spells["short_rung"] = max(min(rung - SURGE_HALVINGS, n_short - 1), 0)
+    # The longer the window, the less a storm of a few hours looks like a change.
+    n_short = np.count_nonzero(lengths(ladder) <= SURGE_DAYS * ladder["day"])
+    spells["short_rung"] = max(
+        min(rung, n_short - 1) if ladder["day"] else rung - SURGE_HALVINGS, 0
+    )
     history = histories(ladder)[rung]
     # Unbiased, and widened by the error of the mean.
     covariance = ladder["rungs"][rung]["covariance"].astype(float) * (history + 1) / (history - 1)
