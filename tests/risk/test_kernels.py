@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.risk.core import _digest, _ingredients, kernel
+from app.risk.core import kernel
+from app.risk.core.kernel_cache import _digest, _ingredients
 
 ROOT = Path(__file__).parents[2]
 
