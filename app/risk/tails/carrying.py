@@ -9,6 +9,7 @@ from app.risk.core import Floats, InputError, Notice
 from app.risk.tails.answers import day_within
 from app.risk.tails.covariates import Linear
 from app.risk.tails.drift import Drift, days_of, years_of
+from app.risk.tails.evidence import piled
 from app.risk.tails.options import Covariate, TailOptions
 from app.risk.tails.pace import YEAR
 from app.risk.tails.ramps import STRETCHES
@@ -114,16 +115,8 @@ def _by_ramps(
     series: Series, options: TailOptions, days: Floats, at: np.datetime64 | None
 ) -> Carried:
     values, sample = series.values, Sample.of(series.values)
-    top, median, censored, cap = (
-        sample.values[0],
-        sample.values[len(values) // 2],
-        series.censored,
-        None,
-    )
-    if sample.has_pile():
-        is_declared = censored is not None and censored[values == top].any()
-        cap = None if is_declared or top >= options.upper_limits[1] else float(top)
-        censored = (values == top) | (False if censored is None else censored)
+    top, median = sample.values[0], sample.values[len(values) // 2]
+    censored, cap = piled(series, sample, options.upper_limits[1])
     # Dry days stay dry. Other rounded values are spread over their step, and rounded again later.
     stays = (values == median) & (np.mean(values == median) > 0.5)
     if step := sample.resolution():

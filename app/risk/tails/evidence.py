@@ -66,11 +66,8 @@ def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
         inflation = dependence.variance_inflation(series.values, clustering)
         inflation = min(inflation, max(sample.size / FEWEST_FOR_AUTO, 1.0))
 
-    # Values at a ceiling are censored as well: they show how often it is reached, and no shape.
-    flags, is_piled = series.censored, sample.has_pile()
-    is_declared = flags is not None and flags[series.values == top].any()
-    if is_piled and is_auto:
-        flags = (series.values == top) | (False if flags is None else flags)
+    with_pile, cap = piled(series, sample, most)
+    flags = with_pile if is_auto else series.censored
     if flags is not None:
         sample = _censored(series, flags)
         if (share := sample.ranks[0] / sample.size) > 0.5 and top < most:
@@ -84,8 +81,21 @@ def examine(series: Series, sample: Sample, options: TailOptions) -> Evidence:
     smooth = sample.unrounded(resolution) if resolution else sample
     body = smooth.body(1 / inflation, resolution)
     body = replace(body, quantiles=np.maximum(body.quantiles, sample.values[-1]))
-    cap = top if is_piled and top < most and not is_declared else series.cap
     return Evidence(series, sample, smooth, body, clustering, inflation, cap, least, most)
+
+
+def piled(series: Series, sample: Sample, most: float) -> tuple[Bools | None, float | None]:
+    """The censored values with any pile at the maximum, and the cap that such a pile is taken for.
+
+    Values at a ceiling are censored as well: they show how often it is reached, and no shape.
+    """
+    flags, top = series.censored, float(sample.values[0])
+    if not sample.has_pile():
+        return flags, series.cap
+    at_top = series.values == top
+    is_declared = flags is not None and flags[at_top].any()
+    cap = top if top < most and not is_declared else series.cap
+    return at_top if flags is None else at_top | flags, cap
 
 
 def _censored(series: Series, flags: Bools) -> Sample:
